@@ -1,0 +1,1 @@
+//! The carlad.v1 gRPC API: messages, clients and service traits.

@@ -1,0 +1,1 @@
+//! The carlad daemon: servers, leases, replay and sensors behind gRPC.

@@ -1,0 +1,1 @@
+//! Finds, checks, launches, stops and diagnoses CARLA installs.

@@ -1,0 +1,1 @@
+//! Reads, writes and queries CARLA recorder files.

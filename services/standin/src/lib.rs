@@ -1,0 +1,1 @@
+//! A stand-in that speaks CARLA's protocols and needs no GPU.

@@ -1,0 +1,1 @@
+//! A native client for the CARLA simulator's RPC and streaming protocols.
