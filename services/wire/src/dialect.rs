@@ -1,0 +1,213 @@
+//! How CARLA builds differ on the wire.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::stream::Layout;
+use crate::types::SpawnForm;
+use crate::{AttributeType, Definition};
+
+/// The family of builds that a simulator behaves like.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Release {
+    V0_9_15,
+    V0_9_16,
+    V0_10_0,
+    /// The `ue4-dev` branch of early 2026. Experimental: its layouts were read in a fork.
+    Development,
+    Unknown,
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::V0_9_15 => "0.9.15",
+            Self::V0_9_16 => "0.9.16",
+            Self::V0_10_0 => "0.10.0",
+            Self::Development => "development",
+            Self::Unknown => "unknown",
+        })
+    }
+}
+
+/// The forms of the calls that differ. Each is observed on its own, and is `None` if it fits no
+/// known build, so an unknown build loses only the pieces that really are unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Calls {
+    /// The type code of a bool attribute; the other types count up from it.
+    pub first_attribute_code: Option<u8>,
+    pub replay: Option<ReplayForm>,
+    /// Whether `start_recorder` takes `stop_replayer`.
+    pub recorder_flag: Option<bool>,
+    /// Whether `spawn_actor_with_parent` takes a socket name.
+    pub spawn_socket: Option<bool>,
+    pub ros_switches: Option<RosSwitches>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum ReplayForm {
+    Plain,
+    WithOffset,
+    WithWeatherAndMap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum RosSwitches {
+    ByStream,
+    ByActor,
+}
+
+/// What one simulator speaks and what it can do.
+///
+/// A capability is `true` only where the build is known to have it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dialect {
+    release: Release,
+    pub(crate) calls: Calls,
+    layout: Option<Layout>,
+}
+
+const ATTRIBUTE_TYPES: [AttributeType; 6] = {
+    use AttributeType::*;
+    [Bool, Int, Float, String, Color, Vector]
+};
+
+impl Dialect {
+    pub const V0_9_15: Self = Self {
+        release: Release::V0_9_15,
+        calls: Calls {
+            first_attribute_code: Some(0),
+            replay: Some(ReplayForm::Plain),
+            recorder_flag: Some(false),
+            spawn_socket: Some(false),
+            ros_switches: Some(RosSwitches::ByStream),
+        },
+        layout: Some(Layout::V0_9_15),
+    };
+
+    pub const V0_9_16: Self = Self {
+        release: Release::V0_9_16,
+        calls: Calls {
+            first_attribute_code: Some(1),
+            replay: Some(ReplayForm::WithOffset),
+            spawn_socket: Some(true),
+            ..Self::V0_9_15.calls
+        },
+        layout: Some(Layout::V0_9_16),
+    };
+
+    pub const V0_10_0: Self = Self { release: Release::V0_10_0, ..Self::V0_9_15 };
+
+    pub const DEVELOPMENT: Self = Self {
+        release: Release::Development,
+        calls: Calls {
+            replay: Some(ReplayForm::WithWeatherAndMap),
+            recorder_flag: Some(true),
+            ros_switches: Some(RosSwitches::ByActor),
+            ..Self::V0_9_16.calls
+        },
+        layout: Some(Layout::Development),
+    };
+
+    pub fn release(self) -> Release {
+        self.release
+    }
+
+    pub fn is_experimental(self) -> bool {
+        matches!(self.release, Release::Development | Release::Unknown)
+    }
+
+    /// `None` for an unknown build until one of its world states has been seen.
+    pub fn layout(self) -> Option<Layout> {
+        self.layout
+    }
+
+    pub fn replays_weather(self) -> bool {
+        self.calls.replay == Some(ReplayForm::WithWeatherAndMap)
+    }
+
+    pub fn overrides_replay_map(self) -> bool {
+        self.calls.replay == Some(ReplayForm::WithWeatherAndMap)
+    }
+
+    pub fn has_follow_offset(self) -> bool {
+        matches!(self.calls.replay, Some(ReplayForm::WithOffset | ReplayForm::WithWeatherAndMap))
+    }
+
+    pub fn has_ros_switches(self) -> bool {
+        self.calls.ros_switches.is_some()
+    }
+
+    /// Before 0.9.16, an image could carry the frame, time and pose of another.
+    pub fn stamps_cameras_reliably(self) -> bool {
+        matches!(self.release, Release::V0_9_16 | Release::Development)
+    }
+
+    /// Whether synchronous mode belongs to the connection that set it, and ends with it.
+    pub fn synchronous_mode_is_per_connection(self) -> bool {
+        self.release == Release::Development
+    }
+
+    /// What a type code in this build's definitions stands for.
+    pub fn attribute_type(self, code: u8) -> Option<AttributeType> {
+        let position = code.checked_sub(self.calls.first_attribute_code?)?;
+        ATTRIBUTE_TYPES.get(usize::from(position)).copied().filter(|&kind| self.has(kind))
+    }
+
+    /// This build's code for a type, if it has that type.
+    pub fn attribute_code(self, kind: AttributeType) -> Option<u8> {
+        self.calls.first_attribute_code.filter(|_| self.has(kind)).map(|first| first + kind as u8)
+    }
+
+    fn has(self, kind: AttributeType) -> bool {
+        kind != AttributeType::Vector || self.release == Release::V0_10_0
+    }
+
+    /// No error reveals the fields inside a batch, so they are known only for known releases.
+    pub(crate) fn spawn_form(self) -> SpawnForm {
+        match self.release {
+            Release::V0_9_15 | Release::V0_10_0 => SpawnForm::Plain,
+            Release::V0_9_16 | Release::Development => SpawnForm::WithSocket,
+            Release::Unknown => SpawnForm::Prefix,
+        }
+    }
+
+    /// Names the release whose calls these are.
+    pub(crate) fn recognize(calls: Calls, definitions: &[Definition], version: &str) -> Self {
+        let known = if calls == Self::V0_9_15.calls {
+            Self::by_blueprints(definitions).or_else(|| Self::by_version(version))
+        } else {
+            [Self::V0_9_16, Self::DEVELOPMENT].into_iter().find(|known| known.calls == calls)
+        };
+        known.unwrap_or(Self { release: Release::Unknown, calls, layout: None })
+    }
+
+    /// 0.9.15 and 0.10.0 take the same calls, but only 0.10.0 has vector attributes, and its lidar
+    /// has other defaults.
+    fn by_blueprints(definitions: &[Definition]) -> Option<Self> {
+        let vector = Self::V0_10_0.attribute_code(AttributeType::Vector)?;
+        if definitions.iter().flat_map(|d| &d.attributes).any(|a| a.type_code == vector) {
+            return Some(Self::V0_10_0);
+        }
+        let lidar = definitions.iter().find(|d| d.id == "sensor.lidar.ray_cast")?;
+        match lidar.attribute("points_per_second")?.value.as_str() {
+            "56000" => Some(Self::V0_9_15),
+            "600000" => Some(Self::V0_10_0),
+            _ => None,
+        }
+    }
+
+    /// The last resort, since a source build reports a bare commit hash.
+    fn by_version(version: &str) -> Option<Self> {
+        let named = |known: &Self| version.starts_with(&known.release.to_string());
+        [Self::V0_9_15, Self::V0_10_0].into_iter().find(named)
+    }
+
+    /// Takes in the layout that a world state really had. A build that contradicts its release is
+    /// not that release.
+    pub(crate) fn with_observed(self, layout: Layout) -> Self {
+        let release = if self.layout == Some(layout) { self.release } else { Release::Unknown };
+        Self { release, layout: Some(layout), ..self }
+    }
+}
