@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::stream::Layout;
 use crate::types::SpawnForm;
-use crate::{AttributeType, Definition};
+use crate::{AttributeType, Definition, Error, ReplayOptions, Result};
 
 /// The family of builds that a simulator behaves like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,6 +133,25 @@ impl Dialect {
 
     pub fn has_follow_offset(self) -> bool {
         matches!(self.calls.replay, Some(ReplayForm::WithOffset | ReplayForm::WithWeatherAndMap))
+    }
+
+    /// Refuses, by name, a replay option that this build lacks.
+    pub fn check_replay(self, options: &ReplayOptions) -> Result<()> {
+        self.replay_form(options).map(drop)
+    }
+
+    pub(crate) fn replay_form(self, options: &ReplayOptions) -> Result<ReplayForm> {
+        let form = self.calls.replay.ok_or(Error::UnknownForm { feature: "the replayer" })?;
+        let feature = if options.replay_weather && !self.replays_weather() {
+            "replaying weather"
+        } else if options.map_override.is_some() && !self.overrides_replay_map() {
+            "replaying on another map"
+        } else if options.follow_offset.is_some() && !self.has_follow_offset() {
+            "a follow offset"
+        } else {
+            return Ok(form);
+        };
+        Err(Error::Unsupported { feature })
     }
 
     pub fn has_ros_switches(self) -> bool {

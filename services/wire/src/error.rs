@@ -1,4 +1,5 @@
 use std::io;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -8,7 +9,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     #[error("cannot connect to {address}: {source}")]
-    Connect { address: String, source: io::Error },
+    Connect { address: SocketAddr, source: io::Error },
     /// The simulator ran the call and said no.
     #[error("the simulator refused {method}: {message}")]
     Refused { method: &'static str, message: String },
@@ -44,6 +45,24 @@ impl Error {
     /// Whether the simulator is up but has no map running yet.
     pub fn is_episode_not_ready(&self) -> bool {
         matches!(self, Self::Refused { message, .. } if message.contains("episode not ready"))
+    }
+
+    pub(crate) fn closed(reason: impl ToString) -> Self {
+        Self::Closed { reason: reason.to_string() }
+    }
+
+    /// Sorts the text in a response's error slot, which is written by rpclib.
+    pub(crate) fn from_rpclib(method: &'static str, message: String) -> Self {
+        let expected = message
+            .split_once("invalid number of arguments. Expected: ")
+            .and_then(|(_, counts)| counts.split(',').next()?.parse().ok());
+        match expected {
+            Some(expected) => Self::ArgumentCount { method, expected, message },
+            None if message.contains("could not find function") => {
+                Self::UnknownMethod { method, message }
+            }
+            None => Self::Exception { method, message },
+        }
     }
 }
 

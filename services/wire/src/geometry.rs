@@ -4,12 +4,12 @@ use std::array::from_fn;
 use std::ops::{Add, Mul, Neg, Sub};
 
 use serde::{Serialize, Serializer};
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::array::or_default;
 
 array_struct! {
-    #[derive(Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
+    #[derive(Copy, FromBytes, IntoBytes, Immutable)]
     #[repr(C)]
     pub struct Vec3 {
         pub x: f32,
@@ -74,7 +74,7 @@ impl Neg for Vec3 {
 
 array_struct! {
     /// Degrees. Positive pitch looks up, yaw turns right, and roll lowers the right side.
-    #[derive(Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
+    #[derive(Copy, FromBytes, IntoBytes, Immutable)]
     #[repr(C)]
     pub struct Rotation {
         pub pitch: f32,
@@ -140,7 +140,7 @@ impl Rotation {
 
 array_struct! {
     /// A pose: maps points from its own frame into its parent's.
-    #[derive(Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
+    #[derive(Copy, FromBytes, IntoBytes, Immutable)]
     #[repr(C)]
     pub struct Transform {
         pub location: Vec3,

@@ -1,6 +1,23 @@
 //! A native client for the CARLA simulator's RPC and streaming protocols.
 //!
 //! Units are metres, degrees and seconds unless a field says otherwise.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! use carlad_wire::{Client, Transform};
+//!
+//! let client = Client::connect("127.0.0.1:2000".parse()?).await?;
+//! let definitions = client.definitions().await?;
+//! let imu = definitions.iter().find(|d| d.id == "sensor.other.imu").ok_or("no IMU")?;
+//! let sensor = client.spawn(&imu.describe([("role_name", "imu")])?, Transform::default()).await?;
+//!
+//! let token = client.sensor_token(sensor.token().ok_or("not a sensor")?.stream_id).await?;
+//! let mut stream = client.subscribe(token).await?;
+//! while let Some(message) = stream.next().await? {
+//!     println!("frame {}: {:?}", message.header.frame, message.decode()?);
+//! }
+//! # Ok(()) }
+//! ```
 
 #[cfg(target_endian = "big")]
 compile_error!("sensor payloads are viewed in place, which needs a little-endian target");
@@ -8,6 +25,7 @@ compile_error!("sensor payloads are viewed in place, which needs a little-endian
 #[macro_use]
 mod array;
 
+mod client;
 mod dialect;
 mod error;
 mod geometry;
@@ -15,6 +33,7 @@ pub mod rpc;
 pub mod stream;
 mod types;
 
+pub use client::{Client, DEFAULT_DEADLINE, Subscription, WorldFrame, WorldStates};
 pub use dialect::{Dialect, Release};
 pub use error::{DecodeError, Error, Result};
 pub use geometry::{BoundingBox, Rotation, Transform, Vec3};

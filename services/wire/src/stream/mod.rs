@@ -9,6 +9,7 @@ mod kind;
 mod lidar;
 mod measurement;
 mod message;
+mod reader;
 mod records;
 mod world_state;
 
@@ -18,5 +19,7 @@ pub use kind::SensorKind;
 pub use lidar::{LidarPoint, Scan, SemanticPoint};
 pub use measurement::{Collision, Gnss, Imu, Obstacle, RadarDetection};
 pub use message::{Header, Layout, Message, Payload};
+pub use reader::MAX_MESSAGE_BYTES;
+pub(crate) use reader::Reader;
 pub use records::{Record, Records};
 pub use world_state::{ActorState, WorldHeader, WorldState};

@@ -1,5 +1,5 @@
 use bytes::Bytes;
-use zerocopy::{FromBytes, IntoBytes};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::actor_detail::DETAIL_LEN;
 use super::records::{record, take};
@@ -37,13 +37,13 @@ pub struct ActorState {
     pub detail: ActorDetail,
 }
 
-record! {
-    /// An actor's record is this, a quaternion on the development branch, [`Motion`] and a detail.
-    struct Pose {
-        id: ActorId,
-        state: u8,
-        transform: Transform,
-    }
+/// An actor's record is this, a quaternion on the development branch, [`Motion`] and a detail.
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C, packed)]
+struct Pose {
+    id: ActorId,
+    state: u8,
+    transform: Transform,
 }
 
 type Quaternion = [f32; 4];

@@ -1,0 +1,61 @@
+//! Calls about the simulator and its world. Every dialect takes them in the same form.
+
+use super::{Client, META};
+use crate::{EpisodeInfo, MapInfo, Result, Settings, Weather};
+
+impl Client {
+    /// A release number or a commit hash. It is answered even while the game thread is stuck.
+    pub async fn version(&self) -> Result<String> {
+        self.call("version", (META,)).await
+    }
+
+    /// Answered by the game thread, also in a synchronous world that nobody ticks.
+    pub async fn episode_info(&self) -> Result<EpisodeInfo> {
+        self.call("get_episode_info", (META,)).await
+    }
+
+    pub async fn map_info(&self) -> Result<MapInfo> {
+        self.call("get_map_info", (META,)).await
+    }
+
+    /// Names such as `/Game/Carla/Maps/Town01`; see [`crate::find_map`].
+    pub async fn available_maps(&self) -> Result<Vec<String>> {
+        self.call("get_available_maps", (META,)).await
+    }
+
+    /// The current map's OpenDRIVE text.
+    pub async fn map_data(&self) -> Result<String> {
+        self.call_text("get_map_data", (META,)).await
+    }
+
+    /// Asks for a map, by its listed or its short name; an empty name reloads the current one.
+    ///
+    /// This returns before the load begins, which is over when the episode id changes. A
+    /// synchronous world that keeps its settings needs a [`Self::tick_cue`] to get on with it.
+    pub async fn load_episode(&self, map: &str, reset_settings: bool, layers: u16) -> Result<()> {
+        self.call_void("load_new_episode", (META, map, reset_settings, layers)).await
+    }
+
+    pub async fn settings(&self) -> Result<Settings> {
+        self.call("get_episode_settings", (META,)).await
+    }
+
+    /// Returns the current frame.
+    pub async fn set_settings(&self, settings: &Settings) -> Result<u64> {
+        self.call("set_episode_settings", (META, settings)).await
+    }
+
+    /// Lets a synchronous world run one frame, and returns that frame's number before it has run.
+    /// An asynchronous world saves the cue up until it turns synchronous.
+    pub async fn tick_cue(&self) -> Result<u64> {
+        self.call("tick_cue", (META,)).await
+    }
+
+    pub async fn weather(&self) -> Result<Weather> {
+        self.call("get_weather_parameters", (META,)).await
+    }
+
+    pub async fn set_weather(&self, weather: Weather) -> Result<()> {
+        self.call_void("set_weather_parameters", (META, weather)).await
+    }
+}

@@ -1,0 +1,97 @@
+//! Reads length-prefixed messages straight into buffers that are used again and again.
+
+use std::io;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Mutex, PoisonError};
+
+use bytes::{BufMut, Bytes};
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
+
+use crate::{DecodeError, Error, Result};
+
+/// The largest stream message. An 8K optical flow image, at 8 bytes a pixel, just fits.
+pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
+
+/// A buffer starts at no more than this and then doubles as it fills, so a false length costs little.
+const FIRST_RESERVATION: usize = 1 << 20;
+
+/// Enough for a consumer that holds a few frames. More would only pin memory after a burst.
+const SPARE_BUFFERS: usize = 3;
+
+#[derive(Debug)]
+pub(crate) struct Reader {
+    socket: TcpStream,
+    prefix: Vec<u8>,
+    body: Vec<u8>,
+    /// The mutex only makes the reader `Sync`.
+    spares: Mutex<Receiver<Vec<u8>>>,
+    give_back: SyncSender<Vec<u8>>,
+}
+
+impl Reader {
+    pub fn new(socket: TcpStream) -> Self {
+        let (give_back, spares) = sync_channel(SPARE_BUFFERS);
+        Self { socket, prefix: Vec::new(), body: Vec::new(), spares: spares.into(), give_back }
+    }
+
+    /// The next message without its prefix, or `None` if the peer closed between messages.
+    /// All progress is kept in `self`, so the future may be dropped at any point.
+    pub async fn next(&mut self) -> Result<Option<Bytes>> {
+        match fill(&mut self.socket, &mut self.prefix, size_of::<u32>()).await {
+            Err(error)
+                if error.kind() == io::ErrorKind::UnexpectedEof && self.prefix.is_empty() =>
+            {
+                return Ok(None);
+            }
+            outcome => outcome.map_err(Error::closed)?,
+        }
+        let len = bytes::Buf::get_u32_le(&mut &self.prefix[..]) as usize;
+        if len > MAX_MESSAGE_BYTES {
+            let source = DecodeError::TooLarge { limit: MAX_MESSAGE_BYTES, unit: "bytes" };
+            return Err(Error::Undecodable { what: "a stream", source });
+        }
+        if self.body.capacity() == 0 {
+            let spares = self.spares.get_mut().unwrap_or_else(PoisonError::into_inner);
+            self.body = spares.try_recv().unwrap_or_default();
+        }
+        fill(&mut self.socket, &mut self.body, len).await.map_err(Error::closed)?;
+        self.prefix.clear();
+        let buffer = std::mem::take(&mut self.body);
+        Ok(Some(Bytes::from_owner(Lent { buffer, give_back: self.give_back.clone() })))
+    }
+}
+
+/// Reads into spare capacity, which is never zeroed, until `buffer` holds `len` bytes.
+async fn fill(socket: &mut TcpStream, buffer: &mut Vec<u8>, len: usize) -> io::Result<()> {
+    while buffer.len() < len {
+        let missing = len - buffer.len();
+        if buffer.len() == buffer.capacity() {
+            buffer.reserve_exact(missing.min(buffer.len().max(FIRST_RESERVATION)));
+        }
+        if socket.read_buf(&mut buffer.limit(missing)).await? == 0 {
+            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "a message was cut off"));
+        }
+    }
+    Ok(())
+}
+
+/// Returns its buffer, with the pages already mapped, when the last view of it is dropped.
+struct Lent {
+    buffer: Vec<u8>,
+    give_back: SyncSender<Vec<u8>>,
+}
+
+impl AsRef<[u8]> for Lent {
+    fn as_ref(&self) -> &[u8] {
+        &self.buffer
+    }
+}
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        self.buffer.clear();
+        // With enough spares, or no reader any more, the buffer is simply freed.
+        let _ = self.give_back.try_send(std::mem::take(&mut self.buffer));
+    }
+}
