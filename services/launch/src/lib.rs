@@ -1,1 +1,36 @@
 //! Finds, checks, launches, stops and diagnoses CARLA installs.
+//!
+//! A start goes through [`detect`], [`doctor`], [`PortAllocator::reserve`], [`plan`] and
+//! [`ProcessGroup::spawn`]. [`OutputLog`] bounds what the server prints, and [`diagnose`] explains
+//! its end. Nothing here reads this process's variables: they come as an [`Environment`].
+
+mod command;
+mod diagnosis;
+mod doctor;
+mod environment;
+mod holders;
+mod install;
+mod log;
+mod names;
+mod options;
+mod plan;
+mod ports;
+mod process;
+mod variables;
+
+pub use command::Command;
+pub use diagnosis::{Cause, Context, Diagnosis, Retry, Ros2Notice, diagnose, ros2_notice};
+pub use doctor::{Check, Status, check_ports, doctor};
+pub use environment::Environment;
+pub use holders::{Holder, HolderPattern, HolderPatternError, Holders, interrupt_holders};
+pub use install::{DetectError, Engine, Install, Mode, Search, Shape, detect};
+pub use log::{Entries, Entry, Follower, OutputLog, Start};
+pub use names::UnknownName;
+pub use options::{LaunchOptions, MAX_ROS_DOMAIN_ID, PlanError, Quality, Rmw, Ros2, WindowSize};
+pub use plan::{Plan, plan};
+pub use ports::{PortAllocator, PortError, PortReservation, Ports};
+pub use process::{
+    Exit, Identity, PortOwner, ProcessGroup, SpawnError, SpawnOptions, Stopped, Usage, User,
+    UserError,
+};
+pub use variables::{VariableError, Variables};

@@ -1,0 +1,257 @@
+//! Whether a start can work, judged before anything is spawned. A FAIL is a certain failure.
+
+mod elf;
+mod facts;
+mod gpu;
+
+use self::facts::Facts;
+use self::gpu::{Device, Gpus};
+use crate::names::names;
+use crate::{Engine, Environment, Install, LaunchOptions, PortAllocator, Shape, User};
+
+const DRIVER_REMEDY: &str = "install the GPU's Vulkan driver (in a container, set NVIDIA_DRIVER_CAPABILITIES=all), or start with --nullrhi";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Pass,
+    Warn,
+    Fail,
+}
+names!(Status { Pass => "PASS", Warn => "WARN", Fail => "FAIL" });
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Check {
+    /// A stable name, such as `vulkan`.
+    pub name: &'static str,
+    pub status: Status,
+    pub detail: String,
+    /// Empty for a pass.
+    pub remedy: String,
+}
+
+impl Status {
+    fn of(self, name: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Check {
+        Check { name, status: self, detail: detail.into(), remedy: remedy.into() }
+    }
+
+    fn failing_if(certain: bool) -> Self {
+        if certain { Self::Fail } else { Self::Warn }
+    }
+}
+
+fn pass(name: &'static str, detail: impl Into<String>) -> Check {
+    Status::Pass.of(name, detail, "")
+}
+
+/// Runs the checks that apply to this launch, except [`check_ports`]: a start reserves its
+/// ports instead. None of the install's code is run.
+pub async fn doctor(
+    install: &Install,
+    options: &LaunchOptions,
+    run_as: Option<&User>,
+    env: &Environment,
+) -> Vec<Check> {
+    let facts = facts::gather(install, options, run_as, env).await;
+    let mut checks = vec![program(install, &facts), user(install, &facts)];
+    if install.shape == Shape::Standin {
+        return checks;
+    }
+    checks.extend(content(install, &facts));
+    checks.extend(binary(&facts));
+    checks.extend(options.window.map(|_| display(&facts)));
+    match &facts.gpus {
+        Some(gpus) => {
+            checks.extend([nvidia(gpus), vulkan(gpus, options.gpu, facts.binary.is_some())])
+        }
+        None => checks.push(pass("vulkan", "not needed, as the server does not render")),
+    }
+    checks.extend(options.ros2.map(|_| ros2(install)));
+    checks
+}
+
+/// Whether the ports from `rpc`, or any, could be reserved now.
+pub fn check_ports(allocator: &PortAllocator, rpc: Option<u16>) -> Check {
+    match allocator.reserve("doctor", rpc).map(|reservation| reservation.ports()) {
+        Ok(ports) => pass(
+            "ports",
+            format!(
+                "{} to {} and {} are free",
+                ports.rpc,
+                ports.secondary(),
+                ports.traffic_manager
+            ),
+        ),
+        Err(error) => Status::Fail.of("ports", error.to_string(), "give another --port, or none"),
+    }
+}
+
+fn program(install: &Install, facts: &Facts) -> Check {
+    let (name, remedy) = match install.shape {
+        Shape::Editor => (
+            "editor",
+            format!("build the engine, or point {} at a built one", install.engine.root_variable()),
+        ),
+        _ => ("launcher", "restore it, and run chmod +x on it".to_owned()),
+    };
+    let path = install.program.display();
+    if facts.program_runs {
+        pass(name, path.to_string())
+    } else {
+        Status::Fail.of(name, format!("{path} is missing or not executable"), remedy)
+    }
+}
+
+fn user(install: &Install, facts: &Facts) -> Check {
+    let fail = |detail: String, remedy| Status::Fail.of("user", detail, remedy);
+    let as_root = facts.other_user.as_ref().map_or(facts.is_root, |user| user.uid == 0);
+    match (&facts.other_user, &facts.unreadable) {
+        _ if as_root && install.shape != Shape::Standin => fail(
+            "CARLA refuses to run as root".into(),
+            "give --run-as USER, or run carlad as another user",
+        ),
+        (Some(user), _) if !facts.is_root => fail(
+            format!("only root can start a program as {}", user.name),
+            "drop --run-as, or run carlad as root",
+        ),
+        (Some(user), Some((path, error))) => fail(
+            format!("{} cannot read {}: {error}", user.name, path.display()),
+            "give --run-as the install's owner, or let this user read the install and enter the folders above it",
+        ),
+        (Some(user), None) => pass("user", format!("runs as {}", user.name)),
+        (None, _) => pass("user", "runs as the same user as carlad"),
+    }
+}
+
+fn content(install: &Install, facts: &Facts) -> Option<Check> {
+    let path = install.content()?.display().to_string();
+    let remedy = "download the content into it, as CARLA's build guide describes";
+    Some(if facts.has_content {
+        pass("content", path)
+    } else {
+        Status::Fail.of("content", format!("{path} is missing or empty"), remedy)
+    })
+}
+
+fn binary(facts: &Facts) -> Vec<Check> {
+    let Some(binary) = &facts.binary else {
+        let detail = "the simulator's binary is not in its usual place, so its processor and libraries were not checked";
+        return vec![Status::Warn.of(
+            "binary",
+            detail,
+            "unless the launcher is your own, extract or build CARLA again",
+        )];
+    };
+    if binary.arch != facts.host_arch {
+        let detail = format!(
+            "the simulator is built for {}, and this host is {}",
+            binary.arch, facts.host_arch
+        );
+        return vec![Status::Fail.of("architecture", detail, "use a host that it was built for")];
+    }
+    let libraries = if binary.missing_libraries.is_empty() {
+        pass("libraries", "all that the binary names are present")
+    } else {
+        let detail = format!("not found: {}", binary.missing_libraries.join(", "));
+        let remedy = "install them, or add their folder to LD_LIBRARY_PATH; libomp.so.5 is in the package libomp5";
+        Status::failing_if(!facts.launcher_sets_library_path).of("libraries", detail, remedy)
+    };
+    vec![pass("architecture", binary.arch), libraries]
+}
+
+fn display(facts: &Facts) -> Check {
+    match &facts.display {
+        Some(name) => pass("display", name),
+        None => Status::Fail.of(
+            "display",
+            "a window needs a display, and DISPLAY is not set",
+            "set DISPLAY, or start without --window",
+        ),
+    }
+}
+
+fn nvidia(gpus: &Gpus) -> Check {
+    if gpus.nvidia.is_empty() {
+        return Status::Warn.of(
+            "nvidia",
+            "nvidia-smi is absent or lists no GPU",
+            "install NVIDIA's driver, unless the GPU is another maker's",
+        );
+    }
+    let describe = |(index, gpu): (usize, &Device)| {
+        let adapter = gpus.vulkan.iter().flatten().position(|device| device.uuid == gpu.uuid);
+        format!(
+            "GPU {index}: {}{}",
+            gpu.name,
+            adapter.map(|adapter| format!(" (--gpu {adapter})")).unwrap_or_default()
+        )
+    };
+    pass("nvidia", gpus.nvidia.iter().enumerate().map(describe).collect::<Vec<_>>().join("; "))
+}
+
+fn vulkan(gpus: &Gpus, chosen: Option<u32>, real_binary: bool) -> Check {
+    let Some(devices) = &gpus.vulkan else {
+        if gpus.drivers.is_empty() {
+            // A launcher of the user's own may bring its driver, in a container for one.
+            return Status::failing_if(real_binary).of(
+                "vulkan",
+                "no Vulkan driver is installed, and vulkaninfo is absent or failed",
+                DRIVER_REMEDY,
+            );
+        }
+        let drivers: Vec<_> = gpus.drivers.iter().map(|path| path.display().to_string()).collect();
+        let detail = format!(
+            "vulkaninfo is absent or failed, so devices were not listed; the drivers are {}",
+            drivers.join(", ")
+        );
+        return Status::Warn.of(
+            "vulkan",
+            detail,
+            "install vulkan-tools to check the devices and see the index that --gpu needs",
+        );
+    };
+    let describe = |(index, device): (usize, &Device)| format!("--gpu {index}: {}", device.name);
+    let list = devices.iter().enumerate().map(describe).collect::<Vec<_>>().join("; ");
+    let software = |remedy| {
+        Status::Warn.of(
+            "vulkan",
+            format!("the server would use a software renderer, and may never answer ({list})"),
+            remedy,
+        )
+    };
+    match chosen.map(|index| (index, devices.get(index as usize))) {
+        _ if devices.is_empty() => {
+            Status::Fail.of("vulkan", "vulkaninfo finds no device", DRIVER_REMEDY)
+        }
+        Some((index, None)) => Status::Fail.of(
+            "vulkan",
+            format!("there is no Vulkan device {index} ({list})"),
+            "give a listed --gpu",
+        ),
+        _ if devices.iter().all(|device| device.software) => software(DRIVER_REMEDY),
+        Some((_, Some(device))) if device.software => software("give the --gpu of a real device"),
+        _ => pass("vulkan", list),
+    }
+}
+
+fn ros2(install: &Install) -> Check {
+    let (setting, remedy) = match install.engine {
+        Engine::Ue4 => ("Ros2 OFF", "rebuild it with ARGS=--ros2, or start without --ros2"),
+        Engine::Ue5 => {
+            ("ENABLE_ROS2=OFF", "rebuild it with -DENABLE_ROS2=ON, or start without --ros2")
+        }
+    };
+    match install.ros2_built {
+        Some(true) => pass("ros2", "the checkout was last built with ROS 2"),
+        // A cooked build may be older than the setting.
+        Some(false) => Status::failing_if(install.shape == Shape::Editor).of(
+            "ros2",
+            format!("the checkout was last built with {setting}"),
+            remedy,
+        ),
+        None => pass(
+            "ros2",
+            "the install does not say whether it has ROS 2; the topics are checked after the start",
+        ),
+    }
+}
