@@ -200,24 +200,23 @@ impl ProcessGroup {
         if foreign.is_empty() {
             return Ok(PortOwner::Nobody);
         }
+        let mut exiting = false;
         for member in self.members()? {
-            let own = match table::sockets(member.pid) {
-                // An exiting process's entries turn root's while it still has its sockets.
-                _ if table::stat(member.pid)?.is_none_or(|now| now.vsize == 0)
-                    && member.pid != self.identity.pid =>
-                {
-                    return Ok(PortOwner::Nobody);
-                }
-                own => own?,
-            };
-            foreign.retain(|inode| !own.contains(inode));
+            let own = table::sockets(member.pid);
+            // An exiting process gives up its memory, then its entries here, and last its sockets.
+            if table::stat(member.pid)?.is_none_or(|now| now.vsize == 0) {
+                exiting = true;
+            } else {
+                let own = own?;
+                foreign.retain(|inode| !own.contains(inode));
+            }
         }
         if foreign.is_empty() {
             return Ok(PortOwner::Group);
         }
         // A listener of ours that closed during the search is no stranger.
         let still_there = table::listeners(port)?.iter().any(|inode| foreign.contains(inode));
-        Ok(if still_there { PortOwner::Stranger } else { PortOwner::Nobody })
+        Ok(if still_there && !exiting { PortOwner::Stranger } else { PortOwner::Nobody })
     }
 
     fn pgid(&self) -> Pid {

@@ -48,8 +48,11 @@ pub(crate) fn pidfd(seen: &Stat) -> io::Result<Option<OwnedFd>> {
 }
 
 /// Resolves when the process has exited, reaped or not.
+#[allow(unsafe_code)]
 pub(crate) async fn exited(pidfd: OwnedFd) -> io::Result<()> {
-    AsyncFd::with_interest(pidfd, Interest::READABLE)?.readable().await.map(drop)
+    // SAFETY: an `OwnedFd` stays open and the same for as long as it is owned.
+    let pidfd = unsafe { AsyncFd::register_with_interest(pidfd, Interest::READABLE) }?;
+    pidfd.readable().await.map(drop)
 }
 
 /// The inodes of a process's sockets; none once it has gone.

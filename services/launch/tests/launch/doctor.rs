@@ -1,0 +1,109 @@
+use carlad_launch::*;
+
+use crate::support::*;
+
+const BINARY: &str = "CarlaUE4/Binaries/Linux/CarlaUE4-Linux-Shipping";
+
+async fn check(tree: &Tree, options: &LaunchOptions, name: &str) -> Check {
+    let env = tree.env().with("PATH", "tools").with("VK_DRIVER_FILES", "icd.json");
+    doctor(&tree.install(), options, None, &env)
+        .await
+        .into_iter()
+        .find(|check| check.name == name)
+        .unwrap()
+}
+
+/// A shell writes the tool: a file that this process had open for writing may be too busy to run.
+fn tool(tree: &Tree, name: &str, output: &str) {
+    tree.write("tools/source", format!("#!/bin/sh\necho '{output}'"));
+    let copied = std::process::Command::new("cp")
+        .args(["source", name])
+        .current_dir(tree.root.join("tools"))
+        .status();
+    assert!(copied.unwrap().success());
+}
+
+#[tokio::test]
+async fn rendering_needs_a_vulkan_device() {
+    let tree = Tree::with(&["CarlaUE4.sh"]);
+    let vulkan = async |gpu, nullrhi| {
+        check(&tree, &LaunchOptions { gpu, nullrhi, ..Default::default() }, "vulkan").await.status
+    };
+    assert_eq!(vulkan(None, false).await, Status::Warn, "a custom launcher may bring its driver");
+    tree.write(BINARY, std::fs::read("/bin/sh").unwrap());
+    assert_eq!(vulkan(None, false).await, Status::Fail);
+    tree.write("icd.json", "{}");
+    assert_eq!(vulkan(None, false).await, Status::Warn);
+    tool(&tree, "vulkaninfo", "vkCreateInstance failed with ERROR_INCOMPATIBLE_DRIVER");
+    assert_eq!([vulkan(None, false).await, vulkan(None, true).await], [Status::Fail, Status::Pass]);
+
+    tool(
+        &tree,
+        "vulkaninfo",
+        "GPU0:\n deviceType = PHYSICAL_DEVICE_TYPE_CPU\nGPU1:\n deviceName = T4\n deviceUUID = ab-12",
+    );
+    tool(&tree, "nvidia-smi", "GPU-ab-12, T4");
+    for (gpu, status) in [(0, Status::Warn), (1, Status::Pass), (2, Status::Fail)] {
+        assert_eq!(vulkan(Some(gpu), false).await, status);
+    }
+    assert_eq!(
+        check(&tree, &LaunchOptions::default(), "nvidia").await.detail,
+        "GPU 0: T4 (--gpu 1)"
+    );
+}
+
+#[tokio::test]
+async fn a_binary_is_read_for_its_libraries_and_processor() {
+    let (tree, options) = (Tree::with(&["CarlaUE4.sh"]), LaunchOptions::default());
+    assert_eq!(check(&tree, &options, "binary").await.status, Status::Warn);
+    let mut elf = std::fs::read("/bin/sh").unwrap();
+    tree.write(BINARY, &elf);
+    assert_eq!(check(&tree, &options, "libraries").await.status, Status::Pass);
+    let name = elf.windows(9).position(|bytes| bytes == b"libc.so.6").unwrap();
+    elf[name + 3] = b'Q';
+    tree.write(BINARY, &elf);
+    let libraries = check(&tree, &options, "libraries").await;
+    assert_eq!(
+        (libraries.status, libraries.detail.as_str()),
+        (Status::Fail, "not found: libQ.so.6")
+    );
+    elf[18] = 243;
+    tree.write(BINARY, &elf);
+    assert_eq!(check(&tree, &options, "architecture").await.status, Status::Fail);
+}
+
+#[tokio::test]
+async fn a_checkout_needs_its_editor_content_and_ros2() {
+    let tree = Tree::with(&[UE4_PROJECT]);
+    let options = LaunchOptions {
+        ros2: Some(Ros2::default()),
+        window: Some(WindowSize::default()),
+        ..Default::default()
+    };
+    let modules = "Unreal/CarlaUE4/Config/OptionalModules.ini";
+    tree.write(modules, "Fast_dds ON Ros2 OFF Chrono ON");
+    assert_eq!(check(&tree, &options, "display").await.status, Status::Fail);
+    for (name, file) in [
+        ("editor", "Engine/Binaries/Linux/UE4Editor"),
+        ("content", "Unreal/CarlaUE4/Content/Carla/Maps/a"),
+        ("ros2", modules),
+    ] {
+        assert_eq!(check(&tree, &options, name).await.status, Status::Fail, "{name}");
+        tree.write(file, "Ros2 ON");
+        assert_eq!(check(&tree, &options, name).await.status, Status::Pass, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn root_needs_a_user_who_can_read_the_install() {
+    let (tree, user) = (Tree::with(&["CarlaUE4.sh"]), User::lookup("daemon").unwrap());
+    let passes = async |install: &Install, user| {
+        let checks = doctor(install, &LaunchOptions::default(), user, &tree.env()).await;
+        checks.iter().any(|check| check.name == "user" && check.status == Status::Pass)
+    };
+    let (install, root) = (tree.install(), nix::unistd::geteuid().is_root());
+    assert!(passes(&Install::standin("/bin/sh", ["standin"]), None).await);
+    assert_eq!([passes(&install, None).await, passes(&install, Some(&user)).await], [!root, root]);
+    tree.chmod("", 0o700);
+    assert!(!passes(&install, Some(&user)).await);
+}

@@ -1,0 +1,46 @@
+use std::collections::HashSet;
+use std::net::TcpListener;
+
+use carlad_launch::*;
+
+#[test]
+fn separate_allocators_hand_out_disjoint_ports() {
+    let threads: Vec<_> = (0..32)
+        .map(|_| std::thread::spawn(|| PortAllocator::default().reserve("x", None).unwrap()))
+        .collect();
+    let held: Vec<_> = threads.into_iter().map(|thread| thread.join().unwrap()).collect();
+    let ports = held
+        .iter()
+        .map(PortReservation::ports)
+        .flat_map(|p| [p.rpc, p.streaming(), p.secondary(), p.traffic_manager]);
+    assert_eq!(ports.collect::<HashSet<_>>().len(), 128);
+}
+
+#[test]
+fn the_secondary_port_is_held_until_the_reservation_drops() {
+    let allocator = PortAllocator::default();
+    let first = allocator.reserve("first", None).unwrap();
+    let secondary = Some(first.ports().secondary());
+    let held = || matches!(allocator.reserve("second", secondary), Err(PortError::Held { holder, .. }) if holder == "first");
+    assert!(held());
+    assert!(matches!(
+        PortAllocator::default().reserve("other", secondary),
+        Err(PortError::HeldElsewhere(_))
+    ));
+    drop(first);
+    assert!(!held());
+}
+
+#[test]
+fn a_bound_port_is_refused_unless_readopted() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let rpc = listener.local_addr().unwrap().port();
+    let (allocator, ports) = (PortAllocator::default(), Ports { rpc, traffic_manager: rpc - 1 });
+    assert!(!ports.can_bind());
+    assert!(
+        matches!(allocator.reserve("new", Some(rpc)), Err(PortError::InUse(port)) if port == rpc)
+    );
+    assert_eq!(check_ports(&allocator, Some(rpc)).status, Status::Fail);
+    assert_eq!(allocator.readopt("old", ports).unwrap().ports(), ports);
+    assert!(matches!(allocator.reserve("new", Some(65534)), Err(PortError::OutOfRange(_))));
+}
