@@ -1,5 +1,7 @@
 use std::io;
 
+use crate::Width;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a recording could not be read, written or queried.
@@ -32,6 +34,24 @@ pub enum Error {
          the {whole_frames} frames before that"
     )]
     Damaged { offset: u64, whole_frames: u64, cause: &'static str },
+
+    #[error(
+        "the recording is cut off {lost_bytes} bytes into a frame, which can hang CARLA's \
+         replayer; repair it to get a playable copy"
+    )]
+    CutOff { lost_bytes: u64 },
+
+    #[error(
+        "the recording has {recording}, but the server reads {server}; play it on the kind of \
+         server that recorded it"
+    )]
+    WrongWidth { recording: Width, server: Width },
+
+    #[error("no actor with {0} was found in the recording; list its actors to choose one")]
+    NoSuchActor(String),
+
+    #[error("unknown kind {given:?}; use one of {known}")]
+    UnknownKind { given: String, known: String },
 
     #[error("{what} is too large for a recording: {size}, where the limit is {limit}")]
     TooLarge { what: &'static str, size: usize, limit: usize },

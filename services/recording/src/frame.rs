@@ -1,6 +1,8 @@
 //! What a frame holds, in metres, degrees and seconds.
 
-use crate::{BoundingBox, Pose, Vector};
+use std::str::FromStr;
+
+use crate::{BoundingBox, Error, Pose, Result, Vector};
 
 /// An actor's id on the server that made the recording.
 pub type ActorId = u32;
@@ -74,6 +76,27 @@ impl ActorKind {
             Self::Sensor => "sensor",
         }
     }
+}
+
+impl FromStr for ActorKind {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        by_name(text, &Self::ALL, Self::name)
+    }
+}
+
+/// The choice that `text` names, in either case and with `-`, `_` or a space between words.
+pub(crate) fn by_name<T: Copy>(
+    text: &str,
+    choices: &[T],
+    name: fn(T) -> &'static str,
+) -> Result<T> {
+    let wanted = text.trim().to_ascii_lowercase().replace(['-', ' '], "_");
+    choices.iter().copied().find(|&choice| name(choice) == wanted).ok_or_else(|| {
+        let known: Vec<_> = choices.iter().copied().map(name).collect();
+        Error::UnknownKind { given: text.to_owned(), known: known.join(", ") }
+    })
 }
 
 /// An actor's creation.

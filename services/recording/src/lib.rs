@@ -1,12 +1,29 @@
-//! Reads, writes and queries CARLA recorder files.
+//! Reads, writes and queries CARLA recorder files, with no simulator.
+//!
+//! Values are in metres, degrees and seconds. Every query streams through a [`Reader`], and a
+//! file that is cut off is answered up to its last whole frame, with an [`Ending`] that says so.
+//!
+//! ```no_run
+//! use carlad_recording::{Party, Reader, collisions};
+//!
+//! let answer = collisions(Reader::open("drive.log")?, Party::Hero, Party::Any)?;
+//! for collision in answer.rows {
+//!     println!("{:.2} s: hit actor {}", collision.time, collision.other.id);
+//! }
+//! # Ok::<(), carlad_recording::Error>(())
+//! ```
 
+mod copy;
 mod error;
 mod format;
 mod frame;
 mod geometry;
+mod plot;
+mod query;
 mod reader;
 mod writer;
 
+pub use copy::{Changes, Repaired, Rewritten, repair, rewrite};
 pub use error::{Error, Result};
 pub use format::{Header, Packet, PacketOrder, Width};
 pub use frame::{
@@ -14,5 +31,10 @@ pub use frame::{
     Spawn, TrafficLight, VehicleControl, VehicleLights, Velocity, WalkerSpeed,
 };
 pub use geometry::{BoundingBox, Pose, Rotation, Vector};
+pub use plot::{Plot, plot};
+pub use query::{
+    Actor, Answer, BlockedOptions, Collision, Info, Participant, Party, Sample, Scene, Selection,
+    Spell, Trajectories, actors, blocked, collisions, info, trajectories,
+};
 pub use reader::{Ending, FrameView, Reader};
 pub use writer::Writer;

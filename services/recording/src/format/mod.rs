@@ -6,7 +6,7 @@ mod records;
 
 pub(crate) use codec::{Decoder, Encoder, Field};
 pub use header::Header;
-pub(crate) use records::skip_spawn;
+pub(crate) use records::RawSpawn;
 
 /// The ids of the packets that this crate looks into. All others are skipped by their size.
 pub(crate) mod id {

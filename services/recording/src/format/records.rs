@@ -38,16 +38,26 @@ layouts! {
     Bounds { id, bounding_box }
 }
 
-/// Steps over a spawn record without allocating.
-pub(crate) fn skip_spawn(input: &mut Decoder<'_>) -> Option<()> {
-    input.take(size_of::<u32>() + size_of::<u8>() + input.width.pair_bytes() + size_of::<u32>())?;
-    input.text_bytes()?;
-    for _ in 0..input.get::<u16>()? {
-        input.get::<u8>()?;
-        input.text_bytes()?;
-        input.text_bytes()?;
+/// The parts of a spawn record that can be had without allocating.
+#[derive(Debug)]
+pub(crate) struct RawSpawn<'a> {
+    pub kind: ActorKind,
+    pub blueprint_index: &'a [u8],
+    pub blueprint: &'a [u8],
+}
+
+impl<'a> RawSpawn<'a> {
+    pub fn decode(input: &mut Decoder<'a>) -> Option<Self> {
+        let (_id, kind): (u32, _) = input.get()?;
+        input.take(input.width.pair_bytes())?;
+        let (blueprint_index, blueprint) = (input.take(size_of::<u32>())?, input.text_bytes()?);
+        for _ in 0..input.get::<u16>()? {
+            input.get::<u8>()?;
+            input.text_bytes()?;
+            input.text_bytes()?;
+        }
+        Some(Self { kind, blueprint_index, blueprint })
     }
-    Some(())
 }
 
 impl Field for ActorKind {

@@ -79,14 +79,35 @@ impl<R: Read> Reader<R> {
     /// The next whole frame, or `None` after the last. Allocates only to fit a larger frame.
     #[inline]
     pub fn next_frame(&mut self) -> Result<Option<FrameView<'_>>> {
-        let outline = loop {
+        Ok(self.peek()?.map(|outline| self.consume(outline)))
+    }
+
+    /// The next frame, unless it starts after `time`.
+    pub(crate) fn next_frame_until(&mut self, time: f64) -> Result<Option<FrameView<'_>>> {
+        Ok(self.peek()?.filter(|next| next.time <= time).map(|outline| self.consume(outline)))
+    }
+
+    /// Visits every remaining frame.
+    #[inline]
+    pub(crate) fn for_each(&mut self, mut visit: impl FnMut(&FrameView<'_>)) -> Result<Ending> {
+        loop {
+            if let Some(frame) = self.next_frame()? {
+                visit(&frame);
+            } else if let Some(ending) = self.ending {
+                return Ok(ending);
+            }
+        }
+    }
+
+    #[inline]
+    fn peek(&mut self) -> Result<Option<Outline>> {
+        loop {
             match self.scanner.frame(self.window.unread()) {
-                Ok(outline) => break outline,
+                Ok(outline) => return Ok(Some(outline)),
                 Err(stop) if self.resume(stop)? => {}
                 Err(_) => return Ok(None),
             }
-        };
-        Ok(Some(self.consume(outline)))
+        }
     }
 
     #[inline]

@@ -4,7 +4,7 @@
 
 use crate::Width;
 use crate::format::{
-    COUNT_BYTES, Decoder, FRAME_HEAD, MAX_FRAME_BYTES, PACKET_HEAD, id, packet_head, skip_spawn,
+    COUNT_BYTES, Decoder, FRAME_HEAD, MAX_FRAME_BYTES, PACKET_HEAD, RawSpawn, id, packet_head,
 };
 
 const BAD_SIZE: &str = "a packet's size does not fit its records";
@@ -134,7 +134,7 @@ fn pair_record(width: Width) -> u32 {
 fn holds_spawns(body: &[u8], count: usize, width: Width) -> bool {
     let mut input = Decoder { rest: body, width };
     input.take(COUNT_BYTES).is_some()
-        && (0..count).all(|_| skip_spawn(&mut input).is_some())
+        && (0..count).all(|_| RawSpawn::decode(&mut input).is_some())
         && input.rest.is_empty()
 }
 

@@ -1,12 +1,12 @@
 use super::scan::Outline;
-use crate::format::{self, Decoder, Field, Packet, id};
+use crate::format::{self, Decoder, Field, Packet, RawSpawn, id};
 use crate::{ActorId, Bounds, Contact, Frame, PacketOrder, Parenting, Position, Spawn, Width};
 
 /// A frame in the reader's buffer. Its records are decoded only when asked for.
 #[derive(Clone, Copy, Debug)]
 pub struct FrameView<'a> {
     pub(crate) bytes: &'a [u8],
-    pub(crate) width: Width,
+    pub(super) width: Width,
     pub(super) outline: Outline,
     pub(super) order: PacketOrder,
 }
@@ -83,12 +83,23 @@ impl<'a> FrameView<'a> {
         self.outline.filled & ids.iter().fold(0, |mask, id| mask | 1 << id) != 0
     }
 
+    pub(crate) fn raw_spawns(&self) -> impl Iterator<Item = RawSpawn<'a>> + use<'a> {
+        self.decode_each(id::SPAWN, RawSpawn::decode)
+    }
+
     fn records<T: Field>(&self, id: u8) -> impl Iterator<Item = T> + use<'a, T> {
+        self.decode_each(id, Decoder::get)
+    }
+
+    fn decode_each<T, F>(&self, id: u8, decode: F) -> impl Iterator<Item = T> + use<'a, T, F>
+    where
+        F: Fn(&mut Decoder<'a>) -> Option<T> + Copy,
+    {
         let width = self.width;
         let bytes = if self.may_hold(&[id]) { self.bytes } else { &[] };
         format::packets(bytes).filter(move |packet| packet.id == id).flat_map(move |packet| {
             let mut input = Decoder { rest: packet.body, width };
-            (0..input.get::<u16>().unwrap_or(0)).map_while(move |_| input.get())
+            (0..input.get::<u16>().unwrap_or(0)).map_while(move |_| decode(&mut input))
         })
     }
 }

@@ -1,0 +1,173 @@
+//! Gathers tracks and collisions in bounded memory.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::sync::Arc;
+
+use super::{Point, distance};
+use crate::query::{Cast, Impacts};
+use crate::{Actor, Ending, Reader, Result, Selection, Spawn, Vector};
+
+const MAX_TRACKS: usize = 2000;
+/// Room beyond `MAX_TRACKS` that only heroes may take.
+const HERO_TRACKS: usize = 100;
+const MAX_POINTS: usize = 200_000;
+const MAX_COLLISIONS: usize = 2000;
+/// In metres. No map reaches this far, so a location beyond is a physics fault.
+const WORLD_RADIUS: f64 = 1e6;
+/// In metres. An actor that stays this close to where it was put has not set off.
+const STANDING_RADIUS: f64 = 1.0;
+/// A step longer than this many metres, and faster than this many a second, is a teleport.
+const TELEPORT: (f64, f64) = (5.0, 150.0);
+
+#[derive(Debug, Default)]
+pub(super) struct Survey {
+    /// By actor index.
+    pub tracks: BTreeMap<usize, Track>,
+    pub collisions: Vec<Point>,
+    pub all_collisions: usize,
+    pub all_actors: usize,
+    pub duration: f64,
+    points: usize,
+    /// The least distance between the points of a track, in metres.
+    spacing: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Waypoint {
+    pub at: Point,
+    /// Whether the actor was put here, so that no line leads to it.
+    pub starts_run: bool,
+}
+
+/// Where an actor travelled. Places where it only stood between teleports are left out, because
+/// scenarios park actors far away or underground until they are needed.
+#[derive(Debug)]
+pub(super) struct Track {
+    pub spawn: Arc<Spawn>,
+    /// Empty if the actor never set off.
+    pub waypoints: Vec<Waypoint>,
+    /// Where it was put, until it sets off from there.
+    standing: Option<Point>,
+    last: Vector,
+    last_time: f64,
+}
+
+pub(super) fn survey(
+    reader: &mut Reader<impl Read>,
+    selection: &Selection,
+) -> Result<(Survey, Ending)> {
+    let mut survey = Survey { spacing: 0.1, ..Survey::default() };
+    let (mut cast, mut impacts) = (Cast::selecting(selection), Impacts::default());
+    let ending = reader.for_each(|frame| {
+        survey.duration = frame.time();
+        cast.play(frame, |actor| survey.follow(actor));
+        survey.all_actors += cast.departed().iter().filter(|actor| is_drawable(actor)).count();
+        for contact in impacts.begun_in(frame) {
+            let sides = [contact.actor, contact.other].map(|id| cast.get_or_departed(id));
+            if let Some(actor) = sides.into_iter().flatten().find(|actor| actor.selected) {
+                survey.mark_collision(actor.pose.location);
+            }
+        }
+    })?;
+    cast.check_selection()?;
+    survey.all_actors += cast.alive().filter(|actor| is_drawable(actor)).count();
+    survey.tracks.values_mut().for_each(Track::end_run);
+    Ok((survey, ending))
+}
+
+fn is_drawable(actor: &Actor) -> bool {
+    actor.selected && actor.first_pose.is_some()
+}
+
+fn is_in_world(location: Vector) -> bool {
+    location.distance(Vector::default()) < WORLD_RADIUS
+}
+
+fn from_above(location: Vector) -> Point {
+    [location.x, location.y]
+}
+
+impl Survey {
+    fn follow(&mut self, actor: &Actor) {
+        let (location, time) = (actor.pose.location, self.duration);
+        if !is_in_world(location) {
+            return;
+        }
+        if let Some(track) = self.tracks.get_mut(&actor.index) {
+            let before = track.waypoints.len();
+            track.extend(location, time, self.spacing);
+            self.points += track.waypoints.len() - before;
+            if self.points > MAX_POINTS {
+                self.thin();
+            }
+        } else if self.tracks.len() < MAX_TRACKS + HERO_TRACKS * usize::from(actor.spawn.is_hero())
+        {
+            let track = Track {
+                spawn: Arc::clone(&actor.spawn),
+                waypoints: Vec::new(),
+                standing: Some(from_above(location)),
+                last: location,
+                last_time: time,
+            };
+            self.tracks.insert(actor.index, track);
+        }
+    }
+
+    /// Frees at least a quarter of the points, so that thinning stays rare.
+    fn thin(&mut self) {
+        while self.points > MAX_POINTS * 3 / 4 {
+            self.spacing *= 1.5;
+            self.tracks.values_mut().for_each(|track| track.thin(self.spacing));
+            self.points = self.tracks.values().map(|track| track.waypoints.len()).sum();
+        }
+    }
+
+    fn mark_collision(&mut self, location: Vector) {
+        self.all_collisions += 1;
+        if is_in_world(location) && self.collisions.len() < MAX_COLLISIONS {
+            self.collisions.push(from_above(location));
+        }
+    }
+}
+
+impl Track {
+    /// Where the track starts and ends.
+    pub fn ends(&self) -> [Point; 2] {
+        [self.waypoints.first(), self.waypoints.last()]
+            .map(|waypoint| waypoint.map_or(from_above(self.last), |waypoint| waypoint.at))
+    }
+
+    fn extend(&mut self, location: Vector, time: f64, spacing: f64) {
+        let (at, step) = (from_above(location), location.distance(self.last));
+        if step > TELEPORT.0 && step > TELEPORT.1 * (time - self.last_time) {
+            self.end_run();
+            self.standing = Some(at);
+        }
+        if let Some(start) = self.standing.take_if(|start| distance(*start, at) > STANDING_RADIUS) {
+            self.waypoints.push(Waypoint { at: start, starts_run: true });
+        }
+        let is_far = |previous: &Waypoint| distance(previous.at, at) >= spacing;
+        if self.standing.is_none() && self.waypoints.last().is_some_and(is_far) {
+            self.waypoints.push(Waypoint { at, starts_run: false });
+        }
+        (self.last, self.last_time) = (location, time);
+    }
+
+    fn end_run(&mut self) {
+        if self.standing.is_none() {
+            self.waypoints.push(Waypoint { at: from_above(self.last), starts_run: false });
+        }
+    }
+
+    fn thin(&mut self, spacing: f64) {
+        let mut dropped_start = false;
+        self.waypoints.dedup_by(|waypoint, kept| {
+            waypoint.starts_run |= dropped_start;
+            let is_near = distance(waypoint.at, kept.at) < spacing;
+            dropped_start = is_near && waypoint.starts_run;
+            is_near
+        });
+        self.waypoints.shrink_to_fit();
+    }
+}

@@ -1,0 +1,36 @@
+//! Questions about a recording. Each takes a fresh [`Reader`](crate::Reader) and makes one pass.
+
+mod actors;
+mod blocked;
+mod cast;
+mod collisions;
+mod csv;
+mod info;
+mod scene;
+mod selection;
+mod trajectories;
+
+pub use actors::{Actor, actors};
+pub use blocked::{BlockedOptions, Spell, blocked};
+pub(crate) use cast::Cast;
+pub(crate) use collisions::Impacts;
+pub use collisions::{Collision, Participant, Party, collisions};
+pub use info::{Info, info};
+pub use scene::Scene;
+pub use selection::Selection;
+pub use trajectories::{Sample, Trajectories, trajectories};
+
+use crate::{Ending, Error, Result};
+
+/// What a query found in the whole frames of a recording.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Answer<T> {
+    pub rows: Vec<T>,
+    /// A cut-off recording deserves a warning: later rows are missing.
+    pub ending: Ending,
+}
+
+fn require(holds: bool, name: &'static str, expected: &'static str, value: f64) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::BadArgument { name, expected, value }) }
+}
