@@ -201,8 +201,9 @@ fn claim(held: &Held, port: u16) -> Result<(u16, UnixDatagram), PortError> {
     }
 }
 
-/// Binds as CARLA does. It does not listen, so it never gets in a real listener's way.
-fn try_bind(port: u16) -> Result<(), PortError> {
+/// Binds as CARLA does. It does not listen, so a server that also sets `SO_REUSEADDR` can bind
+/// at the same moment.
+pub(crate) fn try_bind(port: u16) -> Result<(), PortError> {
     let bound = rustix::net::socket_with(
         AddressFamily::INET,
         SocketType::STREAM,

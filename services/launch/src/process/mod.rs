@@ -26,6 +26,7 @@ use tokio::time::timeout;
 
 pub use self::spawn::{SpawnError, SpawnOptions};
 pub use self::user::{User, UserError};
+use crate::ports::try_bind;
 
 const MARK_VARIABLE: &str = "CARLAD_GROUP";
 /// Freeing video memory is slow, but only a process stuck in the driver takes this long.
@@ -196,6 +197,10 @@ impl ProcessGroup {
 
     /// Who listens on a TCP port, found without connecting to it.
     pub fn port_owner(&self, port: u16) -> io::Result<PortOwner> {
+        // A boot polls this, and the kernel takes milliseconds over its socket table.
+        if try_bind(port).is_ok() {
+            return Ok(PortOwner::Nobody);
+        }
         let mut foreign = table::listeners(port)?;
         if foreign.is_empty() {
             return Ok(PortOwner::Nobody);

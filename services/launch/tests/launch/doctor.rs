@@ -15,7 +15,7 @@ async fn check(tree: &Tree, options: &LaunchOptions, name: &str) -> Check {
 
 /// A shell writes the tool: a file that this process had open for writing may be too busy to run.
 fn tool(tree: &Tree, name: &str, output: &str) {
-    tree.write("tools/source", format!("#!/bin/sh\necho '{output}'"));
+    tree.write("tools/source", format!("#!/bin/sh\n/bin/cat <<'END'\n{output}\nEND"));
     let copied = std::process::Command::new("cp")
         .args(["source", name])
         .current_dir(tree.root.join("tools"))
@@ -106,4 +106,14 @@ async fn root_needs_a_user_who_can_read_the_install() {
     assert_eq!([passes(&install, None).await, passes(&install, Some(&user)).await], [!root, root]);
     tree.chmod("", 0o700);
     assert!(!passes(&install, Some(&user)).await);
+}
+
+/// The fixtures are real outputs, with the device's UUID replaced.
+#[tokio::test]
+async fn a_real_gpu_is_matched_across_both_tools() {
+    let (tree, options) = (Tree::with(&["CarlaUE4.sh"]), LaunchOptions::default());
+    tool(&tree, "vulkaninfo", include_str!("fixtures/h200-vulkaninfo.txt"));
+    tool(&tree, "nvidia-smi", include_str!("fixtures/h200-nvidia-smi.txt"));
+    assert_eq!(check(&tree, &options, "vulkan").await.status, Status::Pass);
+    assert_eq!(check(&tree, &options, "nvidia").await.detail, "GPU 0: NVIDIA H200 (--gpu 0)");
 }
