@@ -6,7 +6,7 @@ use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster};
 
 use super::{Colour, HEIGHT, Point, Shape, WIDTH, distance};
 
-/// A long line is drawn in pieces of this many pixels, so that little around it is visited.
+/// A slanted line is drawn in pieces this many pixels across, so that little around it is visited.
 const PIECE: f64 = 8.0;
 
 struct Canvas(Vec<Colour>);
@@ -40,7 +40,8 @@ impl Canvas {
             self.capsule(dot, dot, radius, colour);
         }
         for (&from, &to) in points.iter().zip(points.iter().skip(1)) {
-            let pieces = (distance(from, to) / PIECE).ceil();
+            let slant = (from[0] - to[0]).abs().min((from[1] - to[1]).abs());
+            let pieces = (slant / PIECE).floor() + 1.0;
             let joint = |piece: u32| between(from, to, f64::from(piece) / pieces);
             for piece in 0..pieces as u32 {
                 self.capsule(joint(piece), joint(piece + 1), radius, colour);
