@@ -1,0 +1,92 @@
+//! Calls about the episode as a whole: map, clock, weather, streams.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use carlad_wire::{ByteBuf, EpisodeInfo, Token};
+use rmpv::Value;
+
+use super::Method::{self, Does, Returns};
+use super::{NO_EFFECT, NONE_HERE, Outcome, value};
+use crate::dialect::Build;
+use crate::game::Game;
+use crate::maps;
+use crate::net::call::Call;
+use crate::net::streams::WORLD_STATE;
+
+pub(super) fn method(_: Build, name: &str) -> Option<(usize, Method)> {
+    Some(match name {
+        "get_episode_info" => (
+            0,
+            Returns(|game, _| {
+                value(EpisodeInfo { id: game.world.episode, token: token(game, WORLD_STATE) })
+            }),
+        ),
+        "get_sensor_token" => (1, Returns(|game, call| value(token(game, call.arg(0)?)))),
+        "get_map_info" => (0, Returns(|game, _| value(maps::info(game.world.map)))),
+        "get_map_data" => (0, Returns(|game, _| value(maps::open_drive(game.world.map)))),
+        "load_new_episode" => (3, Does(load_new_episode)),
+        "get_episode_settings" => (0, Returns(|game, _| value(&game.settings))),
+        "set_episode_settings" => (1, Returns(set_episode_settings)),
+        "tick_cue" => (0, Returns(tick_cue)),
+        "get_weather_parameters" => (0, Returns(|game, _| value(game.world.weather))),
+        "set_weather_parameters" => (1, Does(|game, call| Ok(game.world.weather = call.arg(0)?))),
+
+        "is_traffic_manager_running" => {
+            (1, Returns(|game, call| value(game.traffic_managers.contains_key(&call.arg(0)?))))
+        }
+        "get_traffic_manager_running" => (1, Returns(traffic_manager)),
+        "add_traffic_manager_running" => (1, Returns(add_traffic_manager)),
+        "destroy_traffic_manager" => {
+            (1, Returns(|game, call| value(game.traffic_managers.remove(&call.arg(0)?).is_some())))
+        }
+
+        "request_file" => (1, Returns(|_, _| value(ByteBuf::new()))),
+        "get_navigation_mesh" => (0, Returns(|_, _| value(ByteBuf::new()))),
+        "get_names_of_all_objects" => (0, NONE_HERE),
+        "get_required_files"
+        | "query_lights_state"
+        | "get_all_level_BBs"
+        | "get_environment_objects" => (1, NONE_HERE),
+        "load_map_layer" | "unload_map_layer" | "draw_debug_shape" => (1, NO_EFFECT),
+        "enable_environment_objects" | "update_day_night_cycle" => (2, NO_EFFECT),
+        "update_lights_state" => (3, NO_EFFECT),
+        _ => return None,
+    })
+}
+
+fn token(game: &Game, stream: u32) -> Token {
+    game.server.streams.ensure(stream);
+    Token::new(stream, game.server.streaming_port)
+}
+
+fn load_new_episode(game: &mut Game, call: &Call) -> Outcome {
+    let name: String = call.arg(0)?;
+    let map = if name.is_empty() { Some(game.world.map) } else { maps::find(&name) };
+    game.request_map(map.ok_or_else(|| format!("Map '{name}' not found"))?, call.arg(1)?);
+    Ok(())
+}
+
+fn set_episode_settings(game: &mut Game, call: &Call) -> Outcome<Value> {
+    game.settings = call.arg(0)?;
+    game.settings_owner = call.connection;
+    game.server.streams.lossless.store(game.settings.synchronous_mode, SeqCst);
+    value(game.frame)
+}
+
+/// A cue sent to an asynchronous world is kept until the world turns synchronous.
+fn tick_cue(game: &mut Game, _: &Call) -> Outcome<Value> {
+    game.cues += 1;
+    value(game.frame + 1)
+}
+
+fn traffic_manager(game: &mut Game, call: &Call) -> Outcome<Value> {
+    let port = call.arg(0)?;
+    value(game.traffic_managers.get(&port).map_or(("", 0), |host| (host, port)))
+}
+
+fn add_traffic_manager(game: &mut Game, call: &Call) -> Outcome<Value> {
+    let (host, port) = call.arg(0)?;
+    let is_new = !game.traffic_managers.contains_key(&port);
+    game.traffic_managers.entry(port).or_insert(host);
+    value(is_new)
+}

@@ -1,0 +1,156 @@
+//! The blueprints. As between real builds, their indexes differ from one dialect to the next.
+
+mod attributes;
+mod bodies;
+
+use carlad_recording::ActorKind;
+use carlad_wire::{Attribute, AttributeType, Definition, SensorKind, Vec3};
+
+use self::attributes as list;
+use crate::dialect::Build;
+
+/// CARLA's semantic tags.
+pub(crate) mod tag {
+    pub const NONE: u8 = 0;
+    pub const ROAD: u8 = 1;
+    pub const TRAFFIC_LIGHT: u8 = 7;
+    pub const TRAFFIC_SIGN: u8 = 8;
+    pub const SKY: u8 = 11;
+    pub const PEDESTRIAN: u8 = 12;
+    pub const CAR: u8 = 14;
+    pub const TRUCK: u8 = 15;
+    pub const BUS: u8 = 16;
+    pub const MOTORCYCLE: u8 = 18;
+    pub const BICYCLE: u8 = 19;
+    pub const DYNAMIC: u8 = 21;
+}
+
+/// What an actor is, whatever its description calls it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Body {
+    pub kind: ActorKind,
+    pub tag: u8,
+    /// The box's centre in the actor's frame.
+    pub centre: Vec3,
+    /// Half sizes; zero for what cannot be seen.
+    pub extent: Vec3,
+    /// Red, green and blue.
+    pub colour: [u8; 3],
+}
+
+impl Body {
+    /// A box whose actor's origin is the middle of its underside.
+    pub fn standing(kind: ActorKind, tag: u8, extent: [f32; 3], colour: [u8; 3]) -> Self {
+        Self { kind, tag, centre: Vec3::new(0.0, 0.0, extent[2]), extent: extent.into(), colour }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Blueprint {
+    pub definition: Definition,
+    pub body: Body,
+}
+
+pub(crate) fn blueprints(build: Build) -> Vec<Blueprint> {
+    let blueprint = |id: String, body: Body, attributes: &[&str]| {
+        let own_name = format!("s:ros_name={id}");
+        let ros = if build.follows_0_9_16() { list::ROS_FRAME } else { &own_name };
+        let entries = attributes.iter().chain([&ros]).flat_map(|list| list.split_whitespace());
+        let attributes = entries.map(|entry| attribute(build, entry)).collect();
+        Blueprint {
+            definition: Definition { uid: 0, tags: id.replace('.', ","), id, attributes },
+            body,
+        }
+    };
+
+    let mut vehicles = Vec::new();
+    for (name, base, extent, colour) in bodies::VEHICLES {
+        let (tag, wheels) = match base {
+            "truck" => (tag::TRUCK, 4),
+            "bus" => (tag::BUS, 4),
+            "motorcycle" => (tag::MOTORCYCLE, 2),
+            "bicycle" => (tag::BICYCLE, 2),
+            _ => (tag::CAR, 4),
+        };
+        let own = format!("c:color={colour} s:base_type!={base} i:number_of_wheels!={wheels}");
+        let body = Body::standing(ActorKind::Vehicle, tag, extent, [128; 3]);
+        vehicles.push(blueprint(format!("vehicle.{name}"), body, &[list::VEHICLE, &own]));
+    }
+
+    let mut others = Vec::new();
+    for kind in SensorKind::all() {
+        if let Some(attributes) = sensor_attributes(build, kind) {
+            let body = Body { kind: ActorKind::Sensor, ..Body::default() };
+            others.push(blueprint(kind.blueprint().into(), body, &attributes));
+        }
+    }
+    for name in bodies::WALKERS {
+        let standing = Body::standing(
+            ActorKind::Walker,
+            tag::PEDESTRIAN,
+            bodies::WALKER_EXTENT,
+            [220, 120, 90],
+        );
+        let body = Body { centre: Vec3::default(), ..standing };
+        others.push(blueprint(format!("walker.pedestrian.{name}"), body, &[list::WALKER]));
+    }
+    others.push(blueprint("controller.ai.walker".into(), Body::default(), &[list::CONTROLLER]));
+    for (name, extent) in bodies::PROPS {
+        let body = Body::standing(ActorKind::Other, tag::DYNAMIC, extent, [190, 150, 100]);
+        let attributes = if name == "mesh" { list::MESH } else { list::PROP };
+        others.push(blueprint(format!("static.prop.{name}"), body, &[attributes]));
+    }
+
+    vehicles.rotate_right(build as usize);
+    others.rotate_right(build as usize);
+    vehicles.append(&mut others);
+    vehicles.iter_mut().zip(1..).for_each(|(blueprint, uid)| blueprint.definition.uid = uid);
+    vehicles
+}
+
+/// `None` for a sensor that this build lacks.
+fn sensor_attributes(build: Build, kind: SensorKind) -> Option<Vec<&'static str>> {
+    use SensorKind::*;
+    use list::*;
+    let (lidar, colour) =
+        if build == Build::V0_10_0 { (LIDAR_UE5, COLOUR_UE5) } else { (LIDAR_UE4, "") };
+    Some(match kind {
+        Rss | CosmosVisualization => return None,
+        Collision | LaneInvasion => vec![PLACED],
+        Rgb => vec![PLACED, TICK, CAMERA, EFFECTS, colour],
+        Dvs => vec![PLACED, TICK, CAMERA, EFFECTS, colour, DVS],
+        Depth | Normals | OpticalFlow | SemanticSegmentation | InstanceSegmentation => {
+            vec![PLACED, TICK, CAMERA]
+        }
+        Lidar => vec![PLACED, TICK, lidar, LIDAR_FIELD, LIDAR_LOSS],
+        SemanticLidar => vec![PLACED, TICK, lidar, LIDAR_FIELD],
+        Obstacle => vec![PLACED, TICK, OBSTACLE],
+        Radar => vec![UNPLACED, TICK, RADAR],
+        Imu => vec![UNPLACED, TICK, IMU],
+        Gnss => vec![UNPLACED, TICK, GNSS],
+    })
+}
+
+/// Reads one entry of the lists in [`attributes`].
+fn attribute(build: Build, entry: &str) -> Attribute {
+    let (name, values) = entry.split_once('=').unwrap_or((entry, ""));
+    let (prefix, name) = name.split_once(':').unwrap_or(("", name));
+    let kind = match prefix {
+        "b" => AttributeType::Bool,
+        "i" => AttributeType::Int,
+        "s" => AttributeType::String,
+        "c" => AttributeType::Color,
+        "v" => AttributeType::Vector,
+        _ => AttributeType::Float,
+    };
+    let recommended: Vec<String> = values.split('|').map(String::from).collect();
+    let is_modifiable = !name.ends_with('!');
+    Attribute {
+        id: name.trim_end_matches('!').into(),
+        type_code: build.attribute_code(kind),
+        value: recommended[0].clone(),
+        recommended: if is_modifiable { recommended } else { Vec::new() },
+        is_modifiable,
+        restrict_to_recommended: name == "exposure_mode",
+    }
+}

@@ -1,0 +1,84 @@
+//! The builds that the stand-in can imitate, and how they differ on the server's side.
+
+use bytes::Bytes;
+use carlad_recording::{PacketOrder, Width};
+use carlad_wire::stream::{Header, Layout};
+use carlad_wire::{AttributeType, Dialect};
+
+/// Payloads up to this size are copied behind their header, to go out in one write.
+const SMALL_PAYLOAD: usize = 64 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Build {
+    #[value(name = "0.9.15")]
+    V0_9_15,
+    #[value(name = "0.9.16")]
+    V0_9_16,
+    #[value(name = "0.10.0")]
+    V0_10_0,
+    /// The ue4-dev branch
+    Dev,
+    /// A build that carlad has never seen: other argument counts and another stream layout
+    Unknown,
+}
+
+impl Build {
+    pub fn version(self) -> &'static str {
+        match self {
+            Self::V0_9_15 => "0.9.15",
+            Self::V0_9_16 => "0.9.16",
+            Self::V0_10_0 => "0.10.0",
+            Self::Dev => "d3e5a1c07",
+            Self::Unknown => "7f3c9a1e4",
+        }
+    }
+
+    /// The known dialect that this build speaks, or departs from.
+    fn dialect(self) -> Dialect {
+        match self {
+            Self::V0_9_15 => Dialect::V0_9_15,
+            Self::V0_9_16 => Dialect::V0_9_16,
+            Self::V0_10_0 => Dialect::V0_10_0,
+            Self::Dev | Self::Unknown => Dialect::DEVELOPMENT,
+        }
+    }
+
+    pub fn layout(self) -> Layout {
+        self.dialect().layout().unwrap_or_default()
+    }
+
+    pub fn attribute_code(self, kind: AttributeType) -> u8 {
+        self.dialect().attribute_code(kind).unwrap_or_default()
+    }
+
+    pub fn is_development(self) -> bool {
+        matches!(self, Self::Dev | Self::Unknown)
+    }
+
+    /// Whether it has what 0.9.16 added, which 0.10.0 predates.
+    pub fn follows_0_9_16(self) -> bool {
+        !matches!(self, Self::V0_9_15 | Self::V0_10_0)
+    }
+
+    pub fn has_ros(self) -> bool {
+        self != Self::V0_9_15
+    }
+
+    pub fn recording_format(self) -> (Width, PacketOrder) {
+        match self {
+            Self::V0_10_0 => (Width::F64, PacketOrder::DoorsFirst),
+            _ => (Width::F32, PacketOrder::DoorsLast),
+        }
+    }
+
+    /// The parts of one stream message.
+    pub fn message(self, mut header: Header, mut payload: Vec<Bytes>) -> Vec<Bytes> {
+        if self == Self::Unknown {
+            header.sensor_index += 40;
+            payload.insert(0, Bytes::from_static(&[0xa5; 21]));
+        }
+        let length = payload.iter().map(Bytes::len).sum();
+        payload.insert(0, header.encode(self.layout(), length).into());
+        if length <= SMALL_PAYLOAD { vec![payload.concat().into()] } else { payload }
+    }
+}

@@ -1,0 +1,235 @@
+//! The game thread. It alone touches the world, in CARLA's order:
+//!
+//! ```text
+//! calls → frame number + 1 → simulation → replayer, recorder → world state → sensors → (map load) → calls ...
+//! ```
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use carlad_wire::Settings;
+use carlad_wire::stream::{Header, WorldHeader, WorldState};
+
+use crate::call_log::Event;
+use crate::dialect::Build;
+use crate::life::Stage;
+use crate::net::rpc::{Job, answer_directly};
+use crate::net::streams::WORLD_STATE;
+use crate::recorder::{Recorder, Replayer};
+use crate::ros::Ros;
+use crate::sensors::{self, Renderer};
+use crate::server::Server;
+use crate::world::World;
+use crate::{calls, maps};
+
+/// For how long an asynchronous world serves calls before each frame.
+const CALL_WINDOW: Duration = Duration::from_millis(1);
+/// How often a thread that waits for calls looks whether the stand-in should end.
+const END_CHECK: Duration = Duration::from_millis(200);
+/// Unreal's bound on a frame's length, in seconds.
+const LONGEST_DELTA: f64 = 0.4;
+/// The engine's counter runs on during a load, so frame numbers jump.
+const FRAMES_LOST_TO_A_LOAD: u64 = 3;
+
+pub(crate) struct Game {
+    pub server: Arc<Server>,
+    pub world: World,
+    pub settings: Settings,
+    /// The connection that last set the settings.
+    pub settings_owner: u64,
+    pub frame: u64,
+    pub cues: u64,
+    pub recorder: Option<Recorder>,
+    pub replayer: Replayer,
+    /// Hosts by port. A Traffic Manager runs in a client, and only registers here.
+    pub traffic_managers: HashMap<u16, String>,
+    next_map: Option<&'static str>,
+    renderer: Renderer,
+    ros: Ros,
+    started: Instant,
+    last_frame: Instant,
+}
+
+pub(crate) fn spawn(server: Arc<Server>, jobs: Receiver<Job>) {
+    let booting = Arc::clone(&server);
+    thread::spawn(move || {
+        booting.life.sleep(booting.switches.boot_time);
+        booting.life.pass(Stage::Boot);
+        booting.rpc.queue(Job::Booted);
+    });
+    thread::spawn(move || Game::new(server).run(&jobs));
+}
+
+impl Drop for Game {
+    /// Also after a panic, which must not look like a hang.
+    fn drop(&mut self) {
+        self.server.life.end(1);
+        self.server.streams.close_all();
+    }
+}
+
+impl Game {
+    fn new(server: Arc<Server>) -> Self {
+        Self {
+            world: World::new(Arc::clone(&server)),
+            settings: Settings::default(),
+            settings_owner: 0,
+            frame: 0,
+            cues: 0,
+            recorder: None,
+            replayer: Replayer::default(),
+            traffic_managers: HashMap::new(),
+            next_map: None,
+            renderer: Renderer::start(Arc::clone(&server)),
+            ros: Ros::start(&server),
+            started: Instant::now(),
+            last_frame: Instant::now(),
+            server,
+        }
+    }
+
+    pub fn has_episode(&self) -> bool {
+        self.world.episode != 0
+    }
+
+    /// The load begins after the next frame, which a world that stays synchronous must be cued for.
+    pub fn request_map(&mut self, map: &'static str, reset_settings: bool) {
+        self.next_map = Some(map);
+        if reset_settings {
+            self.settings = Settings::default();
+        }
+    }
+
+    fn run(mut self, jobs: &Receiver<Job>) {
+        let life = Arc::clone(&self.server.life);
+        let period = Duration::from_secs(1) / self.server.switches.fps;
+        while life.is_running() && !self.has_episode() {
+            self.serve(jobs, END_CHECK);
+            life.honour_exit_request();
+        }
+        while life.is_running() {
+            self.serve_until_frame(jobs);
+            life.pass(Stage::Game);
+            self.step();
+            life.honour_exit_request();
+            if let Some(map) = self.next_map.take() {
+                self.load(map);
+            } else if !self.settings.synchronous_mode {
+                life.sleep(period.saturating_sub(self.last_frame.elapsed()));
+            }
+        }
+    }
+
+    /// As in CARLA, the wait for a cue does not look at an exit request.
+    fn serve_until_frame(&mut self, jobs: &Receiver<Job>) {
+        let window_end = Instant::now() + CALL_WINDOW;
+        while self.server.life.is_running() {
+            let synchronous = self.settings.synchronous_mode;
+            if synchronous && self.cues == 0 {
+                self.serve(jobs, END_CHECK);
+                continue;
+            }
+            let wait = if synchronous {
+                Duration::ZERO
+            } else {
+                window_end.saturating_duration_since(Instant::now())
+            };
+            // Calls that are already queued are served too, but a flood of them does not starve the frame.
+            let overdue = !synchronous && window_end.elapsed() > END_CHECK;
+            if overdue || !self.serve(jobs, wait) {
+                self.cues -= u64::from(synchronous);
+                return;
+            }
+        }
+    }
+
+    /// Does one job, if one comes in time.
+    fn serve(&mut self, jobs: &Receiver<Job>, wait: Duration) -> bool {
+        let Ok(job) = jobs.recv_timeout(wait) else { return false };
+        self.server.life.pass(Stage::Game);
+        match job {
+            Job::Call(request) => {
+                let reply = answer_directly(&self.server, &request.call)
+                    .unwrap_or_else(|| calls::answer(self, &request.call));
+                self.server.rpc.finish(request, reply);
+            }
+            Job::Disconnected(connection) => {
+                if self.server.switches.build == Build::Dev && connection == self.settings_owner {
+                    self.settings.synchronous_mode = false;
+                }
+            }
+            Job::SecondaryConnected => {
+                (self.settings.synchronous_mode, self.settings.fixed_delta_seconds) =
+                    (true, Some(0.05));
+            }
+            Job::Booted => {
+                let asked = self.server.flags.map_arguments().find_map(maps::find);
+                self.begin_episode(asked.unwrap_or(maps::DEFAULT));
+            }
+        }
+        true
+    }
+
+    fn step(&mut self) {
+        let real = std::mem::replace(&mut self.last_frame, Instant::now()).elapsed().as_secs_f64();
+        let fixed =
+            self.settings.fixed_delta_seconds.filter(|delta| delta.is_finite() && *delta > 0.0);
+        let delta = fixed.unwrap_or(real.clamp(1e-4, LONGEST_DELTA));
+        let map_changed = self.world.elapsed == 0.0;
+        self.frame += 1;
+        self.world.elapsed += delta;
+        self.ros.publish_clock(self.world.elapsed);
+
+        self.world.simulate(delta as f32);
+        self.replayer.advance(&mut self.world, delta);
+        self.world.settle(delta as f32);
+        self.recorder.take_if(|recorder| recorder.write_frame(&self.world).is_err());
+
+        let header =
+            Header { frame: self.frame, timestamp: self.world.elapsed, ..Header::default() };
+        self.send_world_state(header, delta, map_changed);
+        sensors::capture(&mut self.world, &self.renderer, header, delta);
+    }
+
+    fn send_world_state(&self, header: Header, delta: f64, map_changed: bool) {
+        let (server, build) = (&self.server, self.server.switches.build);
+        if !server.streams.is_watched(WORLD_STATE) {
+            return;
+        }
+        let world = WorldHeader {
+            episode_id: self.world.episode,
+            platform_time: self.started.elapsed().as_secs_f64(),
+            delta_seconds: delta as f32,
+            map_origin: [0; 3],
+            flags: if map_changed { WorldHeader::MAP_CHANGED } else { 0 },
+        };
+        let state = WorldState::new(
+            build.layout(),
+            world,
+            self.world.actors.values().map(|actor| actor.state(server)),
+        );
+        let header = Header { sensor_index: build.layout().world_state_index(), ..header };
+        server.streams.send(WORLD_STATE, &build.message(header, vec![state.encode().into()]));
+    }
+
+    fn load(&mut self, map: &'static str) {
+        self.server.log.write(Event::Loading { map: map.into() });
+        self.recorder = None;
+        self.world.destroy_where(|_| true);
+        self.server.life.sleep(self.server.switches.map_load_time);
+        self.server.life.pass(Stage::MapLoad);
+        self.frame += FRAMES_LOST_TO_A_LOAD;
+        self.begin_episode(map);
+    }
+
+    fn begin_episode(&mut self, map: &'static str) {
+        self.world.begin_episode(map);
+        self.replayer.begin_episode(&mut self.world);
+        self.ros.publish_map(&maps::open_drive(map));
+        self.last_frame = Instant::now();
+        self.server.log.write(Event::Ready { map: map.into() });
+    }
+}

@@ -1,0 +1,187 @@
+//! Sensors: when each one captures, and those whose values follow from poses alone.
+
+mod camera;
+mod ranging;
+mod scene;
+mod view;
+
+use std::cell::LazyCell;
+use std::f32::consts::TAU;
+use std::sync::{Arc, Mutex};
+
+use carlad_wire::stream::{Collision, Gnss, Header, Imu, Obstacle, Payload};
+use carlad_wire::{Description, SensorKind, Vec3};
+
+pub(crate) use self::camera::Renderer;
+use self::camera::{Camera, Shot};
+use self::scene::{Axes, Scene, UP};
+use crate::life::SEGFAULT;
+use crate::world::{Actor, GRAVITY, World};
+
+const EARTH_RADIUS: f64 = 6_378_137.0;
+/// Rounding must not push a capture that is due into the next frame.
+const TICK_TOLERANCE: f64 = 1e-6;
+const NULLRHI_CRASH: &str = "Unhandled Exception: SIGSEGV: invalid attempt to read memory at address 0x0000000000000000\n\
+    [Callstack] 0x0000000000000000 ImageUtil::ReadImageDataBegin()";
+
+#[derive(Debug)]
+pub(crate) struct Sensor {
+    pub kind: SensorKind,
+    pub stream: u32,
+    pub enabled_for_ros: bool,
+    settings: Description,
+    /// Simulation time since the last capture.
+    waited: f64,
+    /// Where a lidar's head points, in radians.
+    angle: f32,
+    random: fastrand::Rng,
+    camera: Option<Arc<Mutex<Camera>>>,
+}
+
+/// Runs every sensor that is due and has a subscriber.
+pub(crate) fn capture(world: &mut World, renderer: &Renderer, frame: Header, delta: f64) {
+    // The sensors are taken out, so that each can change while it looks at the world.
+    let mut sensors = Vec::from_iter(
+        world.actors.values_mut().filter_map(|actor| Some((actor.id, actor.sensor.take()?))),
+    );
+    let (server, scene, mut shots) =
+        (&world.server, LazyCell::new(|| Scene::of(world)), Vec::new());
+    for (id, sensor) in &mut sensors {
+        if sensor.kind.is_camera() && server.flags.has("nullrhi") {
+            server.life.crash(NULLRHI_CRASH, SEGFAULT);
+            break;
+        }
+        let Some(seconds) = sensor.due(delta) else { continue };
+        if !server.streams.is_watched(sensor.stream)
+            || server.switches.silent_sensors.contains(&sensor.settings.id)
+        {
+            continue;
+        }
+        let actor = &world.actors[id];
+        let header = Header { sensor_index: sensor.kind.index(), transform: actor.pose, ..frame };
+        if let Some(camera) = &sensor.camera {
+            shots.push(Shot {
+                camera: Arc::clone(camera),
+                header,
+                previous_pose: actor.motion.from,
+            });
+            continue;
+        }
+        for payload in sensor.measure(world, actor, &scene, seconds) {
+            server.streams.send(
+                sensor.stream,
+                &server.switches.build.message(header, vec![payload.encode().into()]),
+            );
+        }
+    }
+    if !shots.is_empty() {
+        renderer.draw(Scene::of(world), shots);
+    }
+    for (id, sensor) in sensors {
+        world.actors.entry(id).and_modify(|actor| actor.sensor = Some(sensor));
+    }
+}
+
+impl Sensor {
+    pub fn new(kind: SensorKind, stream: u32, settings: Description) -> Self {
+        let random = fastrand::Rng::with_seed(0);
+        let mut sensor = Self {
+            kind,
+            stream,
+            enabled_for_ros: false,
+            settings,
+            waited: 0.0,
+            angle: 0.0,
+            random,
+            camera: None,
+        };
+        sensor.random.seed(sensor.number("noise_seed") as u64);
+        sensor.camera = kind.is_camera().then(|| Arc::new(Mutex::new(Camera::new(&sensor))));
+        sensor
+    }
+
+    /// An attribute's value. As in Unreal, text that is no number reads as 0.
+    fn number(&self, name: &str) -> f32 {
+        self.settings.attribute(name).and_then(|text| text.parse().ok()).unwrap_or(0.0)
+    }
+
+    /// The time since the last capture, if `sensor_tick` has passed.
+    fn due(&mut self, delta: f64) -> Option<f32> {
+        self.waited += delta;
+        (self.waited + TICK_TOLERANCE >= self.number("sensor_tick").into())
+            .then(|| std::mem::take(&mut self.waited) as f32)
+    }
+
+    /// Normally distributed, by the Box-Muller transform.
+    fn noise(&mut self, deviation: f32) -> f32 {
+        deviation * (-2.0 * (1.0 - self.random.f32()).ln()).sqrt() * (TAU * self.random.f32()).cos()
+    }
+
+    /// The error that a pair of `*_bias` and `*_stddev` attributes asks for; `name` has `*` for those words.
+    fn error(&mut self, name: &str) -> f32 {
+        self.number(&name.replace('*', "bias"))
+            + self.noise(self.number(&name.replace('*', "stddev")))
+    }
+
+    fn measure(
+        &mut self,
+        world: &World,
+        actor: &Actor,
+        scene: &Scene,
+        seconds: f32,
+    ) -> Vec<Payload> {
+        let describe = |id| world.actors[&id].describe(&world.server);
+        match self.kind {
+            SensorKind::Lidar => vec![self.lidar(actor, scene, seconds)],
+            SensorKind::SemanticLidar => vec![self.semantic_lidar(actor, scene, seconds)],
+            SensorKind::Radar => vec![self.radar(actor, scene, seconds)],
+            SensorKind::Imu => vec![self.imu(actor)],
+            SensorKind::Gnss => vec![self.gnss(actor.pose.location)],
+            SensorKind::Obstacle => {
+                Vec::from_iter(self.obstacle(actor, scene).map(|(other, distance)| {
+                    Payload::Obstacle(
+                        Obstacle { actor: describe(actor.id), other: describe(other), distance }
+                            .into(),
+                    )
+                }))
+            }
+            SensorKind::Collision => {
+                // The replayer may have destroyed the other side since the hit.
+                let hits = world.contacts.iter().filter(|hit| {
+                    hit.actor == actor.parent() && world.actors.contains_key(&hit.other)
+                });
+                let events = hits.map(|hit| Collision {
+                    actor: describe(hit.actor),
+                    other: describe(hit.other),
+                    impulse: hit.impulse,
+                });
+                events.map(|event| Payload::Collision(event.into())).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn imu(&mut self, actor: &Actor) -> Payload {
+        let axes = Axes::of(actor.pose.rotation);
+        let mut errors = |name: &str| {
+            Vec3::from(['x', 'y', 'z'].map(|axis| self.error(&format!("noise_{name}_*_{axis}"))))
+        };
+        Payload::Imu(Imu {
+            accelerometer: axes.inward(actor.motion.acceleration + UP * GRAVITY) + errors("accel"),
+            gyroscope: axes.inward(actor.motion.turn * 1f32.to_radians()) + errors("gyro"),
+            // North is -y.
+            compass: (actor.pose.rotation.yaw + 90.0).to_radians().rem_euclid(TAU),
+        })
+    }
+
+    /// A Mercator projection about latitude and longitude 0, where CARLA's towns lie.
+    fn gnss(&mut self, location: Vec3) -> Payload {
+        let [east, north] =
+            [location.x, -location.y].map(|metres| f64::from(metres) / EARTH_RADIUS);
+        Payload::Gnss(Gnss {
+            latitude: north.sinh().atan().to_degrees() + f64::from(self.error("noise_lat_*")),
+            longitude: east.to_degrees() + f64::from(self.error("noise_lon_*")),
+            altitude: f64::from(location.z + self.error("noise_alt_*")),
+        })
+    }
+}

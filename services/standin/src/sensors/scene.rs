@@ -1,0 +1,139 @@
+//! The one scene that every sensor looks at: boxes on the plane z = 0.
+
+use carlad_wire::{ActorId, Rotation, Transform, Vec3};
+
+use crate::catalogue::{Body, tag};
+use crate::world::{Motion, World};
+
+pub(super) const UP: Vec3 = Vec3::new(0.0, 0.0, 1.0);
+
+/// A rotation's forward, right and up vectors, worked out once for many rays.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Axes(pub [Vec3; 3]);
+
+impl Axes {
+    pub fn of(rotation: Rotation) -> Self {
+        let [a, b, c] = rotation.matrix();
+        Self([0, 1, 2].map(|column| Vec3::new(a[column], b[column], c[column])))
+    }
+
+    pub fn inward(&self, outer: Vec3) -> Vec3 {
+        Vec3::new(self.0[0].dot(outer), self.0[1].dot(outer), self.0[2].dot(outer))
+    }
+
+    pub fn outward(&self, inner: Vec3) -> Vec3 {
+        self.0[0] * inner.x + self.0[1] * inner.y + self.0[2] * inner.z
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Solid {
+    pub id: ActorId,
+    pub body: Body,
+    pub pose: Transform,
+    pub motion: Motion,
+    pub centre: Vec3,
+    pub axes: Axes,
+}
+
+impl Solid {
+    /// The outward normal of a face, numbered as by [`enter_box`].
+    pub fn normal(&self, face: usize) -> Vec3 {
+        self.axes.0[face / 2] * if face.is_multiple_of(2) { -1.0 } else { 1.0 }
+    }
+
+    /// Where a ray in world terms enters this box, grown by `margin`.
+    pub fn enter(&self, origin: Vec3, direction: Vec3, margin: f32) -> Option<(f32, usize)> {
+        let extent = self.body.extent + Vec3::new(margin, margin, margin);
+        enter_box(
+            &extent.into(),
+            &self.axes.inward(origin - self.centre).into(),
+            &self.axes.inward(direction).into(),
+        )
+    }
+}
+
+/// How far along a ray, and through which face (-x, +x, -y, +y, -z, +z), it enters a box around the origin. A ray
+/// from inside sees nothing of the box, so a sensor within its vehicle looks through it.
+///
+/// Indexes and plain loops keep this usable in an unoptimised build, where every iterator step is a call.
+#[inline]
+pub(super) fn enter_box(
+    extent: &[f32; 3],
+    origin: &[f32; 3],
+    direction: &[f32; 3],
+) -> Option<(f32, usize)> {
+    let (mut near, mut far, mut face, mut axis) = (0.0, f32::INFINITY, None, 0);
+    while axis < 3 {
+        let step = 1.0 / direction[axis];
+        let side = if step < 0.0 { extent[axis] } else { -extent[axis] };
+        let (enters, leaves) = ((side - origin[axis]) * step, (-side - origin[axis]) * step);
+        if enters > near {
+            (near, face) = (enters, Some(2 * axis + (step < 0.0) as usize));
+        }
+        if leaves < far {
+            far = leaves;
+        }
+        axis += 1;
+    }
+    if near <= far { Some((near, face?)) } else { None }
+}
+
+/// How far along a ray the ground lies: infinitely, if the ray misses it.
+#[inline]
+pub(super) fn reach_ground(height: f32, rise: f32) -> f32 {
+    if height > 0.0 && rise < 0.0 { -height / rise } else { f32::INFINITY }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Hit {
+    pub distance: f32,
+    pub normal: Vec3,
+    /// 0 for the ground.
+    pub actor: ActorId,
+    pub tag: u8,
+    pub velocity: Vec3,
+}
+
+#[derive(Debug)]
+pub(super) struct Scene {
+    pub solids: Vec<Solid>,
+}
+
+impl Scene {
+    pub fn of(world: &World) -> Self {
+        let solids =
+            world.actors.values().filter(|actor| actor.body.extent.z > 0.0).map(|actor| Solid {
+                id: actor.id,
+                body: actor.body,
+                pose: actor.pose,
+                motion: actor.motion,
+                centre: actor.centre(),
+                axes: Axes::of(actor.pose.rotation),
+            });
+        Self { solids: solids.collect() }
+    }
+
+    /// The part of the scene that rays of this length can reach.
+    pub fn around(&self, origin: Vec3, range: f32) -> Self {
+        let near =
+            |solid: &&Solid| (solid.centre - origin).length() <= range + solid.body.extent.length();
+        Self { solids: self.solids.iter().filter(near).copied().collect() }
+    }
+
+    /// The first thing that a ray with a unit direction hits.
+    pub fn cast(&self, origin: Vec3, direction: Vec3, range: f32) -> Option<Hit> {
+        let distance = reach_ground(origin.z, direction.z);
+        let mut hit =
+            Hit { distance, normal: UP, actor: 0, tag: tag::ROAD, velocity: Vec3::default() };
+        for solid in &self.solids {
+            if let Some((distance, face)) = solid.enter(origin, direction, 0.0)
+                && distance < hit.distance
+            {
+                let (normal, velocity) = (solid.normal(face), solid.motion.velocity);
+                hit = Hit { distance, normal, actor: solid.id, tag: solid.body.tag, velocity };
+            }
+        }
+        (hit.distance <= range).then_some(hit)
+    }
+}

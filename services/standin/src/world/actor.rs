@@ -1,0 +1,132 @@
+//! One actor, and how the wire sees it.
+
+use carlad_recording::ActorKind;
+use carlad_wire::stream::{
+    ActorDetail, ActorState, LightColor, TrafficLightState, VehicleState, WalkerState,
+};
+use carlad_wire::{ActorId, BoundingBox, Description, Token, Transform, Vec3, VehicleControl};
+
+use crate::catalogue::Body;
+use crate::sensors::Sensor;
+use crate::server::Server;
+
+/// How an actor moved in the last frame, as its poses show.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Motion {
+    pub from: Transform,
+    pub velocity: Vec3,
+    /// Degrees per second, about x, y and z.
+    pub turn: Vec3,
+    pub acceleration: Vec3,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Actor {
+    pub id: ActorId,
+    pub description: Description,
+    pub body: Body,
+    /// The parent, and the pose relative to it.
+    pub mount: Option<(ActorId, Transform)>,
+    pub pose: Transform,
+    /// The pose at the end of the last frame, if it has seen one.
+    pub settled: Option<Transform>,
+    pub motion: Motion,
+    pub physics: bool,
+    /// What physics moves it by. It stays zero for an actor that is placed, as by the replayer.
+    pub velocity: Vec3,
+    pub control: VehicleControl,
+    pub walk: WalkerState,
+    pub vehicle_lights: u32,
+    pub signal: TrafficLightState,
+    pub sensor: Option<Sensor>,
+}
+
+impl Actor {
+    pub fn parent(&self) -> ActorId {
+        self.mount.map_or(0, |(parent, _)| parent)
+    }
+
+    pub fn is_hero(&self) -> bool {
+        self.description.attribute("role_name") == Some("hero")
+    }
+
+    /// Whether it is a vehicle or a walker.
+    pub fn is_mobile(&self) -> bool {
+        matches!(self.body.kind, ActorKind::Vehicle | ActorKind::Walker)
+    }
+
+    /// The middle of its box, in the world.
+    pub fn centre(&self) -> Vec3 {
+        self.pose.transform_point(self.body.centre)
+    }
+
+    /// Moves it at once; `to` is relative to the parent, if it has one.
+    pub fn place(&mut self, to: Transform) {
+        match &mut self.mount {
+            Some((_, relative)) => *relative = to,
+            None => self.pose = to,
+        }
+    }
+
+    pub fn set_physics(&mut self, on: bool) {
+        self.physics = on && self.is_mobile();
+        self.velocity = Vec3::default();
+    }
+
+    pub fn set_signal(&mut self, code: u8) {
+        let known = [LightColor::Red, LightColor::Yellow, LightColor::Green, LightColor::Off];
+        self.signal.color = known.get(usize::from(code)).copied().unwrap_or_default();
+        self.signal.elapsed_time = 0.0;
+    }
+
+    pub fn describe(&self, server: &Server) -> carlad_wire::Actor {
+        let token = self
+            .sensor
+            .as_ref()
+            .map(|sensor| Token::new(sensor.stream, server.streaming_port).to_bytes());
+        carlad_wire::Actor {
+            id: self.id,
+            parent_id: self.parent(),
+            description: self.description.clone(),
+            bounding_box: BoundingBox {
+                location: self.body.centre,
+                extent: self.body.extent,
+                actor_id: server.switches.build.follows_0_9_16().then_some(self.id),
+                ..BoundingBox::default()
+            },
+            semantic_tags: Vec::from_iter(
+                Some(self.body.tag).filter(|tag| *tag != crate::catalogue::tag::NONE),
+            )
+            .into(),
+            stream_token: token.unwrap_or_default(),
+        }
+    }
+
+    pub fn state(&self, server: &Server) -> ActorState {
+        let detail = match self.body.kind {
+            ActorKind::Vehicle => {
+                let (control, light_color) = (Some(self.control), LightColor::Green);
+                let vehicle = VehicleState {
+                    control,
+                    speed_limit: 30.0,
+                    light_color,
+                    ..VehicleState::default()
+                };
+                ActorDetail::from_vehicle(server.switches.build.layout(), &vehicle)
+            }
+            ActorKind::Walker => ActorDetail::from_walker(&self.walk),
+            ActorKind::TrafficLight => ActorDetail::from_traffic_light(&self.signal),
+            _ => ActorDetail::default(),
+        };
+        let motion = if self.physics { self.motion } else { Motion::default() };
+        ActorState {
+            id: self.id,
+            state: ActorState::ACTIVE,
+            transform: self.pose,
+            velocity: self.velocity,
+            angular_velocity: motion.turn,
+            acceleration: motion.acceleration,
+            detail,
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! An episode: its map, its clock and its actors.
+
+mod actor;
+mod physics;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use carlad_recording::ActorKind;
+use carlad_wire::stream::{LightColor, TrafficLightState};
+use carlad_wire::{ActorId, Description, Rotation, SensorKind, Transform, Vec3, Weather};
+
+pub(crate) use self::actor::{Actor, Motion};
+pub(crate) use self::physics::{GRAVITY, MASS, shorter_turn};
+use crate::catalogue::{self, Blueprint, Body, tag};
+use crate::maps;
+use crate::sensors::Sensor;
+use crate::server::Server;
+
+/// A hit in the last frame, from one side.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Contact {
+    pub actor: ActorId,
+    pub other: ActorId,
+    pub impulse: Vec3,
+}
+
+/// How an actor enters the world.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Entry {
+    /// For a client: the place must be free.
+    Spawned,
+    /// For the replayer: anywhere, and under the recorded id if that is free.
+    Replayed(ActorId),
+}
+
+#[derive(Debug)]
+pub(crate) struct World {
+    pub server: Arc<Server>,
+    pub blueprints: Vec<Blueprint>,
+    pub episode: u64,
+    pub map: &'static str,
+    pub elapsed: f64,
+    pub weather: Weather,
+    pub actors: BTreeMap<ActorId, Actor>,
+    pub contacts: Vec<Contact>,
+    pub spectator: ActorId,
+    /// Ids keep counting across episodes.
+    last_id: ActorId,
+}
+
+impl World {
+    /// A world with no episode yet.
+    pub fn new(server: Arc<Server>) -> Self {
+        Self {
+            blueprints: catalogue::blueprints(server.switches.build),
+            server,
+            episode: 0,
+            map: maps::DEFAULT,
+            elapsed: 0.0,
+            weather: Weather::default(),
+            actors: BTreeMap::new(),
+            contacts: Vec::new(),
+            spectator: 0,
+            last_id: 0,
+        }
+    }
+
+    pub fn begin_episode(&mut self, map: &'static str) {
+        (self.episode, self.map, self.elapsed) = (fastrand::u64(1..), map, 0.0);
+        self.weather = Weather {
+            cloudiness: 5.0,
+            wind_intensity: 10.0,
+            sun_altitude_angle: 45.0,
+            ..Weather::default()
+        };
+        let overlook = Transform::new(Vec3::new(-20.0, 0.0, 10.0), Rotation::new(-15.0, 0.0, 0.0));
+        self.spectator = self.add_fixture("spectator", Body::default(), overlook);
+        for (name, x, y) in maps::FIXTURES {
+            let body = match name {
+                "traffic.traffic_light" => Body::standing(
+                    ActorKind::TrafficLight,
+                    tag::TRAFFIC_LIGHT,
+                    [0.2, 0.2, 2.2],
+                    [60, 70, 60],
+                ),
+                _ => Body::standing(
+                    ActorKind::TrafficSign,
+                    tag::TRAFFIC_SIGN,
+                    [0.1, 0.3, 1.2],
+                    [225, 225, 225],
+                ),
+            };
+            self.add_fixture(name, body, Transform::new(Vec3::new(x, y, 0.0), Rotation::default()));
+        }
+    }
+
+    fn add_fixture(&mut self, name: &str, body: Body, pose: Transform) -> ActorId {
+        let id = self.next_id(Entry::Spawned);
+        let signal = TrafficLightState {
+            opendrive_id: id.to_string(),
+            green_time: 10.0,
+            yellow_time: 3.0,
+            red_time: 13.0,
+            color: LightColor::Green,
+            ..TrafficLightState::default()
+        };
+        let description = Description { id: name.into(), ..Description::default() };
+        self.actors.insert(id, Actor { id, description, body, pose, signal, ..Actor::default() });
+        id
+    }
+
+    fn next_id(&mut self, entry: Entry) -> ActorId {
+        let id = match entry {
+            Entry::Replayed(id) if id != 0 && !self.actors.contains_key(&id) => id,
+            _ => self.last_id.wrapping_add(1),
+        };
+        self.last_id = self.last_id.max(id);
+        id
+    }
+
+    /// Spawns by blueprint index alone, as CARLA does: the description's name is only a label.
+    pub fn spawn(
+        &mut self,
+        description: Description,
+        pose: Transform,
+        entry: Entry,
+    ) -> Result<ActorId, String> {
+        let blueprint = self.blueprints.get((description.uid as usize).wrapping_sub(1));
+        let Blueprint { definition, body } =
+            blueprint.ok_or("Spawn failed because of invalid actor description")?;
+
+        // A value with the wrong type code gives way to the default, in silence.
+        let mut settings = Description::from(definition);
+        for setting in &mut settings.attributes {
+            let mut given = description.attributes.iter();
+            if let Some(given) =
+                given.find(|given| given.id == setting.id && given.type_code == setting.type_code)
+            {
+                setting.value.clone_from(&given.value);
+            }
+        }
+        let body = Body {
+            colour: settings.attribute("color").and_then(colour).unwrap_or(body.colour),
+            ..*body
+        };
+        let mut actor = Actor { description, body, pose, ..Actor::default() };
+        if entry == Entry::Spawned && actor.is_mobile() && self.obstruction(&actor).is_some() {
+            return Err("Spawn failed because of collision at spawn position".into());
+        }
+        let id = self.next_id(entry);
+        actor.id = id;
+        actor.set_physics(true);
+        actor.sensor = SensorKind::from_blueprint(&settings.id)
+            .map(|kind| Sensor::new(kind, self.server.streams.open(id), settings));
+        self.actors.insert(id, actor);
+        Ok(id)
+    }
+
+    /// Attaches rigidly. The child's pose so far becomes its pose relative to the parent.
+    pub fn attach(&mut self, child: ActorId, parent: ActorId) -> Result<(), String> {
+        let base =
+            self.actors.get(&parent).ok_or("unable to attach actor: parent actor not found")?.pose;
+        let child = self.actor(child)?;
+        child.mount = Some((parent, child.pose));
+        child.pose = base.compose(child.pose);
+        Ok(())
+    }
+
+    pub fn actor(&mut self, id: ActorId) -> Result<&mut Actor, String> {
+        self.actors
+            .get_mut(&id)
+            .ok_or_else(|| format!("Actor could not be found in the registry. Actor Id: {id}"))
+    }
+
+    /// Children stay where they are, orphaned.
+    pub fn destroy(&mut self, id: ActorId) -> Result<(), String> {
+        let actor = self.actors.remove(&id).ok_or("unable to destroy actor: not found")?;
+        if let Some(sensor) = actor.sensor {
+            self.server.streams.close(sensor.stream, &self.server.log);
+        }
+        self.actors
+            .values_mut()
+            .filter(|child| child.parent() == id)
+            .for_each(|child| child.mount = None);
+        Ok(())
+    }
+
+    pub fn destroy_where(&mut self, doomed: impl Fn(&Actor) -> bool) {
+        for id in
+            Vec::from_iter(self.actors.values().filter(|actor| doomed(actor)).map(|actor| actor.id))
+        {
+            let _ = self.destroy(id);
+        }
+    }
+}
+
+fn colour(text: &str) -> Option<[u8; 3]> {
+    text.split(',')
+        .map(|channel| channel.trim().parse().ok())
+        .collect::<Option<Vec<u8>>>()?
+        .try_into()
+        .ok()
+}
