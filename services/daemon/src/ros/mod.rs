@@ -1,0 +1,181 @@
+//! The second stage of readiness: are a simulator's ROS 2 topics really there?
+//!
+//! Before each spawn a server takes a [`RosClaim`]: a domain, a running probe, and a survey of the
+//! publishers that are not its own. Once the world answers, the claim's watch gathers facts from the
+//! probe, the log and the simulator, and `verdict` judges them.
+
+mod claim;
+mod config;
+mod domains;
+mod network;
+mod probe;
+mod router;
+#[cfg(test)]
+mod tests;
+mod verdict;
+mod world;
+
+use std::{
+    env,
+    path::Path,
+    sync::{Arc, Mutex},
+};
+
+use carlad_api::v1::{
+    self, ErrorReason,
+    ros_spec::{Domain, MapTopic, Rmw},
+    ros_status::Condition,
+};
+use carlad_launch::MAX_ROS_DOMAIN_ID;
+use futures::future::OptionFuture;
+
+pub(crate) use self::claim::{RosClaim, RosTarget};
+pub use self::config::RosConfig;
+use self::{
+    claim::Probes,
+    domains::{Domains, Hold},
+    network::Network,
+    probe::Probe,
+    router::Router,
+};
+use crate::error::{Error, Result};
+
+/// Whether a condition lets a server be READY. `None` while there is no verdict.
+pub(crate) fn is_ready(condition: Condition) -> Option<bool> {
+    match condition {
+        Condition::Unspecified | Condition::Probing => None,
+        Condition::Publishing | Condition::WaitingForTick | Condition::ClockOnly => Some(true),
+        _ => Some(false),
+    }
+}
+
+/// What the servers of one daemon share: the domains and the Zenoh router.
+#[derive(Debug)]
+pub(crate) struct Ros {
+    config: Arc<RosConfig>,
+    /// The daemon's own `ROS_DOMAIN_ID`.
+    default_domain: Result<u32>,
+    domains: Domains,
+    router: Arc<Router>,
+}
+
+impl Ros {
+    pub fn new(config: RosConfig, state_dir: &Path) -> Self {
+        let config = Arc::new(config);
+        Self {
+            default_domain: default_domain(
+                &env::var_os("ROS_DOMAIN_ID").unwrap_or_default().to_string_lossy(),
+            ),
+            domains: Domains::default(),
+            router: Router::new(config.clone(), state_dir),
+            config,
+        }
+    }
+
+    pub fn validate(&self, spec: &v1::RosSpec) -> Result<()> {
+        if Rmw::try_from(spec.rmw).is_err() {
+            return Err(Error::invalid(format!(
+                "rmw {} is unknown; use FASTDDS, CYCLONEDDS or ZENOH",
+                spec.rmw
+            )));
+        }
+        if MapTopic::try_from(spec.map_topic).is_err() {
+            return Err(Error::invalid(format!(
+                "map_topic {} is unknown; use REQUIRED or WAIVED",
+                spec.map_topic
+            )));
+        }
+        self.fixed_domain(spec).map(drop)
+    }
+
+    /// The domain that a start would probably get. Reserves nothing.
+    pub fn domain_hint(&self, spec: &v1::RosSpec) -> u32 {
+        let fixed = self.fixed_domain(spec).ok().flatten();
+        fixed
+            .or_else(|| {
+                self.domains
+                    .next_free(self.default_domain.as_ref().map_or(&[], std::slice::from_ref))
+            })
+            .unwrap_or_default()
+    }
+
+    /// Prepares for a simulator that is about to be spawned. Takes a second, to survey its domain.
+    pub async fn claim(&self, server_id: &str, spec: &v1::RosSpec) -> Result<RosClaim> {
+        self.validate(spec)?;
+        let fixed = self.fixed_domain(spec)?;
+        if spec.rmw() == Rmw::Zenoh {
+            self.router.ensure().await?;
+        }
+        // The operator's other nodes are on the default domain.
+        let mut taken: Vec<u32> = self.default_domain.iter().copied().collect();
+        loop {
+            let hold = match fixed {
+                Some(domain_id) => self.domains.hold(server_id, domain_id),
+                None => self.domains.hold_free(server_id, &taken).ok_or_else(no_free_domain)?,
+            };
+            let mut claim = self.assemble(spec, hold);
+            let mut probes = Probes::start(&self.config, claim.network, true);
+            let scouted = OptionFuture::from(probes.scout.as_mut().map(Probe::survey));
+            let (mut strangers, scouted) = tokio::join!(probes.own.survey(), scouted);
+            if fixed.is_none() && !strangers.is_empty() {
+                taken.push(claim.network.domain_id);
+                continue;
+            }
+            strangers.extend(scouted.into_iter().flatten());
+            (claim.strangers, claim.early) = (Some(strangers), Mutex::new(Some(probes)));
+            return Ok(claim);
+        }
+    }
+
+    /// The claim of an adopted or attached simulator, which already runs on `domain_id`.
+    pub fn reclaim(&self, server_id: &str, spec: &v1::RosSpec, domain_id: u32) -> RosClaim {
+        self.assemble(spec, self.domains.hold(server_id, domain_id))
+    }
+
+    /// Stops the router, if we started it.
+    pub async fn shutdown(&self) {
+        self.router.stop().await;
+    }
+
+    fn assemble(&self, spec: &v1::RosSpec, hold: Hold) -> RosClaim {
+        RosClaim {
+            config: self.config.clone(),
+            router: self.router.clone(),
+            network: Network::new(spec.rmw(), hold.domain_id),
+            map_topic: spec.map_topic(),
+            hold,
+            strangers: None,
+            early: Mutex::default(),
+        }
+    }
+
+    /// `None` asks for a free one.
+    fn fixed_domain(&self, spec: &v1::RosSpec) -> Result<Option<u32>> {
+        match spec.domain {
+            Some(Domain::AutoDomain(true)) => Ok(None),
+            Some(Domain::DomainId(id)) if id <= MAX_ROS_DOMAIN_ID => Ok(Some(id)),
+            Some(Domain::DomainId(id)) => Err(Error::invalid(format!(
+                "ROS domain {id} is out of range; use 0 to {MAX_ROS_DOMAIN_ID}, or auto"
+            ))),
+            Some(Domain::AutoDomain(false)) | None => self.default_domain.clone().map(Some),
+        }
+    }
+}
+
+fn default_domain(variable: &str) -> Result<u32> {
+    if variable.trim().is_empty() {
+        return Ok(0);
+    }
+    variable.trim().parse().ok().filter(|id| *id <= MAX_ROS_DOMAIN_ID).ok_or_else(|| {
+        Error::invalid(format!(
+            "the daemon's ROS_DOMAIN_ID is {variable:?}; set it to 0 to {MAX_ROS_DOMAIN_ID}, or name a domain in the request"
+        ))
+    })
+}
+
+fn no_free_domain() -> Error {
+    let (first, last) = domains::AUTOMATIC.into_inner();
+    let message =
+        format!("ROS domains {first} to {last} are all in use; stop a server, or name a domain");
+    Error::new(ErrorReason::LimitReached, message)
+}

@@ -1,0 +1,71 @@
+//! Asks a simulator why its clock is silent.
+
+use std::{convert::Infallible, future::pending, pin::pin, time::Duration};
+
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+
+use super::verdict::World;
+use crate::simulator::Simulator;
+
+const POLL: Duration = Duration::from_millis(500);
+/// A world that takes longer to answer is loading a map, or hung.
+const BUSY_AFTER: Duration = Duration::from_secs(2);
+/// The first tick or two may pass before the probe's reader is matched.
+const TICKS_TO_BE_SURE: usize = 3;
+
+/// Reports the world's state until it is dropped. `unheard` says that its clock never gave a
+/// sample, in which case synchronous mode is an excuse only as long as nobody ticks.
+pub(super) async fn follow(
+    simulator: &Simulator,
+    unheard: bool,
+    world: &watch::Sender<World>,
+) -> Infallible {
+    let ticked = async {
+        world.subscribe().wait_for(|world| *world == World::AwaitingTick).await.ok();
+        if !(unheard && ticks(simulator).await.is_some()) {
+            pending().await
+        }
+    };
+    tokio::select! {
+        never = poll_mode(simulator, World::AwaitingTick, world) => never,
+        () = ticked => poll_mode(simulator, World::Advancing, world).await,
+    }
+}
+
+async fn poll_mode(
+    simulator: &Simulator,
+    if_synchronous: World,
+    world: &watch::Sender<World>,
+) -> Infallible {
+    loop {
+        // One call at a time: an abandoned one would still occupy a thread of the simulator.
+        let mut question = pin!(is_synchronous(simulator));
+        let answer = match timeout(BUSY_AFTER, &mut question).await {
+            Ok(answer) => answer,
+            Err(_) => {
+                world.send_replace(World::Busy);
+                question.await
+            }
+        };
+        world.send_replace(if answer { if_synchronous } else { World::Advancing });
+        sleep(POLL).await;
+    }
+}
+
+/// An answer that we cannot read is no excuse for silence.
+async fn is_synchronous(simulator: &Simulator) -> bool {
+    let Ok(client) = simulator.client() else { return false };
+    client.without_deadline().settings().await.is_ok_and(|settings| settings.synchronous_mode)
+}
+
+/// Waits for a few frames. `None` if they cannot be seen.
+async fn ticks(simulator: &Simulator) -> Option<()> {
+    let mut states = simulator.client().ok()?.world_states().await.ok()?;
+    for _ in 0..TICKS_TO_BE_SURE {
+        states.next().await.ok()??;
+    }
+    Some(())
+}
