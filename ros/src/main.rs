@@ -1,7 +1,10 @@
-//! carlad's two ROS 2 nodes. They are a program of their own because an rcl process has one domain
-//! and one middleware, and ends on a bad environment.
+//! carlad's ROS 2 nodes. They are a program of their own because an rcl process has one domain and
+//! one middleware, and ends on a bad environment.
 
+mod bridge;
+mod gate;
 mod probe;
+mod spin;
 
 use std::env;
 
@@ -13,10 +16,21 @@ use clap::Parser;
 enum Command {
     /// Print what /clock and /carla/map carry on ROS_DOMAIN_ID, as lines of JSON
     Probe,
+    /// Offer one server of the daemon at CARLAD_ADDR as ROS services, parameters and topics
+    Bridge,
+    /// Exit with status 0 once the bridge says that its server is READY
+    Wait(gate::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse_from(env::args_os().take_while(|arg| arg != "--ros-args")) {
         Command::Probe => probe::run(),
+        Command::Bridge => bridge::run(),
+        Command::Wait(options) => gate::run(&options),
     }
+}
+
+/// The QoS of a topic whose last sample also reaches a late subscriber.
+fn latched() -> r2r::QosProfile {
+    r2r::QosProfile::default().reliable().transient_local().keep_last(1)
 }

@@ -55,9 +55,8 @@ pub fn run() -> Result<()> {
     let mut node = Node::create(Context::create()?, &name, "")?;
     // The clock's durability depends on CARLA's middleware; this reader matches either.
     let any_clock = QosProfile::default().best_effort().volatile().keep_last(100);
-    let latched = QosProfile::default().reliable().transient_local().keep_last(1);
     let mut clock = node.subscribe_native::<Clock>(CLOCK_TOPIC, any_clock)?;
-    let mut map = node.subscribe::<std_msgs::msg::String>(MAP_TOPIC, latched)?;
+    let mut map = node.subscribe::<std_msgs::msg::String>(MAP_TOPIC, crate::latched())?;
 
     let mut ticks = Ticks::default();
     let mut topics = Topics::default();

@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.16)
+project(carlad_ros NONE)
+
+find_package(ament_cmake_core REQUIRED)
+find_program(CARGO cargo REQUIRED)
+
+set(CARGO_TARGET_DIR "${CMAKE_CURRENT_BINARY_DIR}/cargo" CACHE PATH "Where cargo builds")
+if(CMAKE_BUILD_TYPE STREQUAL "Debug")
+  set(profile dev)
+  set(output debug)
+else()
+  set(profile release)
+  set(output release)
+endif()
+
+# Without a filter, r2r binds and links every message package that is sourced.
+set(messages "diagnostic_msgs;rosgraph_msgs;service_msgs;std_msgs;std_srvs")
+add_custom_target(carlad-ros ALL
+  COMMAND "${CMAKE_COMMAND}" -E env "IDL_PACKAGE_FILTER=${messages}"
+    "${CARGO}" build --locked --package carlad-ros --profile ${profile}
+    --target-dir "${CARGO_TARGET_DIR}"
+  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+  VERBATIM)
+
+# `ros2 run` and launch files look in lib/; the daemon looks on PATH.
+foreach(destination "lib/${PROJECT_NAME}" bin)
+  install(PROGRAMS "${CARGO_TARGET_DIR}/${output}/carlad-ros" DESTINATION "${destination}")
+endforeach()
+install(DIRECTORY launch DESTINATION "share/${PROJECT_NAME}" FILES_MATCHING PATTERN "*.launch.py")
+
+ament_package()

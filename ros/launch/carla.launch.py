@@ -1,0 +1,52 @@
+"""Runs the bridge, starts CARLA through it, and holds a stack back until CARLA is READY."""
+
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction
+from launch.events.process import ProcessExited
+from launch.launch_description_sources import AnyLaunchDescriptionSource
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+ARGUMENTS = [
+    DeclareLaunchArgument("stack", default_value="", description="Launch file to hold back"),
+    DeclareLaunchArgument("server", default_value="", description="The server's name"),
+    DeclareLaunchArgument("map", default_value="", description="The map to load"),
+    DeclareLaunchArgument("parameters", default_value="", description="The bridge's YAML file"),
+    DeclareLaunchArgument(
+        "start",
+        default_value="true",
+        choices=["true", "false"],
+        description="Start the server; false only waits for it",
+    ),
+    DeclareLaunchArgument("timeout", default_value="0", description="Seconds; 0 waits for ever"),
+]
+
+
+def nodes(context: LaunchContext) -> list[Action]:
+    given = context.launch_configurations
+    stack = given["stack"]
+
+    def release(gate: ProcessExited, context: LaunchContext) -> list[Action]:
+        if context.is_shutdown:
+            return []
+        if gate.returncode != 0:
+            # Unlike a Shutdown action, this makes `ros2 launch` exit with a failure.
+            raise RuntimeError("CARLA is not READY, so the stack was not started")
+        return [IncludeLaunchDescription(AnyLaunchDescriptionSource(stack))] if stack else []
+
+    files = [given["parameters"]] if given["parameters"] else []
+    overrides = {
+        parameter: ParameterValue(given[argument], value_type=str)
+        for argument, parameter in [("server", "server"), ("map", "launch.map")]
+        if given[argument]
+    }
+    start = ["--start"] if given["start"] == "true" else []
+    program = {"package": "carlad_ros", "executable": "carlad-ros", "output": "screen"}
+    return [
+        Node(**program, arguments=["bridge"], parameters=[*files, overrides]),
+        Node(**program, arguments=["wait", "--timeout", given["timeout"], *start], on_exit=release),
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    return LaunchDescription([*ARGUMENTS, OpaqueFunction(function=nodes)])

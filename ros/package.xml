@@ -1,0 +1,26 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>carlad_ros</name>
+  <version>0.1.0</version>
+  <description>carlad's ROS 2 readiness probe, bridge node and launch file</description>
+  <!-- The format demands an address; the project has none. -->
+  <maintainer email="carlad@example.invalid">The carlad project</maintainer>
+  <license>MIT</license>
+
+  <buildtool_depend>ament_cmake_core</buildtool_depend>
+  <build_depend>libclang-dev</build_depend>
+
+  <depend>diagnostic_msgs</depend>
+  <depend>rcl</depend>
+  <depend>rcl_action</depend>
+  <depend>rosgraph_msgs</depend>
+  <depend>std_msgs</depend>
+  <depend>std_srvs</depend>
+
+  <exec_depend>launch</exec_depend>
+  <exec_depend>launch_ros</exec_depend>
+
+  <export>
+    <build_type>ament_cmake</build_type>
+  </export>
+</package>
