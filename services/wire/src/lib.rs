@@ -28,6 +28,7 @@ mod array;
 mod client;
 mod dialect;
 mod error;
+#[allow(missing_debug_implementations, reason = "zerocopy derives hidden marker types")]
 mod geometry;
 pub mod rpc;
 pub mod stream;

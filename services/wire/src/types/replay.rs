@@ -57,17 +57,17 @@ pub enum RecordingFailure {
 impl RecordingFailure {
     /// Matches whole lines, since a path or a role name may contain the same words.
     pub(crate) fn check(text: &str) -> Result<(), Self> {
-        let Some(last) = text.lines().rfind(|line| !line.is_empty()) else { return Ok(()) };
-        let missing =
-            last.strip_prefix("File ").and_then(|rest| rest.strip_suffix(" not found on server"));
-        if let Some(path) = missing {
-            Err(Self::NotFound { path: path.to_owned() })
-        } else if let Some(map) = last.strip_prefix("Could not load mapfile ") {
-            Err(Self::MapNotFound { map: map.to_owned() })
-        } else if last.starts_with("File is not a CARLA recorder") {
-            Err(Self::NotARecording)
+        text.lines().find_map(Self::from_line).map_or(Ok(()), Err)
+    }
+
+    fn from_line(line: &str) -> Option<Self> {
+        if let Some(map) = line.strip_prefix("Could not load mapfile ") {
+            Some(Self::MapNotFound { map: map.to_owned() })
+        } else if line.starts_with("File is not a CARLA recorder") {
+            Some(Self::NotARecording)
         } else {
-            Ok(())
+            let path = line.strip_prefix("File ")?.strip_suffix(" not found on server")?;
+            Some(Self::NotFound { path: path.to_owned() })
         }
     }
 }
