@@ -126,22 +126,20 @@ impl Game {
     /// As in CARLA, the wait for a cue does not look at an exit request.
     fn serve_until_frame(&mut self, jobs: &Receiver<Job>) {
         let window_end = Instant::now() + CALL_WINDOW;
+        // With no call to begin with there is no window either, which keeps an idle world cheap.
+        let mut wait = Duration::ZERO;
         while self.server.life.is_running() {
             let synchronous = self.settings.synchronous_mode;
-            if synchronous && self.cues == 0 {
-                self.serve(jobs, END_CHECK);
-                continue;
-            }
-            let wait = if synchronous {
-                Duration::ZERO
-            } else {
-                window_end.saturating_duration_since(Instant::now())
-            };
             // Calls that are already queued are served too, but a flood of them does not starve the frame.
             let overdue = !synchronous && window_end.elapsed() > END_CHECK;
-            if overdue || !self.serve(jobs, wait) {
+            if synchronous && self.cues == 0 {
+                self.serve(jobs, END_CHECK);
+                wait = Duration::ZERO;
+            } else if overdue || !self.serve(jobs, wait) {
                 self.cues -= u64::from(synchronous);
                 return;
+            } else if !synchronous {
+                wait = window_end.saturating_duration_since(Instant::now());
             }
         }
     }

@@ -6,7 +6,7 @@ use carlad_wire::{ActorId, Command, Spawn, Transform, Vec3, VehicleControl};
 use rmpv::Value;
 
 use super::Method::{self, Batch, Does, Returns};
-use super::{NO_EFFECT, Outcome, carlas_verdict, value};
+use super::{NO_EFFECT, Outcome, carlas_verdict, set, value};
 use crate::dialect::Build;
 use crate::game::Game;
 use crate::net::call::{Call, Refusal, Reply, failure, field, success};
@@ -85,28 +85,28 @@ pub(super) fn method(build: Build, name: &str) -> Option<(usize, Method)> {
         "get_vehicle_light_states" => (0, Returns(vehicle_lights)),
 
         "set_traffic_light_green_time" => {
-            (2, Does(|game, call| Ok(signal(game, call)?.green_time = call.arg(1)?)))
+            (2, Does(|game, call| set(&mut signal(game, call)?.green_time, call.arg(1)?)))
         }
         "set_traffic_light_yellow_time" => {
-            (2, Does(|game, call| Ok(signal(game, call)?.yellow_time = call.arg(1)?)))
+            (2, Does(|game, call| set(&mut signal(game, call)?.yellow_time, call.arg(1)?)))
         }
         "set_traffic_light_red_time" => {
-            (2, Does(|game, call| Ok(signal(game, call)?.red_time = call.arg(1)?)))
+            (2, Does(|game, call| set(&mut signal(game, call)?.red_time, call.arg(1)?)))
         }
         "freeze_traffic_light" => (2, Does(|game, call| freeze_lights(game, call.arg(1)?))),
         "freeze_all_traffic_lights" => (1, Does(|game, call| freeze_lights(game, call.arg(0)?))),
 
         "enable_sensor_for_ros" if by_stream => {
-            (1, Does(|game, call| Ok(*ros_switch(game, call)? = true)))
+            (1, Does(|game, call| set(ros_switch(game, call)?, true)))
         }
         "enable_actor_for_ros" if by_actor => {
-            (1, Does(|game, call| Ok(*ros_switch(game, call)? = true)))
+            (1, Does(|game, call| set(ros_switch(game, call)?, true)))
         }
         "disable_sensor_for_ros" if by_stream => {
-            (1, Does(|game, call| Ok(*ros_switch(game, call)? = false)))
+            (1, Does(|game, call| set(ros_switch(game, call)?, false)))
         }
         "disable_actor_for_ros" if by_actor => {
-            (1, Does(|game, call| Ok(*ros_switch(game, call)? = false)))
+            (1, Does(|game, call| set(ros_switch(game, call)?, false)))
         }
         "is_sensor_enabled_for_ros" if by_stream => (1, Returns(is_enabled_for_ros)),
         "is_actor_enabled_for_ros" if by_actor => (1, Returns(is_enabled_for_ros)),

@@ -6,7 +6,7 @@ use carlad_wire::{ByteBuf, EpisodeInfo, Token};
 use rmpv::Value;
 
 use super::Method::{self, Does, Returns};
-use super::{NO_EFFECT, NONE_HERE, Outcome, value};
+use super::{NO_EFFECT, NONE_HERE, Outcome, set, value};
 use crate::dialect::Build;
 use crate::game::Game;
 use crate::maps;
@@ -29,7 +29,9 @@ pub(super) fn method(_: Build, name: &str) -> Option<(usize, Method)> {
         "set_episode_settings" => (1, Returns(set_episode_settings)),
         "tick_cue" => (0, Returns(tick_cue)),
         "get_weather_parameters" => (0, Returns(|game, _| value(game.world.weather))),
-        "set_weather_parameters" => (1, Does(|game, call| Ok(game.world.weather = call.arg(0)?))),
+        "set_weather_parameters" => {
+            (1, Does(|game, call| set(&mut game.world.weather, call.arg(0)?)))
+        }
 
         "is_traffic_manager_running" => {
             (1, Returns(|game, call| value(game.traffic_managers.contains_key(&call.arg(0)?))))

@@ -54,6 +54,11 @@ fn value(value: impl serde::Serialize) -> Outcome<Value> {
     Ok(encode(value))
 }
 
+fn set<T>(place: &mut T, value: T) -> Outcome {
+    *place = value;
+    Ok(())
+}
+
 pub(crate) fn find(build: Build, call: &Call) -> Result<Method, Refusal> {
     let tables = [episode::method, actors::method, recording::method];
     let (count, method) =

@@ -6,7 +6,7 @@ use carlad_wire::ReplayOptions;
 use rmpv::Value;
 
 use super::Method::{self, Does, Returns};
-use super::{Outcome, value};
+use super::{Outcome, set, value};
 use crate::dialect::Build;
 use crate::game::Game;
 use crate::net::call::Call;
@@ -21,19 +21,17 @@ pub(super) fn method(build: Build, name: &str) -> Option<(usize, Method)> {
     };
     Some(match name {
         "start_recorder" => (start_recorder_arguments, Returns(start_recorder)),
-        "stop_recorder" => (0, Does(|game, _| Ok(game.recorder = None))),
+        "stop_recorder" => (0, Does(|game, _| set(&mut game.recorder, None))),
         "replay_file" => (replay_file_arguments, Returns(replay_file)),
-        "stop_replayer" => {
-            (1, Does(|game, call| Ok(game.replayer.stop(&mut game.world, call.arg(0)?))))
-        }
+        "stop_replayer" => (1, Does(stop_replayer)),
         "set_replayer_time_factor" => {
-            (1, Does(|game, call| Ok(game.replayer.knobs.time_factor = call.arg(0)?)))
+            (1, Does(|game, call| set(&mut game.replayer.knobs.time_factor, call.arg(0)?)))
         }
         "set_replayer_ignore_hero" => {
-            (1, Does(|game, call| Ok(game.replayer.knobs.ignore_hero = call.arg(0)?)))
+            (1, Does(|game, call| set(&mut game.replayer.knobs.ignore_hero, call.arg(0)?)))
         }
         "set_replayer_ignore_spectator" => {
-            (1, Does(|game, call| Ok(game.replayer.knobs.ignore_spectator = call.arg(0)?)))
+            (1, Does(|game, call| set(&mut game.replayer.knobs.ignore_spectator, call.arg(0)?)))
         }
         "show_recorder_file_info" => {
             (2, Returns(|game, call| value(queries::info(&path(game, call)?, call.arg(1)?))))
@@ -91,4 +89,9 @@ fn replay_file(game: &mut Game, call: &Call) -> Outcome<Value> {
         game.request_map(map, true);
     }
     value(text)
+}
+
+fn stop_replayer(game: &mut Game, call: &Call) -> Outcome {
+    game.replayer.stop(&mut game.world, call.arg(0)?);
+    Ok(())
 }
