@@ -1,1 +1,32 @@
-fn main() {}
+//! The one binary: the daemon, its command line and the stand-in.
+
+mod cli;
+mod commands;
+mod failure;
+mod launch_args;
+mod local;
+mod output;
+mod signals;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::{Cli, Command};
+
+fn main() -> ExitCode {
+    let Cli { common, command } = Cli::parse();
+    match command {
+        // It runs on plain threads and handles signals as CARLA does.
+        Command::Standin { flags } => carlad_standin::run(flags),
+        Command::Other(task) => {
+            let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+                let outcome = runtime.block_on(task.run(&common));
+                // A read of standard input may never return.
+                runtime.shutdown_background();
+                outcome
+            });
+            outcome.unwrap_or_else(|error| failure::report(&error, &common))
+        }
+    }
+}

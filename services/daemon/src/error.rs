@@ -26,6 +26,10 @@ impl Error {
         Self::new(ErrorReason::InvalidRequest, message)
     }
 
+    pub(crate) fn shutting_down() -> Self {
+        Self::new(ErrorReason::ShuttingDown, "carlad is shutting down; retry when it is back")
+    }
+
     /// A failure of the daemon's own files. `doing` completes "cannot ...".
     pub(crate) fn storage(doing: impl fmt::Display, error: &io::Error) -> Self {
         match error.kind() {

@@ -23,7 +23,7 @@ pub use diagnosis::{Cause, Context, Diagnosis, Retry, Ros2Notice, diagnose, ros2
 pub use doctor::{Check, Status, check_ports, doctor};
 pub use environment::Environment;
 pub use holders::{Holder, HolderPattern, HolderPatternError, Holders, interrupt_holders};
-pub use install::{DetectError, Engine, Install, Mode, Search, Shape, detect};
+pub use install::{DetectError, Engine, Install, Mode, ROOT_VARIABLES, Search, Shape, detect};
 pub use log::{Entries, Entry, Follower, OutputLog, Start};
 pub use names::UnknownName;
 pub use options::{LaunchOptions, MAX_ROS_DOMAIN_ID, PlanError, Quality, Rmw, Ros2, WindowSize};

@@ -10,7 +10,8 @@ use super::{Engine, Install, Shape};
 use crate::environment::{Environment, is_executable};
 use crate::names::names;
 
-const ROOT_VARIABLES: [&str; 4] =
+/// The variables that name an install, in the order that they are tried.
+pub const ROOT_VARIABLES: [&str; 4] =
     ["CARLA_TARGET", "CARLA_PACKAGE_ROOT", "CARLA_UE4_ROOT", "CARLA_UE58_ROOT"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

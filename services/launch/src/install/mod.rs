@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::detect::{DetectError, Mode, Search, detect};
+pub use self::detect::{DetectError, Mode, ROOT_VARIABLES, Search, detect};
 use crate::names::names;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

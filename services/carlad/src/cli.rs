@@ -1,0 +1,119 @@
+//! The commands, and the options that they all take.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use carlad_api::{Client, ConnectOptions, DEFAULT_ADDRESS};
+use clap::{Args, CommandFactory, Parser, Subcommand};
+
+use crate::{
+    commands::{
+        capture, demo, inspect, lease, recording, replay, run, sensor, serve, server, verify,
+    },
+    output::Output,
+};
+
+/// The control plane for the CARLA driving simulator.
+#[derive(Debug, Parser)]
+#[command(version, after_help = "New here? 'carlad demo' runs the whole job and needs no CARLA.")]
+pub struct Cli {
+    #[command(flatten)]
+    pub common: Common,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Common {
+    /// The daemon to talk to. CARLAD_TOKEN and CARLAD_TLS_CA hold its credentials
+    #[arg(long, global = true, env = "CARLAD_ADDR", default_value = DEFAULT_ADDRESS, value_name = "HOST:PORT")]
+    pub addr: String,
+    /// Print proto3 JSON, one value a line
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Other(Box<Task>),
+    /// Run the stand-in, which speaks CARLA's protocols and is not CARLA
+    #[command(disable_help_flag = true)]
+    Standin {
+        /// CARLA's own flags; --help lists the stand-in's
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        flags: Vec<String>,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Task {
+    /// Run the whole job: start a simulator, replay a recording, save sensor data, clean up
+    Demo(demo::DemoArgs),
+    /// Run the daemon
+    Serve(serve::ServeArgs),
+    /// Show which CARLA a path holds and the exact command that would start it
+    Detect(inspect::InspectArgs),
+    /// Check what a start needs
+    Doctor(inspect::InspectArgs),
+    /// Start, watch and stop simulators
+    Server(server::ServerArgs),
+    /// List and release leases
+    Lease(lease::LeaseArgs),
+    /// Play recordings
+    Replay(replay::ReplayArgs),
+    /// Stream sensors
+    Sensor(sensor::SensorArgs),
+    /// Turn a recording and a rig into a dataset
+    Capture(capture::CaptureArgs),
+    /// Make, keep and query recordings
+    Recording(recording::RecordingArgs),
+    /// Run a command with a simulator of its own
+    Run(run::RunArgs),
+    /// Check carlad's assumptions against a running simulator
+    Verify(verify::VerifyArgs),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Task {
+    pub async fn run(self, common: &Common) -> Result<ExitCode> {
+        match self {
+            Self::Doctor(args) => return inspect::doctor(args, common).await,
+            Self::Run(args) => return args.run(common).await,
+            Self::Verify(args) => return args.run(common).await,
+            Self::Demo(args) => args.run(common).await?,
+            Self::Serve(args) => args.run(common).await?,
+            Self::Detect(args) => inspect::detect(args, common)?,
+            Self::Server(args) => args.run(common).await?,
+            Self::Lease(args) => args.run(common).await?,
+            Self::Replay(args) => args.run(common).await?,
+            Self::Sensor(args) => args.run(common).await?,
+            Self::Capture(args) => args.run(common).await?,
+            Self::Recording(args) => args.run(common).await?,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "carlad", &mut script);
+                Output::line(String::from_utf8(script)?.trim_end())?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Common {
+    pub fn connect_options(&self) -> ConnectOptions {
+        let mut options = ConnectOptions::from_env();
+        options.address.clone_from(&self.addr);
+        options
+    }
+
+    pub fn client(&self) -> Result<Client> {
+        Ok(Client::new(&self.connect_options())?)
+    }
+
+    pub fn output(&self) -> Output {
+        Output { json: self.json }
+    }
+}

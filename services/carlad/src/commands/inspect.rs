@@ -1,0 +1,73 @@
+//! `carlad detect` and `carlad doctor`, which start nothing and need no daemon.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use carlad_api::v1::{self, check::Verdict, launch_spec::Source};
+use carlad_daemon::Launcher;
+use clap::Args;
+
+use crate::{
+    cli::Common,
+    launch_args::{LaunchArgs, SourceArgs},
+    local,
+    output::fields,
+};
+
+#[derive(Debug, Args)]
+pub struct InspectArgs {
+    /// A CARLA install or its launcher [default: CARLA_TARGET, CARLA_PACKAGE_ROOT, CARLA_UE4_ROOT,
+    /// then the working directory]
+    path: Option<PathBuf>,
+    /// The user that the simulator would run as
+    #[arg(long, value_name = "USER", env = "CARLAD_RUN_AS")]
+    run_as: Option<String>,
+    #[command(flatten)]
+    launch: LaunchArgs,
+}
+
+impl InspectArgs {
+    fn spec(&self) -> Result<v1::LaunchSpec> {
+        self.launch.spec(&SourceArgs { install: self.path.clone(), ..Default::default() })
+    }
+}
+
+fn launcher(spec: &mut v1::LaunchSpec, run_as: Option<String>) -> Result<Launcher> {
+    // Naming the working directory gets the error that lists what was looked for.
+    spec.source.get_or_insert(Source::Install(std::env::current_dir()?.display().to_string()));
+    Ok(Launcher::new(local::config_for(spec, run_as).into())?)
+}
+
+pub fn detect(args: InspectArgs, common: &Common) -> Result<()> {
+    show_plan(args.spec()?, common)
+}
+
+pub fn show_plan(mut spec: v1::LaunchSpec, common: &Common) -> Result<()> {
+    let plan = launcher(&mut spec, None)?.describe(&spec)?;
+    common.output().show(&plan, |plan| {
+        let install = plan.install.clone().unwrap_or_default();
+        fields([
+            ("shape", install.shape().as_str_name().to_lowercase()),
+            ("engine", install.engine),
+            ("version", install.version),
+            ("root", install.root),
+            ("directory", plan.working_directory.clone()),
+            ("command", plan.command_line.clone()),
+        ])
+    })
+}
+
+pub async fn doctor(args: InspectArgs, common: &Common) -> Result<ExitCode> {
+    let mut spec = args.spec()?;
+    let checks = launcher(&mut spec, args.run_as)?.preflight(&spec).await?;
+    for check in &checks {
+        common.output().show(check, |check| {
+            let v1::Check { subject, finding, remedy, .. } = check;
+            let remedy =
+                if remedy.is_empty() { String::new() } else { format!("\n{:20}-> {remedy}", "") };
+            format!("{}  {subject:<14}{finding}{remedy}", check.verdict().as_str_name())
+        })?;
+    }
+    let failed = checks.iter().any(|check| check.verdict() == Verdict::Fail);
+    Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

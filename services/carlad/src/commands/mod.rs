@@ -1,0 +1,13 @@
+//! One module for each command. They reach the daemon through gRPC alone.
+
+pub mod capture;
+pub mod demo;
+pub mod inspect;
+pub mod lease;
+pub mod recording;
+pub mod replay;
+pub mod run;
+pub mod sensor;
+pub mod serve;
+pub mod server;
+pub mod verify;

@@ -1,0 +1,154 @@
+//! A server, in words.
+
+use carlad_api::v1::{self, install::Shape, server::State};
+use indicatif::HumanBytes;
+
+use crate::output::fields;
+
+pub const HEADING: [&str; 8] =
+    ["NAME", "STATE", "SHAPE", "ADDRESS", "MAP", "PID", "MEMORY", "POOL"];
+
+pub fn row(server: &v1::Server) -> [String; 8] {
+    let memory = server.usage.map(|usage| HumanBytes(usage.memory_bytes).to_string());
+    let state = server.state().as_str_name().into();
+    [
+        id(server).into(),
+        state,
+        shape(server),
+        address(server),
+        server.map.clone(),
+        pid(server),
+        memory.unwrap_or_default(),
+        server.pool.clone(),
+    ]
+    .map(|cell| if cell.is_empty() { "-".into() } else { cell })
+}
+
+pub fn state(server: &v1::Server) -> String {
+    let detail = if server.state_detail.is_empty() {
+        String::new()
+    } else {
+        format!(": {}", server.state_detail)
+    };
+    format!(
+        "{} is {} (generation {}){detail}",
+        id(server),
+        server.state().as_str_name(),
+        server.generation
+    )
+}
+
+/// What someone needs to go on after a start.
+pub fn summary(server: &v1::Server) -> String {
+    if server.state() != State::Ready {
+        return state(server);
+    }
+    let headline = format!(
+        "{} is READY at {} on {} ({})",
+        id(server),
+        address(server),
+        server.map,
+        shape(server)
+    );
+    if server.ros.is_none() { headline } else { format!("{headline}\n{}", fields(ros(server))) }
+}
+
+pub fn in_full(server: &v1::Server) -> String {
+    let endpoint = server.endpoint.clone().filter(|_| !server.attached);
+    let ports = endpoint.map(|at| {
+        format!(
+            "streaming {}, secondary {}, Traffic Manager {}",
+            at.streaming_port, at.secondary_port, at.traffic_manager_port
+        )
+    });
+    let usage = server.usage.map(|usage| {
+        format!("{}, {:.1} s of CPU", HumanBytes(usage.memory_bytes), usage.cpu_seconds)
+    });
+    let mut lines = vec![
+        ("shape", shape(server)),
+        ("install", server.install.clone().unwrap_or_default().root),
+        ("address", address(server)),
+        ("ports", ports.unwrap_or_default()),
+        ("map", server.map.clone()),
+        ("build", server.capabilities.as_ref().map(build).unwrap_or_default()),
+        ("pid", pid(server)),
+        ("usage", usage.unwrap_or_default()),
+        ("pool", server.pool.clone()),
+        (
+            "restarts",
+            Some(server.restart_count)
+                .filter(|count| *count > 0)
+                .map(|count| count.to_string())
+                .unwrap_or_default(),
+        ),
+        ("next start", server.restart_time.map(|time| time.to_string()).unwrap_or_default()),
+    ];
+    lines.extend(ros(server));
+    lines.extend(server.warnings.iter().map(|warning| ("warning", warning.clone())));
+    let failure = server.diagnosis.as_ref().map(|failure| format!("\n{}", diagnosis(failure)));
+    format!("{}\n{}{}", state(server), fields(lines), failure.unwrap_or_default())
+}
+
+pub fn diagnosis(diagnosis: &v1::Diagnosis) -> String {
+    let v1::Diagnosis { summary, remedy, generation, evidence, .. } = diagnosis;
+    let lines = [
+        (
+            "failure",
+            format!("{} in generation {generation}. {summary}", diagnosis.cause().as_str_name()),
+        ),
+        ("remedy", remedy.clone()),
+        ("retry", if diagnosis.retryable { "can help" } else { "will not help by itself" }.into()),
+    ];
+    fields(lines.into_iter().chain(evidence.iter().map(|line| ("evidence", line.clone()))))
+}
+
+fn ros(server: &v1::Server) -> Vec<(&'static str, String)> {
+    let Some(ros) = &server.ros else { return Vec::new() };
+    let variables: Vec<_> =
+        ros.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let rate = if ros.clock_rate_hz > 0.0 {
+        format!("{:.1} Hz", ros.clock_rate_hz)
+    } else {
+        String::new()
+    };
+    vec![
+        ("ROS 2", format!("{}: {}", ros.condition().as_str_name(), ros.message)),
+        ("remedy", ros.remedy.clone()),
+        ("clock", rate),
+        ("subscribe", variables.join(" ")),
+    ]
+}
+
+fn build(can: &v1::Capabilities) -> String {
+    let notes = [
+        (can.experimental, "experimental"),
+        (can.cameras, "cameras"),
+        (!can.cameras, "no cameras"),
+        (can.replay_weather, "weather replay"),
+        (can.map_override, "map override"),
+    ];
+    let notes: Vec<_> =
+        notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect();
+    format!("{}, speaking the {} dialect; {}", can.version, can.dialect, notes.join(", "))
+}
+
+fn id(server: &v1::Server) -> &str {
+    server.name.trim_start_matches("servers/")
+}
+
+fn shape(server: &v1::Server) -> String {
+    match server.install.as_ref().map(v1::Install::shape) {
+        Some(Shape::Standin) => "stand-in, not CARLA".into(),
+        Some(shape) => shape.as_str_name().to_lowercase(),
+        None if server.attached => "attached".into(),
+        None => String::new(),
+    }
+}
+
+fn address(server: &v1::Server) -> String {
+    server.endpoint.as_ref().map(|at| format!("{}:{}", at.host, at.rpc_port)).unwrap_or_default()
+}
+
+fn pid(server: &v1::Server) -> String {
+    if server.pid == 0 { String::new() } else { server.pid.to_string() }
+}

@@ -1,0 +1,74 @@
+//! Standard output, for people or as proto3 JSON.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    sync::LazyLock,
+};
+
+use anyhow::{Context, Result};
+use prost_reflect::{DescriptorPool, DynamicMessage};
+
+static DESCRIPTORS: LazyLock<DescriptorPool> = LazyLock::new(|| {
+    DescriptorPool::decode(carlad_api::DESCRIPTORS).expect("the build compiled these descriptors")
+});
+
+#[derive(Clone, Copy, Debug)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints the message as JSON, or else what `describe` makes of it.
+    pub fn show<M: prost::Name>(
+        self,
+        message: &M,
+        describe: impl FnOnce(&M) -> String,
+    ) -> Result<()> {
+        Self::line(if self.json { to_json(message)? } else { printable(&describe(message)) })
+    }
+
+    /// Prints one line of JSON for each message, or else a table with a row for each.
+    pub fn table<M: prost::Name, const N: usize>(
+        self,
+        messages: &[M],
+        heading: [&str; N],
+        row: impl Fn(&M) -> [String; N],
+    ) -> Result<()> {
+        if self.json {
+            return messages.iter().try_for_each(|message| Self::line(to_json(message)?));
+        }
+        let cells = |message| row(message).map(|cell| printable(&cell).replace('\n', " "));
+        let rows: Vec<_> =
+            [heading.map(String::from)].into_iter().chain(messages.iter().map(cells)).collect();
+        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+        let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
+        rows.iter().try_for_each(|row| {
+            let padded = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+            Self::line(padded.collect::<String>().trim_end())
+        })
+    }
+
+    /// Unlike `println!`, this returns an error when the reader has gone.
+    pub fn line(text: impl Display) -> Result<()> {
+        Ok(writeln!(io::stdout(), "{text}")?)
+    }
+}
+
+pub fn to_json<M: prost::Name>(message: &M) -> Result<String> {
+    let descriptor = DESCRIPTORS.get_message_by_name(&M::full_name());
+    let descriptor = descriptor.with_context(|| format!("{} is not in the API", M::full_name()))?;
+    let message = DynamicMessage::decode(descriptor, message.encode_to_vec().as_slice())?;
+    Ok(serde_json::to_string(&message)?)
+}
+
+/// Lines of `label  value`, without those that have no value.
+pub fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) -> String {
+    let given = fields.into_iter().filter(|(_, value)| !value.is_empty());
+    given.map(|(label, value)| format!("{label:<12}{value}")).collect::<Vec<_>>().join("\n")
+}
+
+/// Text from a log, a recording or another client must not steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+}

@@ -1,0 +1,16 @@
+//! The real binary, driven through gRPC and the command line, against the stand-in.
+
+// Helpers here fail by panicking, as the tests that call them do.
+#![allow(clippy::unwrap_used)]
+
+mod capture;
+mod demo;
+mod leases;
+mod operations;
+mod recordings;
+mod replay;
+mod run;
+mod sensors;
+mod servers;
+mod support;
+mod verify;

@@ -1,0 +1,110 @@
+//! What lets a test read as a story.
+
+mod daemon;
+mod simulator;
+
+use std::{
+    fmt::Debug,
+    path::{Path, PathBuf},
+    process::{Output, Stdio},
+    time::Duration,
+};
+
+use carlad_api::v1::ErrorReason;
+use tokio::{process::Command, time::Instant};
+use tonic::Status;
+
+pub use self::{
+    daemon::{Daemon, standin},
+    simulator::{Outside, Simulator},
+};
+
+pub const CARLAD: &str = env!("CARGO_BIN_EXE_carlad");
+pub const DIALECTS: [&str; 4] = ["0.9.15", "0.9.16", "0.10.0", "dev"];
+/// Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// The binary, with none of the variables that it reads from the user.
+pub fn carlad() -> Command {
+    let mut command = Command::new(CARLAD);
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    command.current_dir("/").stdin(Stdio::null()).kill_on_drop(true);
+    command
+}
+
+/// What a command printed.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+pub async fn ran(command: &mut Command) -> Ran {
+    let Output { status, stdout, stderr } = soon(command.output()).await.unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { code: status.code(), out: text(stdout), err: text(stderr) }
+}
+
+impl Ran {
+    /// The standard output of a command that must have succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{self:?}");
+        self.out
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Vec<serde_json::Value> {
+        self.ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    #[track_caller]
+    pub fn fails(self, code: i32, saying: &str) {
+        assert!(self.code == Some(code) && self.err.contains(saying), "{self:?}");
+    }
+}
+
+/// Fails the test instead of hanging it.
+pub async fn soon<T>(work: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, work).await.expect("it never finished")
+}
+
+/// Asks until the answer is `Some`.
+pub async fn eventually<T>(what: &str, mut ask: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = ask().await {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "never saw that {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    eventually(what, async || holds().await.then_some(())).await;
+}
+
+/// The message of a call that must have failed for this reason.
+#[track_caller]
+pub fn refused<T: Debug>(outcome: Result<T, Status>, reason: ErrorReason) -> String {
+    let status = outcome.unwrap_err();
+    assert_eq!(carlad_api::error_reason(&status), Some(reason), "{status:?}");
+    status.message().into()
+}
+
+/// The running members of a process group.
+pub fn group_members(group: u32) -> Vec<i32> {
+    let all = procfs::process::all_processes().unwrap().flatten();
+    let stats = all.filter_map(|process| process.stat().ok());
+    stats
+        .filter(|stat| stat.pgrp as u32 == group && stat.state != 'Z')
+        .map(|stat| stat.pid)
+        .collect()
+}
+
+/// For tests marked `#[cfg_attr(not(real_recordings), ignore = "...")]`.
+pub fn real_recording(name: &str) -> PathBuf {
+    Path::new(&std::env::var_os("CARLAD_REAL_RECORDINGS").unwrap()).join(name)
+}

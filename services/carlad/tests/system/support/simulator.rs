@@ -1,0 +1,99 @@
+//! A stand-in seen from the side, without going through the daemon.
+
+use std::{net::Ipv4Addr, ops::Deref, path::PathBuf, process::Stdio};
+
+use carlad_api::v1;
+use carlad_launch::{PortAllocator, PortReservation};
+use carlad_standin::{Event, LiveActor, Remote, read_call_log};
+use tempfile::TempDir;
+use tokio::process::Child;
+
+use super::{carlad, until};
+
+/// Derefs to the stand-in's remote control.
+pub struct Simulator {
+    pub port: u16,
+    remote: Remote,
+    call_log: PathBuf,
+}
+
+impl Simulator {
+    pub fn of(server: &v1::Server, call_log: PathBuf) -> Self {
+        Self::at(server.endpoint.as_ref().unwrap().rpc_port as u16, call_log)
+    }
+
+    fn at(port: u16, call_log: PathBuf) -> Self {
+        Self { port, remote: Remote::new(port), call_log }
+    }
+
+    /// A connection like a user's own `carla.Client`.
+    pub async fn client(&self) -> carlad_wire::Client {
+        let client = carlad_wire::Client::connect((Ipv4Addr::LOCALHOST, self.port).into()).await;
+        client.unwrap().with_deadline(super::PATIENCE)
+    }
+
+    pub async fn is_synchronous(&self) -> bool {
+        self.client().await.settings().await.unwrap().synchronous_mode
+    }
+
+    /// The live actors whose blueprint starts with `prefix`.
+    pub fn live(&self, prefix: &str) -> Vec<LiveActor> {
+        let mut actors = self.remote.actors().unwrap();
+        actors.retain(|actor| actor.blueprint.starts_with(prefix));
+        actors
+    }
+
+    pub fn events(&self) -> Vec<Event> {
+        read_call_log(&self.call_log).unwrap().into_iter().map(|entry| entry.event).collect()
+    }
+
+    /// The methods called so far, in order.
+    pub fn calls(&self) -> Vec<String> {
+        let method =
+            |event| if let Event::Call { method, .. } = event { Some(method) } else { None };
+        self.events().into_iter().filter_map(method).collect()
+    }
+}
+
+impl Deref for Simulator {
+    type Target = Remote;
+
+    fn deref(&self) -> &Remote {
+        &self.remote
+    }
+}
+
+/// A stand-in that no daemon started, to attach to. It is killed when dropped.
+pub struct Outside {
+    simulator: Simulator,
+    pub child: Child,
+    /// Its `Saved` folder.
+    pub folder: TempDir,
+    _ports: PortReservation,
+}
+
+impl Outside {
+    pub async fn start(switches: &[&str]) -> Self {
+        let ports = PortAllocator::default().reserve("test", None).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let simulator = Simulator::at(ports.ports().rpc, folder.path().join("calls.jsonl"));
+        let mut command = carlad();
+        command.arg("standin").args(switches).stdout(Stdio::null()).args([
+            format!("-carla-rpc-port={}", simulator.port),
+            format!("--standin-call-log={}", simulator.call_log.display()),
+            format!("--standin-saved={}", folder.path().display()),
+        ]);
+        let child = command.spawn().unwrap();
+        let ready = |event: &Event| matches!(event, Event::Ready { .. });
+        until("the stand-in is ready", async || simulator.events().iter().any(ready)).await;
+        Self { simulator, child, folder, _ports: ports }
+    }
+}
+
+impl Deref for Outside {
+    type Target = Simulator;
+
+    fn deref(&self) -> &Simulator {
+        &self.simulator
+    }
+}

@@ -1,0 +1,82 @@
+//! Thin gRPC handlers: each unpacks a request, calls the daemon and packs the reply.
+
+mod lease;
+mod recording;
+mod replay;
+mod sensor;
+mod server;
+mod world;
+
+use std::sync::Arc;
+
+use carlad_api::v1::{
+    ErrorReason, lease_service_server::LeaseServiceServer,
+    server_service_server::ServerServiceServer, world_service_server::WorldServiceServer,
+};
+use futures::{
+    Stream, StreamExt,
+    stream::{self, BoxStream},
+};
+use tonic::{Response, Status, service::Routes};
+use tracing::Instrument;
+
+use crate::{Error, Result, daemon::Daemon};
+
+type Reply<T> = Result<Response<T>, Status>;
+type Replies<T> = BoxStream<'static, Result<T, Status>>;
+
+/// Implements every service.
+#[derive(Clone, Debug)]
+struct Api(Arc<Daemon>);
+
+pub(crate) async fn routes(daemon: &Arc<Daemon>) -> Result<Routes> {
+    let api = Api(daemon.clone());
+    let limit = daemon.config.limits.message_bytes;
+    let (_, health) = tonic_health::server::health_reporter();
+    // Tools are split between the two versions of reflection.
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(carlad_api::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+            .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
+    };
+    let fault = |error| Error::new(ErrorReason::InternalFault, format!("no reflection: {error}"));
+    let routes = Routes::new(health)
+        .add_service(reflection().build_v1().map_err(fault)?)
+        .add_service(reflection().build_v1alpha().map_err(fault)?)
+        .add_service(ServerServiceServer::new(api.clone()).max_decoding_message_size(limit))
+        .add_service(LeaseServiceServer::new(api.clone()).max_decoding_message_size(limit))
+        .add_service(WorldServiceServer::new(api.clone()).max_decoding_message_size(limit));
+    Ok([recording::route, replay::route, sensor::route]
+        .iter()
+        .fold(routes, |routes, route| route(routes, api.clone(), limit)))
+}
+
+impl Api {
+    /// Replies with work that runs to its end even if the caller goes away.
+    async fn uncancelled<T, F>(&self, work: impl FnOnce(Arc<Daemon>) -> F) -> Reply<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let outcome = tokio::spawn(work(self.0.clone()).in_current_span()).await;
+        Ok(Response::new(outcome.map_err(Error::from)??))
+    }
+
+    /// Replies with a stream, which fails plainly if the daemon shuts down before its end.
+    fn streaming<T: Send + 'static>(
+        &self,
+        items: impl Stream<Item = Result<T>> + Send + 'static,
+    ) -> Reply<Replies<T>> {
+        let open = Some((items.boxed(), self.0.closed.clone()));
+        let replies = stream::unfold(open, |open| async move {
+            let (mut items, closed) = open?;
+            tokio::select! {
+                biased;
+                item = items.next() => Some((item?.map_err(Status::from), Some((items, closed)))),
+                () = closed.cancelled() => Some((Err(Error::shutting_down().into()), None)),
+            }
+        });
+        Ok(Response::new(replies.boxed()))
+    }
+}

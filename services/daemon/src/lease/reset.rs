@@ -1,0 +1,65 @@
+//! Makes a world fresh again after an exclusive lease, whose holder may have done anything to it.
+
+use carlad_api::v1::ErrorReason;
+use carlad_wire::same_map;
+
+use super::Lease;
+use crate::{
+    Config, Error, Result,
+    simulator::{AfterLoad, Origin, Simulator},
+};
+
+/// What a map never has by itself.
+const SPAWNED_KINDS: [&str; 4] = ["vehicle.", "walker.", "controller.", "sensor."];
+
+/// Reloads the episode, or if that fails recycles the process.
+pub(super) async fn reset(lease: &Lease, config: &Config) -> Result<()> {
+    let simulator = &lease.simulator;
+    let launched = matches!(simulator.origin(), Origin::Launched { .. });
+    let reloaded = tokio::select! {
+        biased;
+        // A process that is about to end needs no reload.
+        () = simulator.closing(), if launched => return Ok(()),
+        reloaded = reload(simulator, &lease.terms.map, config) => reloaded,
+    };
+    match reloaded {
+        // A crash is for the supervisor to diagnose.
+        Err(error) if launched && error.reason() != ErrorReason::SimulatorUnreachable => {
+            tracing::warn!(lease = lease.id, %error, "the world is not fresh; restarting it");
+            // It is refused only if this generation is over anyway.
+            let _ = lease.server.restart(simulator.generation);
+            Ok(())
+        }
+        reloaded => reloaded,
+    }
+}
+
+async fn reload(simulator: &Simulator, map: &str, config: &Config) -> Result<()> {
+    let client = simulator.client()?;
+    client.stop_replayer(true).await?;
+    client.stop_recorder().await?;
+    // The replayer's switches outlast a map load.
+    client.set_replayer_time_factor(1.0).await?;
+    client.set_replayer_ignore_hero(false).await?;
+    client.set_replayer_ignore_spectator(true).await?;
+    // A generated world is on no list of maps, and can only be reloaded.
+    let loaded = same_map(&simulator.current_episode().await?.map, map);
+    let wanted = if loaded { "" } else { map };
+    let episode =
+        simulator.load_map(wanted, AfterLoad::Defaults, config.simulator.hang_grace).await?;
+
+    let (actors, _) = simulator.actors().await?;
+    let spawned = |id: &&str| SPAWNED_KINDS.iter().any(|kind| id.starts_with(kind));
+    let flaw = if let Some(left) = actors.iter().map(|actor| actor.type_id()).find(spawned) {
+        format!("holds a {left}")
+    } else if client.settings().await?.synchronous_mode {
+        "is synchronous".to_owned()
+    } else if !same_map(&episode.map, map) {
+        format!("is on {} instead of {map}", episode.map)
+    } else {
+        return Ok(());
+    };
+    let message =
+        format!("the reloaded world {flaw}; is a client of the last holder still at work?");
+    Err(Error::new(ErrorReason::SimulatorRefused, message))
+}

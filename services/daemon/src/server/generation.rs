@@ -1,0 +1,278 @@
+//! One life of a simulator, from its spawn or adoption to its end.
+
+use std::{
+    future::pending,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use carlad_api::v1::{self, ErrorReason, server::State};
+use carlad_launch::{Exit, OutputLog, Ports, ProcessGroup, SpawnError, SpawnOptions};
+
+use super::{
+    Source, diagnosis,
+    monitor::Monitor,
+    orders::Action,
+    restarts::Restarts,
+    status::{Record, failure},
+    supervisor::Supervisor,
+};
+use crate::{
+    Error, Result,
+    ros::RosClaim,
+    simulator::{Origin, Simulator},
+};
+
+/// What is left of a simulator that crashed or hung has nothing to save.
+const FAILED_GRACE: Duration = Duration::from_secs(1);
+const PORT_PATIENCE: Duration = Duration::from_secs(2);
+
+pub(super) struct Generation {
+    pub simulator: Arc<Simulator>,
+    /// `None` if the simulator is attached.
+    pub group: Option<Arc<ProcessGroup>>,
+    pub ros: Option<RosClaim>,
+    /// The map to load before READY.
+    pub map: Option<String>,
+    pub timeout: Duration,
+}
+
+pub(super) enum Ending {
+    /// Another order came.
+    Ordered,
+    /// With the failure, if it was one, and how long the generation was up.
+    Unasked(Option<v1::Diagnosis>, Duration),
+}
+
+/// What ends a generation.
+enum Event {
+    Order(Action),
+    Exit(Exit),
+    Fault(v1::Diagnosis),
+}
+
+impl Generation {
+    pub(super) async fn begin(supervisor: &mut Supervisor, source: &Source) -> Result<Self> {
+        match source {
+            Source::Launch { spec, .. } => Self::launch(supervisor, spec).await,
+            Source::Attach(request) => {
+                let generation = Self::attach(supervisor, request)?;
+                let record = Record::of(&supervisor.status.borrow());
+                supervisor.context.journal.put(&supervisor.id, &record)?;
+                Ok(generation)
+            }
+        }
+    }
+
+    async fn launch(supervisor: &mut Supervisor, spec: &v1::LaunchSpec) -> Result<Self> {
+        let context = supervisor.context.clone();
+        let mut launch = context.launcher.resolve(spec)?;
+        let kept = supervisor.ports.take().filter(|kept| {
+            launch.port.is_none_or(|port| port == kept.ports().rpc) && kept.ports().can_bind()
+        });
+        let reserved =
+            kept.map_or_else(|| context.launcher.reserve(&supervisor.id, &launch), Ok)?;
+        let ports = supervisor.ports.insert(reserved).ports();
+        let mut warnings = context.launcher.admit(&launch).await?;
+        let ros = match &spec.ros {
+            Some(ros) => Some(context.launcher.ros.claim(&supervisor.id, ros).await?),
+            None => None,
+        };
+        if let (Some(claim), Some(flags)) = (&ros, &mut launch.options.ros2) {
+            flags.domain_id = claim.status().domain_id;
+            warnings.extend(claim.warnings());
+            launch.options.extra_env.extend(claim.simulator_environment());
+        }
+        let plan = context.launcher.plan(&launch, ports)?;
+        let log = supervisor.new_log()?;
+        supervisor.publish(|status| {
+            status.view.install = Some(launch.install_view());
+            status.view.endpoint = Some(endpoint(&context.config.simulator_host(), ports));
+            status.view.ros = ros.as_ref().map(RosClaim::status);
+            status.view.warnings = warnings;
+            status.log = Some(log);
+        });
+
+        let options = SpawnOptions {
+            output: supervisor.log_path(),
+            run_as: context.launcher.run_as().cloned(),
+            die_with_parent: context.config.ephemeral,
+        };
+        let record = Record { renders: plan.renders, ..Record::of(&supervisor.status.borrow()) };
+        let id = supervisor.id.clone();
+        let spawning = tokio::task::spawn_blocking(move || {
+            ProcessGroup::spawn(&plan.command, &options, |identity| {
+                context.journal.put(&id, &Record { process: Some(identity.clone()), ..record })
+            })
+        });
+        let group = spawning.await?.map_err(spawn_error)?;
+        let origin = Origin::Launched { renders: plan.renders };
+        Ok(Self::new(supervisor, origin, Some(group), ros, launch.options.map, launch.timeout))
+    }
+
+    fn attach(supervisor: &Supervisor, request: &v1::AttachServerRequest) -> Result<Self> {
+        let context = &supervisor.context;
+        let (endpoint, timeout) = context.launcher.attach_target(request)?;
+        let ros = (request.ros.as_ref()).map(|ros| {
+            context.launcher.ros.reclaim(&supervisor.id, ros, context.launcher.ros.domain_hint(ros))
+        });
+        supervisor.publish(|status| status.view.endpoint = Some(endpoint));
+        Ok(Self::new(supervisor, Origin::Attached(request.clone()), None, ros, None, timeout))
+    }
+
+    /// Takes over what an earlier daemon ran. If that is no longer there, gives its failure.
+    pub(super) fn adopt(
+        supervisor: &mut Supervisor,
+        source: &Source,
+        record: &Record,
+    ) -> Result<Result<Self, Option<v1::Diagnosis>>> {
+        let spec = match source {
+            Source::Launch { spec, .. } => spec,
+            Source::Attach(request) => {
+                let attached = Self::attach(supervisor, request);
+                return Ok(attached.map_err(|refusal| Some(diagnosis::refused(&refusal))));
+            }
+        };
+        let context = supervisor.context.clone();
+        let log = supervisor.open_log().inspect_err(|error| tracing::warn!(%error, "no log")).ok();
+        let group = record.process.as_ref().map(ProcessGroup::adopt).transpose();
+        let group = group.map_err(|error| Error::storage("read /proc", &error))?.flatten();
+        let Some(group) = group else {
+            return Ok(Err(Some(diagnosis::vanished(log.as_ref(), &record.view))));
+        };
+
+        let ports = record.view.endpoint.as_ref().map(ports).unwrap_or_default();
+        supervisor.ports = (context.launcher.ports().readopt(&supervisor.id, ports))
+            .inspect_err(|error| tracing::warn!(%error, "the adopted ports are not reserved"))
+            .ok();
+        let ros = (spec.ros.as_ref().zip(record.view.ros.as_ref())).map(|(ros, status)| {
+            context.launcher.ros.reclaim(&supervisor.id, ros, status.domain_id)
+        });
+        // Once the world has answered, its map is the users' business.
+        let map =
+            Some(spec.map.clone()).filter(|map| !map.is_empty() && record.view.map.is_empty());
+        let timeout = context.launcher.start_timeout(spec)?;
+        supervisor.publish(|status| status.log = log);
+        tracing::info!(server = supervisor.id, pid = group.identity().pid, "adopted");
+        let origin = Origin::Launched { renders: record.renders };
+        Ok(Ok(Self::new(supervisor, origin, Some(group), ros, map, timeout)))
+    }
+
+    fn new(
+        supervisor: &Supervisor,
+        origin: Origin,
+        group: Option<ProcessGroup>,
+        ros: Option<RosClaim>,
+        map: Option<String>,
+        timeout: Duration,
+    ) -> Self {
+        let simulator = Arc::new(Simulator::new(&supervisor.status.borrow().view, origin));
+        let group = group.map(Arc::new);
+        supervisor.publish(|status| {
+            status.view.set_state(State::Starting);
+            status.view.pid = group.as_ref().map_or(0, |group| group.identity().pid.unsigned_abs());
+            status.view.ros = ros.as_ref().map(RosClaim::status);
+            status.simulator = Some(simulator.clone());
+            status.group.clone_from(&group);
+        });
+        Self { simulator, group, ros, map, timeout }
+    }
+
+    /// Watches the simulator until something ends it, and then sees that nothing of it is left.
+    pub(super) async fn live(self, supervisor: &Supervisor, restarts: &Restarts) -> Ending {
+        let began = Instant::now();
+        let monitor = Monitor { supervisor, generation: &self, kills_hung: restarts.kills_hung() };
+        let event = tokio::select! {
+            biased;
+            order = supervisor.next_order() => Event::Order(order.action),
+            exit = self.exited() => Event::Exit(exit),
+            fault = monitor.run() => Event::Fault(fault),
+        };
+        let failed = match event {
+            Event::Order(Action::Leave) => return Ending::Ordered,
+            Event::Order(_) => {
+                self.stop(supervisor).await;
+                return Ending::Ordered;
+            }
+            Event::Exit(exit) => {
+                let loading_map = self.simulator.is_loading_map();
+                let status = supervisor.status.borrow().clone();
+                diagnosis::exited(exit, &status, loading_map).await
+            }
+            Event::Fault(fault) => Some(fault),
+        };
+        let name = supervisor.status.borrow().view.name.clone();
+        self.simulator.end(failed.as_ref().map_or_else(
+            || Error::new(ErrorReason::ServerNotReady, format!("{name} exited; start it again")),
+            |diagnosis| failure(&name, diagnosis),
+        ));
+        let answered = !supervisor.status.borrow().view.map.is_empty();
+        let stuck = self.clear_away(supervisor, FAILED_GRACE).await.err();
+        Ending::Unasked(stuck.or(failed), if answered { began.elapsed() } else { Duration::ZERO })
+    }
+
+    async fn exited(&self) -> Exit {
+        match &self.group {
+            Some(group) => group.wait().await,
+            None => pending().await,
+        }
+    }
+
+    async fn stop(&self, supervisor: &Supervisor) {
+        let answering = supervisor.status.borrow().pulse == super::Pulse::Answering;
+        supervisor.publish_for_good(|status| {
+            status.view.set_state(State::Stopping);
+            status.view.state_detail.clear();
+        });
+        self.simulator.close(answering).await;
+        // If processes are stuck, the supervisor meets them again with its next order.
+        if self.clear_away(supervisor, supervisor.context.config.simulator.stop_grace).await.is_ok()
+            && let Some(ports) = &supervisor.ports
+        {
+            let deadline = Instant::now() + PORT_PATIENCE;
+            while !ports.ports().can_bind() && Instant::now() < deadline {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        }
+    }
+
+    async fn clear_away(
+        &self,
+        supervisor: &Supervisor,
+        grace: Duration,
+    ) -> Result<(), v1::Diagnosis> {
+        let ended = supervisor.end_group(grace).await;
+        supervisor.publish(|status| {
+            status.simulator = None;
+            status.log.take().as_ref().map(OutputLog::close);
+        });
+        ended
+    }
+}
+
+fn endpoint(host: &str, ports: Ports) -> v1::Endpoint {
+    v1::Endpoint {
+        host: host.into(),
+        rpc_port: ports.rpc.into(),
+        streaming_port: ports.streaming().into(),
+        secondary_port: ports.secondary().into(),
+        traffic_manager_port: ports.traffic_manager.into(),
+    }
+}
+
+fn ports(endpoint: &v1::Endpoint) -> Ports {
+    Ports { rpc: endpoint.rpc_port as u16, traffic_manager: endpoint.traffic_manager_port as u16 }
+}
+
+fn spawn_error(error: SpawnError) -> Error {
+    match error {
+        SpawnError::Record(cause) => match cause.downcast::<Error>() {
+            Ok(error) => *error,
+            Err(cause) => Error::new(ErrorReason::StorageFailed, cause.to_string()),
+        },
+        SpawnError::Output { path, error } => {
+            Error::storage(format_args!("open {}", path.display()), &error)
+        }
+        error => Error::new(ErrorReason::PreflightFailed, error.to_string()),
+    }
+}

@@ -1,0 +1,170 @@
+//! What a server's supervisor publishes, and what of it is journalled.
+
+use std::{sync::Arc, time::SystemTime};
+
+use carlad_api::v1::{self, ErrorReason, server::State};
+use carlad_launch::{Identity, OutputLog, ProcessGroup};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Error,
+    journal::{Entry, protobuf},
+    ros,
+    simulator::{Origin, Simulator},
+};
+
+/// How the game thread answered the latest probe.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Pulse {
+    #[default]
+    Answering,
+    /// Not for a while, as in any map load.
+    Silent,
+    /// Not within the grace.
+    Hung,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Status {
+    pub view: v1::Server,
+    pub pulse: Pulse,
+    /// Set from the spawn until the generation is over.
+    pub simulator: Option<Arc<Simulator>>,
+    /// The serial of the latest order that this status reflects.
+    pub(super) served: u64,
+    pub(super) group: Option<Arc<ProcessGroup>>,
+    pub(super) log: Option<OutputLog>,
+    /// Why nothing was spawned.
+    pub(super) refusal: Option<Error>,
+}
+
+impl Status {
+    /// The view with the usage of this moment.
+    pub(crate) fn report(&self) -> v1::Server {
+        let usage = self.group.as_ref().map(|group| group.usage()).map(|usage| v1::Usage {
+            memory_bytes: usage.memory_bytes,
+            cpu_seconds: usage.cpu_time.as_secs_f64(),
+        });
+        v1::Server { usage, ..self.view.clone() }
+    }
+
+    /// Sets the state of a server whose world has answered, from its pulse and its ROS 2 stage.
+    pub(super) fn settle(&mut self) {
+        let ros = self.view.ros.as_ref();
+        let said = ros.map(|ros| ros.message.as_str()).unwrap_or_default();
+        let (state, detail) = match (self.pulse, ros.map(|ros| ros::is_ready(ros.condition()))) {
+            (Pulse::Silent, _) => {
+                (State::Unresponsive, "the game thread does not answer; it may be loading a map")
+            }
+            (Pulse::Hung, _) => {
+                (State::Unresponsive, "the game thread is hung; restart the server")
+            }
+            (Pulse::Answering, None | Some(Some(true))) => (State::Ready, said),
+            (Pulse::Answering, Some(Some(false))) => (State::Degraded, said),
+            (Pulse::Answering, Some(None)) => (State::WaitingForRos, said),
+        };
+        self.view.state_detail = detail.to_owned();
+        self.view.set_state(state);
+        if state == State::Ready {
+            self.view.ready_time.get_or_insert_with(|| SystemTime::now().into());
+        }
+    }
+
+    /// Whether a caller who waits for READY has its answer.
+    pub(super) fn is_decided(&self) -> bool {
+        match self.view.state() {
+            State::Ready | State::Degraded | State::Stopped | State::Failed => true,
+            State::Unresponsive => self.pulse == Pulse::Hung,
+            State::Unspecified | State::Starting | State::WaitingForRos | State::Stopping => false,
+        }
+    }
+
+    /// Why the server is not READY, as an error.
+    pub(crate) fn not_ready(&self) -> Error {
+        let v1::Server { name, state_detail, .. } = &self.view;
+        match (self.view.state(), &self.refusal, &self.view.diagnosis, &self.view.ros) {
+            (State::Failed, Some(refusal), ..) => refusal.clone(),
+            (State::Failed, _, Some(diagnosis), _) => failure(name, diagnosis),
+            (State::Degraded, .., Some(ros)) => Error::new(
+                ErrorReason::RosDegraded,
+                format!("{name} runs, but is DEGRADED: {} {}", ros.message, ros.remedy),
+            )
+            .with("condition", ros.condition().as_str_name()),
+            (state, ..) => {
+                let advice = match state {
+                    State::Stopped | State::Stopping => "start it again",
+                    State::Unresponsive => state_detail,
+                    _ => "wait until it is READY",
+                };
+                let message = format!("{name} is {}: {advice}", state.as_str_name());
+                Error::new(ErrorReason::ServerNotReady, message)
+            }
+        }
+    }
+}
+
+pub(super) fn failure(name: &str, diagnosis: &v1::Diagnosis) -> Error {
+    let v1::Diagnosis { summary, remedy, .. } = diagnosis;
+    Error::new(ErrorReason::ServerFailed, format!("{name} failed. {summary} {remedy}"))
+        .with("cause", diagnosis.cause().as_str_name())
+}
+
+/// A server in the journal.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Record {
+    #[serde(with = "protobuf")]
+    pub view: v1::Server,
+    /// Empty unless the server is attached.
+    #[serde(with = "protobuf")]
+    pub attachment: v1::AttachServerRequest,
+    /// Set from before the program runs until its group has gone.
+    pub process: Option<Identity>,
+    pub renders: bool,
+}
+
+impl Record {
+    pub(super) fn of(status: &Status) -> Self {
+        let origin = status.simulator.as_ref().map(|simulator| simulator.origin());
+        Self {
+            view: status.view.clone(),
+            attachment: match origin {
+                Some(Origin::Attached(request)) => request.clone(),
+                _ => v1::AttachServerRequest::default(),
+            },
+            process: status.group.as_ref().map(|group| group.identity().clone()),
+            renders: origin.is_some_and(Origin::renders),
+        }
+    }
+}
+
+impl Entry for Record {
+    const KIND: &'static str = "server";
+}
+
+#[cfg(test)]
+mod tests {
+    use carlad_api::v1::ros_status::Condition;
+
+    use super::*;
+
+    #[test]
+    fn the_state_follows_the_pulse_first_and_then_ros() {
+        for (pulse, condition, state) in [
+            (Pulse::Answering, None, State::Ready),
+            (Pulse::Answering, Some(Condition::Probing), State::WaitingForRos),
+            (Pulse::Answering, Some(Condition::WaitingForTick), State::Ready),
+            (Pulse::Answering, Some(Condition::CannotVerify), State::Degraded),
+            (Pulse::Silent, Some(Condition::Publishing), State::Unresponsive),
+            (Pulse::Hung, None, State::Unresponsive),
+        ] {
+            let mut status = Status { pulse, ..Default::default() };
+            status.view.ros = condition.map(|condition| v1::RosStatus {
+                condition: condition.into(),
+                ..Default::default()
+            });
+            status.settle();
+            assert_eq!(status.view.state(), state, "{pulse:?} {condition:?}");
+            assert_eq!(status.view.ready_time.is_some(), state == State::Ready);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Which map runs, and loading another.
+
+use std::{sync::atomic::Ordering, time::Duration};
+
+use carlad_api::v1::ErrorReason;
+use carlad_wire::{ALL_MAP_LAYERS, Client, find_map, short_map_name};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+
+use super::Simulator;
+use crate::{Error, Result, names::suggestion};
+
+const LOAD_POLL: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Episode {
+    /// New after each map load.
+    pub id: u64,
+    /// Such as `Town03`.
+    pub map: String,
+}
+
+/// The settings of the episode that a map load begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum AfterLoad {
+    Defaults,
+    KeepSettings,
+}
+
+impl Simulator {
+    /// The episode as last seen. Another client's map load shows at the monitor's next probe.
+    pub(crate) fn episode(&self) -> watch::Receiver<Episode> {
+        self.episode.subscribe()
+    }
+
+    /// Asks the game thread, for as long as it takes.
+    pub(crate) async fn probe(&self) -> Result<Episode> {
+        self.ask_episode(&self.client()?.without_deadline()).await
+    }
+
+    pub(crate) async fn current_episode(&self) -> Result<Episode> {
+        self.ask_episode(&self.client()?).await
+    }
+
+    async fn ask_episode(&self, client: &Client) -> Result<Episode> {
+        let id = client.episode_info().await?.id;
+        let known = self.episode.borrow().clone();
+        if known.id == id && !known.map.is_empty() {
+            return Ok(known);
+        }
+        let episode = Episode { id, map: short_map_name(&client.map_info().await?.name).into() };
+        self.episode.send_replace(episode.clone());
+        Ok(episode)
+    }
+
+    /// The simulator's own name for a map that it has.
+    pub(crate) async fn find_map(&self, wanted: &str) -> Result<String> {
+        let available = self.client()?.available_maps().await?;
+        find_map(&available, wanted).map(Into::into).ok_or_else(|| {
+            let mut names: Vec<_> = available.iter().map(|map| short_map_name(map)).collect();
+            names.sort_unstable();
+            let hint = suggestion(wanted, names.iter().copied());
+            let message = format!("there is no map {wanted:?} among {}{hint}", names.join(", "));
+            Error::new(ErrorReason::MapNotFound, message)
+        })
+    }
+
+    /// Loads a map, or with `""` the current one again, and returns when its episode runs.
+    pub(crate) async fn load_map(
+        &self,
+        map: &str,
+        after: AfterLoad,
+        limit: Duration,
+    ) -> Result<Episode> {
+        let map = if map.is_empty() { String::new() } else { self.find_map(map).await? };
+        let client = self.client()?;
+        let (before, settings) = tokio::try_join!(client.episode_info(), client.settings())?;
+        let _loading = Loading::begin(self);
+        // A synchronous world would need ticks to get through the load, so it loads without its settings.
+        client.load_episode(&map, true, ALL_MAP_LAYERS).await?;
+        let loaded = async {
+            loop {
+                match client.without_deadline().episode_info().await {
+                    Ok(episode) if episode.id != before.id => return Ok(()),
+                    Err(error) if !error.is_episode_not_ready() => return Err(error),
+                    _ => sleep(LOAD_POLL).await,
+                }
+            }
+        };
+        timeout(limit, loaded).await.map_err(|_| {
+            let message =
+                format!("the map did not load within {limit:?}; look at the server's log");
+            Error::new(ErrorReason::SimulatorTimeout, message)
+        })??;
+        match after {
+            AfterLoad::KeepSettings => drop(client.set_settings(&settings).await?),
+            // The reset leaves streams waiting for slow readers; only this call ends that.
+            AfterLoad::Defaults if settings.synchronous_mode => {
+                client.set_settings(&client.settings().await?).await?;
+            }
+            AfterLoad::Defaults => {}
+        }
+        self.ask_episode(&client).await
+    }
+
+    /// Whether a load of ours is under way.
+    pub(crate) fn is_loading_map(&self) -> bool {
+        self.map_loads.load(Ordering::Relaxed) > 0
+    }
+}
+
+struct Loading<'a>(&'a Simulator);
+
+impl<'a> Loading<'a> {
+    fn begin(simulator: &'a Simulator) -> Self {
+        simulator.map_loads.fetch_add(1, Ordering::Relaxed);
+        Self(simulator)
+    }
+}
+
+impl Drop for Loading<'_> {
+    fn drop(&mut self) {
+        // A load that lost its connection stays counted, for the diagnosis of the crash.
+        if self.0.client().is_ok() {
+            self.0.map_loads.fetch_sub(1, Ordering::Relaxed);
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! One subscription to the world state, which exists only while something needs it.
+
+use std::sync::{Arc, Weak};
+
+use carlad_api::v1::ErrorReason;
+use carlad_wire::WorldFrame;
+use tokio::sync::{Mutex, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Simulator;
+use crate::{Error, Result};
+
+pub(super) type Slot = Mutex<Weak<Pump>>;
+
+/// Always drains the socket, since a stalled reader freezes a synchronous world.
+#[derive(Debug)]
+pub(super) struct Pump {
+    latest: watch::Receiver<Result<Option<WorldFrame>>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+/// The latest frame of the world. An unticked synchronous world sends none.
+#[derive(Clone, Debug)]
+pub(crate) struct WorldFeed(Arc<Pump>);
+
+impl Simulator {
+    /// The simulator does not acknowledge a subscription, so a new feed may miss the next frame.
+    pub(crate) async fn feed(&self) -> Result<WorldFeed> {
+        let mut slot = self.feed.lock().await;
+        if let Some(feed) = slot.upgrade().map(WorldFeed).filter(|feed| feed.latest().is_ok()) {
+            return Ok(feed);
+        }
+        let mut states = self.client()?.world_states().await?;
+        let (sender, latest) = watch::channel(Ok(None));
+        let task = tokio::spawn(async move {
+            let end = loop {
+                match states.next().await {
+                    Ok(Some(frame)) => drop(sender.send_replace(Ok(Some(frame)))),
+                    Ok(None) => break closed(),
+                    Err(error) => break error.into(),
+                }
+            };
+            drop(sender.send_replace(Err(end)));
+        });
+        let pump = Arc::new(Pump { latest, _task: AbortOnDropHandle::new(task) });
+        *slot = Arc::downgrade(&pump);
+        Ok(WorldFeed(pump))
+    }
+}
+
+impl WorldFeed {
+    pub(crate) fn latest(&self) -> Result<Option<WorldFrame>> {
+        self.0.latest.borrow().clone()
+    }
+
+    /// The latest frame once it is `wanted`. Frames in between may be skipped.
+    pub(crate) async fn wait(&self, wanted: impl Fn(&WorldFrame) -> bool) -> Result<WorldFrame> {
+        let mut latest = self.0.latest.clone();
+        let found = latest.wait_for(|latest| match latest {
+            Ok(frame) => frame.as_ref().is_some_and(&wanted),
+            Err(_) => true,
+        });
+        found.await.map_err(|_| closed())?.clone()?.ok_or_else(closed)
+    }
+}
+
+fn closed() -> Error {
+    Error::new(
+        ErrorReason::SimulatorUnreachable,
+        "the simulator ended its stream of world states; see whether the server still runs",
+    )
+}

@@ -1,0 +1,209 @@
+//! The daemon's link to one generation of a simulator, shared by everything that uses its world.
+
+mod actors;
+mod blueprints;
+mod episode;
+mod errors;
+mod feed;
+
+use std::{
+    sync::{Arc, OnceLock, atomic::AtomicU32},
+    time::Duration,
+};
+
+use carlad_api::v1::{self, ErrorReason};
+use carlad_wire::{Client, Definition, Dialect, Settings};
+use parking_lot::Mutex;
+use tokio::{
+    net::lookup_host,
+    sync::{OnceCell, watch},
+    time::timeout,
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub(crate) use self::episode::{AfterLoad, Episode};
+use crate::{Error, Result};
+
+/// The first spawn of a blueprint loads its assets, which takes a real CARLA many seconds.
+const CALL_DEADLINE: Duration = Duration::from_secs(30);
+/// How long a stop waits for leases to be torn down.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Debug)]
+pub(crate) enum Origin {
+    Launched { renders: bool },
+    Attached(v1::AttachServerRequest),
+}
+
+impl Origin {
+    pub(crate) fn renders(&self) -> bool {
+        match self {
+            Self::Launched { renders } => *renders,
+            Self::Attached(request) => !request.nullrhi,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Simulator {
+    /// `servers/ID`.
+    pub name: String,
+    pub generation: u64,
+    /// The name of the lease that owns the settings and the ticks.
+    pub clock_owner: Mutex<Option<String>>,
+    origin: Origin,
+    host: String,
+    port: u16,
+    /// Only the server's monitor connects.
+    link: watch::Sender<Option<Client>>,
+    build: OnceLock<(String, Dialect)>,
+    definitions: OnceCell<Vec<Definition>>,
+    episode: watch::Sender<Episode>,
+    map_loads: AtomicU32,
+    highest_actor_id: AtomicU32,
+    feed: feed::Slot,
+    closing: CancellationToken,
+    users: TaskTracker,
+    end: watch::Sender<Option<Error>>,
+}
+
+impl Simulator {
+    pub(crate) fn new(view: &v1::Server, origin: Origin) -> Self {
+        let endpoint = view.endpoint.clone().unwrap_or_default();
+        Self {
+            name: view.name.clone(),
+            generation: view.generation,
+            clock_owner: Mutex::default(),
+            host: match origin {
+                Origin::Launched { .. } => "127.0.0.1".into(),
+                Origin::Attached(_) => endpoint.host,
+            },
+            port: endpoint.rpc_port as u16,
+            origin,
+            link: watch::Sender::default(),
+            build: OnceLock::new(),
+            definitions: OnceCell::new(),
+            episode: watch::Sender::default(),
+            map_loads: AtomicU32::default(),
+            highest_actor_id: AtomicU32::default(),
+            feed: feed::Slot::default(),
+            closing: CancellationToken::new(),
+            users: TaskTracker::new(),
+            end: watch::Sender::default(),
+        }
+    }
+
+    pub(crate) fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    pub(crate) fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// The one RPC connection. Ask anew for each piece of work, as a lost one is replaced.
+    pub(crate) fn client(&self) -> Result<Client> {
+        if let Some(end) = self.end.borrow().clone() {
+            return Err(end);
+        }
+        self.link.borrow().clone().filter(|client| !client.is_closed()).ok_or_else(|| {
+            let message = format!("carlad has no connection to {}; retry shortly", self.name);
+            Error::new(ErrorReason::SimulatorUnreachable, message)
+        })
+    }
+
+    pub(crate) async fn connect(&self) -> Result<()> {
+        let Self { host, port, .. } = self;
+        let unknown = |cause: &dyn std::fmt::Display| {
+            Error::new(ErrorReason::SimulatorUnreachable, format!("cannot look up {host}: {cause}"))
+        };
+        let addresses =
+            lookup_host((host.as_str(), *port)).await.map_err(|error| unknown(&error))?;
+        // CARLA listens on IPv4 alone.
+        let address = addresses.min_by_key(|address| address.is_ipv6());
+        let client = Client::connect(address.ok_or_else(|| unknown(&"it has no address"))?).await?;
+        self.link.send_replace(Some(client.with_deadline(CALL_DEADLINE)));
+        Ok(())
+    }
+
+    /// Waits until there is a connection, or there never will be one.
+    pub(crate) async fn connected(&self) {
+        let mut link = self.link.subscribe();
+        tokio::select! {
+            _ = link.wait_for(|link| link.as_ref().is_some_and(|client| !client.is_closed())) => {}
+            _ = self.ended() => {}
+        }
+    }
+
+    pub(crate) async fn disconnected(&self) {
+        if let Ok(client) = self.client() {
+            client.closed().await;
+        }
+    }
+
+    /// Learns which build this is.
+    pub(crate) async fn learn(&self) -> Result<()> {
+        let client = self.client()?.without_deadline();
+        let (version, dialect) = tokio::try_join!(client.version(), client.dialect())?;
+        self.build.get_or_init(|| (version, dialect));
+        Ok(())
+    }
+
+    pub(crate) fn capabilities(&self) -> v1::Capabilities {
+        let Some((version, dialect)) = self.build.get() else { return v1::Capabilities::default() };
+        v1::Capabilities {
+            version: version.clone(),
+            dialect: dialect.release().to_string(),
+            experimental: dialect.is_experimental(),
+            cameras: self.origin.renders(),
+            replay_weather: dialect.replays_weather(),
+            map_override: dialect.overrides_replay_map(),
+        }
+    }
+
+    /// Runs work that a stop waits for. It should wind up once [`Self::closing`] returns.
+    pub(crate) fn spawn_user(self: &Arc<Self>, work: impl Future<Output = ()> + Send + 'static) {
+        self.users.spawn(work);
+    }
+
+    /// Waits until the server is about to stop, or has ended.
+    pub(crate) async fn closing(&self) {
+        self.closing.cancelled().await;
+    }
+
+    /// Waits until this generation is over, and says why.
+    pub(crate) async fn ended(&self) -> Error {
+        let mut end = self.end.subscribe();
+        let reason = end.wait_for(Option::is_some).await.ok().and_then(|end| end.clone());
+        reason.unwrap_or_else(Error::shutting_down)
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.end.borrow().is_some()
+    }
+
+    /// Lets its users clean up, and then ends the link.
+    pub(crate) async fn close(&self, answering: bool) {
+        self.closing.cancel();
+        self.users.close();
+        let launched = matches!(self.origin, Origin::Launched { .. });
+        if answering || !launched {
+            let _ = timeout(CLOSE_PATIENCE, self.users.wait()).await;
+        }
+        // A synchronous world that waits for a tick does not notice SIGTERM.
+        if let (true, Ok(client)) = (answering && launched, self.client()) {
+            let _ =
+                timeout(Duration::from_secs(1), client.set_settings(&Settings::default())).await;
+        }
+        let message = format!("generation {} of {} was stopped", self.generation, self.name);
+        self.end(Error::new(ErrorReason::StaleGeneration, message));
+    }
+
+    pub(crate) fn end(&self, reason: Error) {
+        self.end.send_replace(Some(reason));
+        self.closing.cancel();
+        if let Some(client) = self.link.send_replace(None) {
+            client.close();
+        }
+    }
+}

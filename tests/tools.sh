@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Installs what suites need, once, under $CARLAD_TEST_TOOLS. Source it from a suite's run script.
+
+# python_env NAME REQUIREMENTS_FILE: a virtual environment, put first on PATH.
+python_env() {
+  local prefix="$CARLAD_TEST_TOOLS/$1"
+  if ! cmp -s "$2" "$prefix/requirements.txt"; then
+    python3 -m venv --clear "$prefix"
+    "$prefix/bin/pip" install --quiet --requirement "$2"
+    cp "$2" "$prefix/requirements.txt"
+  fi
+  export PATH="$prefix/bin:$PATH"
+}
+
+# conda_programs NAME PACKAGE...: programs from conda-forge, put last on PATH.
+conda_programs() {
+  local prefix="$CARLAD_TEST_TOOLS/$1"
+  if [[ "$(cat "$prefix/packages.txt" 2>/dev/null)" != "${*:2}" ]]; then
+    if ! command -v micromamba >/dev/null; then
+      echo "this suite installs ${*:2} with micromamba; install that first" >&2
+      return 1
+    fi
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "${@:2}"
+    echo "${*:2}" >"$prefix/packages.txt"
+  fi
+  export PATH="$PATH:$prefix/bin"
+}
+
+# debian_packages PACKAGE...: installs those that are missing, which needs root.
+debian_packages() {
+  local package missing=()
+  for package in "$@"; do
+    [[ "$(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null)" == installed ]] ||
+      missing+=("$package")
+  done
+  if ((${#missing[@]})); then
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+  fi
+}
+
+# Builds target/debug/carlad with the features that `cargo test` uses, so that nothing compiles twice.
+build_carlad() {
+  cargo test --quiet --no-run
+  export CARLAD="${CARGO_TARGET_DIR:-$PWD/target}/debug/carlad"
+}
