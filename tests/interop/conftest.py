@@ -1,0 +1,26 @@
+import sys
+
+import carla
+import pytest
+
+import support
+
+
+@pytest.fixture
+def official():
+    """Connects the official client to the simulator on a port."""
+
+    def connect(port):
+        client = carla.Client("127.0.0.1", port, worker_threads=2)
+        client.set_timeout(support.PATIENCE)
+        return client
+
+    return connect
+
+
+@pytest.fixture(scope="session")
+def stubs(tmp_path_factory):
+    """Makes `carlad.v1.NAME_pb2` and `NAME_pb2_grpc` importable, as protoc writes them."""
+    folder = tmp_path_factory.mktemp("stubs")
+    support.generate_stubs(folder)
+    sys.path.insert(0, str(folder))
