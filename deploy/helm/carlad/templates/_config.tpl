@@ -1,0 +1,84 @@
+{{/*
+One TOML value. Helm's toToml may write 3 as 3.0, which the daemon refuses for a count. JSON's
+scalars are TOML's, once the two characters that TOML or the YAML around it cannot hold are escaped.
+*/}}
+{{- define "carlad.tomlValue" -}}
+{{- if kindIs "map" . -}}
+{{- $pairs := list -}}
+{{- range $key, $value := . -}}
+{{- $pairs = append $pairs (printf "%s = %s" (include "carlad.tomlValue" $key) (include "carlad.tomlValue" $value)) -}}
+{{- end -}}
+{ {{ join ", " $pairs }} }
+{{- else if kindIs "slice" . -}}
+[{{ range $index, $item := . }}{{ if $index }}, {{ end }}{{ include "carlad.tomlValue" $item }}{{ end }}]
+{{- else -}}
+{{ toJson . | replace "\x7f" `\u007f` | replace "\u0085" `\u0085` }}
+{{- end -}}
+{{- end -}}
+
+{{- define "carlad.config" -}}
+{{- $service := include "carlad.name" . -}}
+listen = "0.0.0.0:50051"
+health_listen = "0.0.0.0:50052"
+metrics_listen = "0.0.0.0:9464"
+state_dir = "/var/lib/carlad/state"
+recordings_dir = "/recordings"
+token_file = "/etc/carlad-token/token"
+drain_seconds = {{ int .Values.drainSeconds }}
+
+{{- if .Values.tls.existingSecret }}
+
+[tls]
+cert = "/etc/carlad-tls/tls.crt"
+key = "/etc/carlad-tls/tls.key"
+{{- if .Values.tls.mutual }}
+client_ca = "/etc/carlad-tls/ca.crt"
+{{- end }}
+{{- end }}
+
+[peers]
+addresses = ["{{ $service }}-peers.{{ .Release.Namespace }}.svc:50051"]
+{{- if .Values.tls.existingSecret }}
+tls_ca = "/etc/carlad-tls/ca.crt"
+tls_server_name = "{{ $service }}.{{ .Release.Namespace }}.svc"
+{{- end }}
+
+[[pools]]
+{{- with .Values.pool }}
+size = {{ int .size }}
+port = 2000
+standin = {{ .standin }}
+nullrhi = {{ .nullrhi }}
+{{- range $key, $value := dict "map" .map "quality" .quality "recycle_after_uses" .recycleAfterUses "recycle_above_memory_mib" .recycleAboveMemoryMiB }}
+{{- if $value }}
+{{ $key }} = {{ include "carlad.tomlValue" $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if gt (int .Values.gpu.count) 1 }}
+gpus = {{ until (int .Values.gpu.count) | toJson }}
+slots_per_gpu = {{ div .Values.pool.size .Values.gpu.count }}
+{{- end }}
+{{- with .Values.ros2 }}
+{{- if .enabled }}
+ros2 = true
+rmw = "{{ .rmw }}"
+ros_domain_id = {{ int .domainId }}
+ros_map_topic = "{{ .mapTopic }}"
+{{- end }}
+{{- end }}
+
+{{- $tables := deepCopy .Values.config }}
+{{- if .Values.pool.standin }}
+{{- /* Unlike CARLA, the stand-in listens on loopback unless told otherwise. */}}
+{{- $arguments := append (dig "simulator" "arguments" list $tables) "--standin-bind=0.0.0.0" }}
+{{- $tables = mergeOverwrite $tables (dict "simulator" (dict "arguments" $arguments)) }}
+{{- end }}
+{{- range $name, $table := $tables }}
+
+[{{ $name }}]
+{{- range $key, $value := $table }}
+{{ include "carlad.tomlValue" $key }} = {{ include "carlad.tomlValue" $value }}
+{{- end }}
+{{- end }}
+{{- end -}}
