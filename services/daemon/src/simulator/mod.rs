@@ -21,7 +21,10 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub(crate) use self::episode::{AfterLoad, Episode};
+pub(crate) use self::{
+    episode::{AfterLoad, Episode},
+    feed::WorldFeed,
+};
 use crate::{Error, Result};
 
 /// The first spawn of a blueprint loads its assets, which takes a real CARLA many seconds.

@@ -51,7 +51,7 @@ impl User {
         })
     }
 
-    pub(crate) fn is_current(&self) -> bool {
+    pub fn is_current(&self) -> bool {
         self.uid == unistd::geteuid().as_raw()
     }
 
@@ -64,7 +64,7 @@ impl User {
     }
 
     /// Opens a file with this user's rights, so that the kernel judges modes and ACLs. Needs root.
-    pub(crate) fn try_open(&self, path: &Path) -> io::Result<()> {
+    pub fn try_open(&self, path: &Path) -> io::Result<()> {
         let groups: Vec<_> =
             self.groups.iter().map(|&gid| rustix::process::Gid::from_raw(gid)).collect();
         with_file_ids(self.uid, self.gid, || {

@@ -1,1 +1,8 @@
-//! Tests of servers.
+//! Supervision, on made-up installs whose launcher runs the stand-in as CARLA's runs the engine.
+
+mod commands;
+mod install;
+mod start;
+mod stop;
+mod survive;
+mod watch;

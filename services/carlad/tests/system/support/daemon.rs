@@ -84,6 +84,20 @@ impl Daemon {
         Pid::from_raw(self.child.id().unwrap() as i32)
     }
 
+    /// The running processes, other than the daemon, whose arguments name this test's folder.
+    pub fn strays(&self) -> Vec<i32> {
+        let folder = self.folder.path().to_str().unwrap();
+        let ours = |process: &procfs::process::Process| {
+            process.cmdline().is_ok_and(|words| words.iter().any(|word| word.contains(folder)))
+        };
+        procfs::process::all_processes()
+            .unwrap()
+            .flatten()
+            .filter(ours)
+            .map(|process| process.pid)
+            .collect()
+    }
+
     /// Sends a signal, and waits for the daemon to exit.
     pub async fn end(&mut self, signal: Signal) {
         kill(self.pid(), signal).unwrap();
