@@ -1,7 +1,159 @@
-use tonic::service::Routes;
+use carlad_api::v1::{
+    self, ErrorReason,
+    recording_service_server::{RecordingService, RecordingServiceServer},
+};
+use futures::{StreamExt, TryStreamExt};
+use tonic::{Code, Request, Response, Status, Streaming, service::Routes};
 
-use super::Api;
+use super::{Api, Replies, Reply};
+use crate::{
+    Error,
+    store::{Batch, query, recorder},
+};
 
-pub(super) fn route(routes: Routes, _: Api, _message_limit: usize) -> Routes {
-    routes
+pub(super) fn route(routes: Routes, api: Api, message_limit: usize) -> Routes {
+    routes.add_service(RecordingServiceServer::new(api).max_decoding_message_size(message_limit))
+}
+
+#[tonic::async_trait]
+impl RecordingService for Api {
+    async fn upload_recording(
+        &self,
+        request: Request<Streaming<v1::UploadRecordingRequest>>,
+    ) -> Reply<v1::Recording> {
+        let pieces = request.into_inner().map_err(broken_upload);
+        Ok(Response::new(self.0.store.upload(pieces, self.0.config.limits.upload_bytes).await?))
+    }
+
+    type DownloadRecordingStream = Replies<v1::DownloadRecordingResponse>;
+
+    async fn download_recording(
+        &self,
+        request: Request<v1::DownloadRecordingRequest>,
+    ) -> Reply<Self::DownloadRecordingStream> {
+        self.streaming(self.0.store.download(&request.get_ref().name).await?)
+    }
+
+    async fn get_recording(
+        &self,
+        request: Request<v1::GetRecordingRequest>,
+    ) -> Reply<v1::Recording> {
+        Ok(Response::new(self.0.store.get(&request.get_ref().name).await?))
+    }
+
+    async fn list_recordings(
+        &self,
+        request: Request<v1::ListRecordingsRequest>,
+    ) -> Reply<v1::ListRecordingsResponse> {
+        Ok(Response::new(self.0.store.list(request.into_inner()).await?))
+    }
+
+    async fn delete_recording(&self, request: Request<v1::DeleteRecordingRequest>) -> Reply<()> {
+        Ok(Response::new(self.0.store.delete(&request.get_ref().name).await?))
+    }
+
+    async fn start_recorder(
+        &self,
+        request: Request<v1::StartRecorderRequest>,
+    ) -> Reply<v1::Recorder> {
+        self.uncancelled(
+            |daemon| async move { recorder::start(&daemon, request.into_inner()).await },
+        )
+        .await
+    }
+
+    async fn get_recorder(&self, request: Request<v1::GetRecorderRequest>) -> Reply<v1::Recorder> {
+        Ok(Response::new(recorder::get(&self.0, &request.get_ref().name)?))
+    }
+
+    async fn stop_recorder(
+        &self,
+        request: Request<v1::StopRecorderRequest>,
+    ) -> Reply<v1::Recorder> {
+        self.uncancelled(
+            |daemon| async move { recorder::stop(&daemon, request.into_inner()).await },
+        )
+        .await
+    }
+
+    async fn get_recording_info(
+        &self,
+        request: Request<v1::GetRecordingInfoRequest>,
+    ) -> Reply<v1::RecordingInfo> {
+        let answer = self.0.store.answer(&request.get_ref().name, |source, emit| {
+            emit(query::info(source)?).map(|()| String::new())
+        });
+        let batch = answer.await?.boxed().try_next().await?;
+        let info = batch.and_then(|mut batch| batch.rows.pop());
+        Ok(Response::new(info.ok_or_else(Error::shutting_down)?))
+    }
+
+    type QueryActorsStream = Replies<v1::QueryActorsResponse>;
+
+    async fn query_actors(
+        &self,
+        request: Request<v1::QueryActorsRequest>,
+    ) -> Reply<Self::QueryActorsStream> {
+        let name = request.into_inner().name;
+        let batches = self.0.store.answer(&name, |source, emit| query::actors(source, emit));
+        self.streaming(
+            (batches.await?)
+                .map_ok(|Batch { rows, warning }| v1::QueryActorsResponse { lives: rows, warning }),
+        )
+    }
+
+    type QueryCollisionsStream = Replies<v1::QueryCollisionsResponse>;
+
+    async fn query_collisions(
+        &self,
+        request: Request<v1::QueryCollisionsRequest>,
+    ) -> Reply<Self::QueryCollisionsStream> {
+        let (name, request) = (request.get_ref().name.clone(), request.into_inner());
+        let batches = self
+            .0
+            .store
+            .answer(&name, move |source, emit| query::collisions(source, &request, emit));
+        self.streaming(batches.await?.map_ok(|Batch { rows, warning }| {
+            v1::QueryCollisionsResponse { collisions: rows, warning }
+        }))
+    }
+
+    type QueryBlockedStream = Replies<v1::QueryBlockedResponse>;
+
+    async fn query_blocked(
+        &self,
+        request: Request<v1::QueryBlockedRequest>,
+    ) -> Reply<Self::QueryBlockedStream> {
+        let (name, request) = (request.get_ref().name.clone(), request.into_inner());
+        let batches =
+            self.0.store.answer(&name, move |source, emit| query::blocked(source, &request, emit));
+        self.streaming(
+            (batches.await?).map_ok(|Batch { rows, warning }| v1::QueryBlockedResponse {
+                spells: rows,
+                warning,
+            }),
+        )
+    }
+
+    type QueryTrajectoriesStream = Replies<v1::QueryTrajectoriesResponse>;
+
+    async fn query_trajectories(
+        &self,
+        request: Request<v1::QueryTrajectoriesRequest>,
+    ) -> Reply<Self::QueryTrajectoriesStream> {
+        let (name, request) = (request.get_ref().name.clone(), request.into_inner());
+        let batches = (self.0.store)
+            .answer(&name, move |source, emit| query::trajectories(source, &request, emit));
+        self.streaming(batches.await?.map_ok(|Batch { rows, warning }| {
+            v1::QueryTrajectoriesResponse { samples: rows, warning }
+        }))
+    }
+}
+
+fn broken_upload(status: Status) -> Error {
+    let (reason, advice) = match status.code() {
+        Code::OutOfRange => (ErrorReason::LimitReached, "send the file in smaller pieces"),
+        _ => (ErrorReason::InvalidRequest, "send it again"),
+    };
+    Error::new(reason, format!("the upload broke off ({}); {advice}", status.message()))
 }
