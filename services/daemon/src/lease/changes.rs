@@ -1,15 +1,15 @@
 //! What a lease has changed in its world. Each change is journalled before it is made.
 
-use carlad_api::v1::ErrorReason;
 use carlad_wire::{
     Actor, ActorId, Attachment, AttributeType, AttributeValue, Command, Description, Settings,
     Transform,
 };
+use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use tokio::sync::MutexGuard;
 
-use super::{Lease, Record};
-use crate::{Error, Result};
+use super::{Lease, Record, handle::{Undo, clock_owned}};
+use crate::Result;
 
 /// An extra attribute that holds the lease's ID. It finds an actor whose id we never learnt, and
 /// tells ours from a later one with the same id.
@@ -30,6 +30,9 @@ pub(super) struct Owned {
     episode: u64,
     /// Whether the simulator kept the mark.
     marked: bool,
+    /// Whether it may be enabled for ROS.
+    #[serde(default)]
+    ros: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,9 +93,19 @@ impl Change<'_> {
             blueprint: description.id,
             episode,
             marked,
+            ros: false,
         });
         self.note();
         Ok(actor)
+    }
+
+    /// Has the simulator publish one of the lease's sensors on ROS 2, until it is destroyed.
+    pub(crate) async fn enable_ros(&mut self, sensor: &Actor) -> Result<()> {
+        for owned in self.changes.actors.iter_mut().filter(|owned| owned.id == sensor.id) {
+            owned.ros = true;
+        }
+        self.journal()?;
+        Ok(self.lease.simulator.client()?.set_ros_enabled(sensor, true).await?)
     }
 
     /// Destroys those of the actors that are this lease's and alive, and returns how many.
@@ -128,6 +141,12 @@ impl Change<'_> {
                 None => self.has_mark(actor) && spawning.iter().any(|id| id == actor.type_id()),
             }
         });
+        let publishes = |id| actors.iter().any(|owned| owned.id == id && owned.ros);
+        for sensor in live.iter().filter(|actor| publishes(actor.id)) {
+            if let Err(error) = client.set_ros_enabled(sensor, false).await {
+                tracing::warn!(actor = sensor.id, %error, "it is destroyed while enabled for ROS");
+            }
+        }
         // Children go before their parents, which are older.
         live.sort_by_key(|actor| std::cmp::Reverse(actor.id));
         let batch: Vec<_> = live.iter().map(|actor| Command::Destroy(actor.id)).collect();
@@ -138,6 +157,15 @@ impl Change<'_> {
         self.changes.spawning.clear();
         self.note();
         Ok(outcomes.iter().flatten().count() as u32)
+    }
+
+    /// Has the next teardown run this after the actors are destroyed, and again if that fails.
+    /// It replaces the one before.
+    pub(crate) fn on_teardown(
+        &mut self,
+        undo: impl Fn() -> BoxFuture<'static, Result<()>> + Send + Sync + 'static,
+    ) {
+        *self.lease.undo.lock() = Some(Undo(Box::new(undo)));
     }
 
     /// Takes the clock and changes the settings. Returns them as they now are.
@@ -189,8 +217,7 @@ impl Change<'_> {
         if *owner == self.lease.name() {
             return Ok(());
         }
-        let message = format!("{owner} owns this world's clock; wait for it to end, or release it");
-        Err(Error::new(ErrorReason::ClockOwned, message))
+        Err(clock_owned(owner))
     }
 
     fn release_clock(&self) {

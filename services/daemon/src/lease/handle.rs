@@ -1,6 +1,7 @@
 //! One lease: its terms, its lifetime, and the teardown that every end shares.
 
 use std::{
+    fmt,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -9,13 +10,14 @@ use carlad_api::v1::{
     self, ErrorReason,
     lease::{EndReason, State},
 };
+use futures::future::{BoxFuture, OptionFuture};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::{sync::watch, time::Instant};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Change, changes::Changes};
-use crate::{Error, Result, journal::Journal, server::Server, simulator::Simulator};
+use crate::{Error, Result, journal::Journal, sensor::Rig, server::Server, simulator::Simulator};
 
 /// What was agreed when a lease was granted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,16 +53,21 @@ struct Streams {
     tasks: TaskTracker,
 }
 
+/// One more step of a teardown.
+pub(super) struct Undo(pub Box<dyn Fn() -> BoxFuture<'static, Result<()>> + Send + Sync>);
+
 #[derive(Debug)]
 pub(crate) struct Lease {
     pub id: String,
     pub terms: Terms,
     pub server: Arc<Server>,
     pub simulator: Arc<Simulator>,
+    pub rig: Rig,
     pub(super) journal: Arc<Journal>,
     pub(super) standing: watch::Sender<Standing>,
     changes: tokio::sync::Mutex<Changes>,
     streams: Mutex<Streams>,
+    pub(super) undo: Mutex<Option<Undo>>,
     /// Makes a second teardown wait for the streams that the first is stopping.
     stopping: tokio::sync::Mutex<()>,
     /// The part of the view that never changes.
@@ -91,10 +98,12 @@ impl Lease {
             terms,
             server,
             simulator,
+            rig: Rig::default(),
             journal,
             standing: watch::Sender::new(standing),
             changes: changes.into(),
             streams: Mutex::default(),
+            undo: Mutex::default(),
             stopping: Default::default(),
             granted,
         }
@@ -106,6 +115,13 @@ impl Lease {
 
     pub(crate) fn owns_clock(&self) -> bool {
         self.simulator.clock_owner.lock().as_ref() == Some(&self.granted.name)
+    }
+
+    /// Refuses if another lease owns the clock.
+    pub(crate) fn check_clock(&self) -> Result<()> {
+        let owner = self.simulator.clock_owner.lock();
+        let rival = owner.as_ref().filter(|owner| **owner != self.granted.name);
+        rival.map_or(Ok(()), |rival| Err(clock_owned(rival)))
     }
 
     pub(crate) fn view(&self) -> v1::Lease {
@@ -192,6 +208,13 @@ impl Lease {
         }
     }
 
+    /// What the next teardown cancels first, and what it then waits for.
+    pub(crate) fn stream_controls(&self) -> Result<(CancellationToken, TaskTracker)> {
+        let streams = self.streams.lock();
+        self.check_active()?;
+        Ok((streams.stop.clone(), streams.tasks.clone()))
+    }
+
     /// Stops every stream, destroys the actors in one batch and restores the settings. Each step
     /// is tried even if the one before failed, and all of it may be repeated.
     pub(crate) async fn tear_down(&self) -> Result<v1::TearDownResponse> {
@@ -200,16 +223,32 @@ impl Lease {
         // A change that was under way may have started more.
         self.stop_streams().await;
         let destroyed = change.destroy(|_| true).await;
+        let undo = self.undo.lock().as_ref().map(|Undo(undo)| undo());
+        let undone = OptionFuture::from(undo).await.transpose();
         let restored = change.restore_settings().await;
-        Ok(v1::TearDownResponse { destroyed_count: destroyed?, settings_restored: restored? })
+        let destroyed_count = destroyed?;
+        undone?;
+        // It may refer to this lease, which would then never be freed.
+        self.undo.lock().take();
+        Ok(v1::TearDownResponse { destroyed_count, settings_restored: restored? })
     }
 
     pub(super) async fn stop_streams(&self) {
         let _turn = self.stopping.lock().await;
-        let Streams { stop, tasks } = std::mem::take(&mut *self.streams.lock());
-        stop.cancel();
+        let tasks = {
+            let mut streams = self.streams.lock();
+            streams.stop.cancel();
+            self.rig.close(self.check_active().err());
+            std::mem::take(&mut *streams).tasks
+        };
         tasks.close();
         tasks.wait().await;
+    }
+}
+
+impl fmt::Debug for Undo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Undo")
     }
 }
 
@@ -224,6 +263,11 @@ impl Drop for Hold {
         self.0.end(EndReason::CallEnded, "the call that held it ended");
         self.0.standing.send_modify(|standing| standing.holds -= 1);
     }
+}
+
+pub(super) fn clock_owned(owner: &str) -> Error {
+    let message = format!("{owner} owns this world's clock; wait for it to end, or release it");
+    Error::new(ErrorReason::ClockOwned, message)
 }
 
 pub(super) fn ended(name: &str, reason: EndReason, detail: &str) -> Error {

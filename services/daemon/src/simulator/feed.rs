@@ -4,11 +4,14 @@ use std::sync::{Arc, Weak};
 
 use carlad_api::v1::ErrorReason;
 use carlad_wire::WorldFrame;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, broadcast, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Simulator;
 use crate::{Error, Result};
+
+/// How far a reader of every frame may fall behind.
+const FRAMES_KEPT: usize = 64;
 
 pub(super) type Slot = Mutex<Weak<Pump>>;
 
@@ -16,6 +19,7 @@ pub(super) type Slot = Mutex<Weak<Pump>>;
 #[derive(Debug)]
 pub(super) struct Pump {
     latest: watch::Receiver<Result<Option<WorldFrame>>>,
+    all: broadcast::WeakSender<WorldFrame>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -32,17 +36,23 @@ impl Simulator {
         }
         let mut states = self.client()?.world_states().await?;
         let (sender, latest) = watch::channel(Ok(None));
+        let every = broadcast::Sender::new(FRAMES_KEPT);
+        let all = every.downgrade();
         let task = tokio::spawn(async move {
             let end = loop {
                 match states.next().await {
-                    Ok(Some(frame)) => drop(sender.send_replace(Ok(Some(frame)))),
+                    Ok(Some(frame)) => {
+                        // Mostly there is no such reader.
+                        let _ = every.send(frame.clone());
+                        drop(sender.send_replace(Ok(Some(frame))));
+                    }
                     Ok(None) => break closed(),
                     Err(error) => break error.into(),
                 }
             };
             drop(sender.send_replace(Err(end)));
         });
-        let pump = Arc::new(Pump { latest, _task: AbortOnDropHandle::new(task) });
+        let pump = Arc::new(Pump { latest, all, _task: AbortOnDropHandle::new(task) });
         *slot = Arc::downgrade(&pump);
         Ok(WorldFeed(pump))
     }
@@ -51,6 +61,11 @@ impl Simulator {
 impl WorldFeed {
     pub(crate) fn latest(&self) -> Result<Option<WorldFrame>> {
         self.0.latest.borrow().clone()
+    }
+
+    /// Each frame from now on. When it closes, [`Self::latest`] says why.
+    pub(crate) fn every_frame(&self) -> broadcast::Receiver<WorldFrame> {
+        self.0.all.upgrade().unwrap_or_else(|| broadcast::Sender::new(1)).subscribe()
     }
 
     /// The latest frame once it is `wanted`. Frames in between may be skipped.
