@@ -19,7 +19,7 @@ MEMBERS, NESTED_MESSAGES, NESTED_ENUMS, ONEOFS = 2, 3, 4, 8
 INTRODUCTION = """\
 # API
 
-The gRPC package `carlad.v1`, generated from the comments in [`proto/carlad/v1`](../proto/carlad/v1).
+The gRPC package `carlad.v1`, generated from the comments in [the protos](../proto/carlad/v1).
 The daemon also serves reflection and `grpc.health.v1`:
 
 ```sh

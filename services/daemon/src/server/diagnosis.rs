@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use carlad_api::v1::{self, diagnosis::Cause};
+use carlad_api::v1::{self, ErrorReason, diagnosis::Cause};
 use carlad_launch::{Context, Exit, OutputLog, Retry};
 
 use super::Status;
@@ -57,7 +57,8 @@ pub(super) fn vanished(log: Option<&OutputLog>, view: &v1::Server) -> v1::Diagno
 }
 
 pub(super) fn refused(refusal: &Error) -> v1::Diagnosis {
-    new(Cause::Refused, &refusal.to_string(), "run 'carlad doctor' with the same options", false)
+    let passing = matches!(refusal.reason(), ErrorReason::DiskFull | ErrorReason::PortUnavailable);
+    new(Cause::Refused, &refusal.to_string(), "run 'carlad doctor' with the same options", passing)
 }
 
 pub(super) fn map_not_found(error: &Error) -> v1::Diagnosis {

@@ -129,7 +129,9 @@ impl Generation {
         let spec = match source {
             Source::Launch { spec, .. } => spec,
             Source::Attach(request) => {
-                let attached = Self::attach(supervisor, request);
+                // It may be in a map load, and its leases are torn down only if we reach it.
+                let timeout = supervisor.context.config.simulator.hang_grace;
+                let attached = Self::attach(supervisor, request).map(|it| Self { timeout, ..it });
                 return Ok(attached.map_err(|refusal| Some(diagnosis::refused(&refusal))));
             }
         };

@@ -140,6 +140,10 @@ impl Monitor<'_> {
                 }
                 Err(_) => {
                     self.report(Pulse::Hung);
+                    // Half a message on the connection looks the same, so try one new connection.
+                    if let Ok(client) = self.simulator().client() {
+                        client.close();
+                    }
                     probe.await
                 }
             };

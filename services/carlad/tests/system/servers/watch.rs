@@ -26,6 +26,12 @@ async fn ready_again(daemon: &Daemon, generation: u64) -> v1::Server {
         .await
 }
 
+async fn reconnected(daemon: &Daemon, simulator: &Simulator) {
+    let asked_anew = |event: &Event| matches!(event, Event::Call { connection, method, .. } if *connection > 1 && method == "get_episode_info");
+    until("it reconnects", async || simulator.events().iter().any(asked_anew)).await;
+    ready_again(daemon, 1).await;
+}
+
 async fn log(daemon: &Daemon, request: v1::StreamServerLogsRequest) -> (u64, Vec<String>) {
     let request = v1::StreamServerLogsRequest { name: "sim".into(), ..request };
     let mut batches = daemon.servers().stream_server_logs(request).await.unwrap().into_inner();
@@ -57,7 +63,8 @@ async fn a_hung_game_thread_is_unresponsive_with_one_probe_in_flight() {
     let before = probes(&simulator);
     let hung = daemon.server_once("sim", |server| server.state_detail.contains("hung")).await;
     assert_eq!((hung.state(), hung.pid), (State::Unresponsive, server.pid));
-    assert!(probes(&simulator) <= before + 2, "the one being answered, and the one that waits");
+    let bound = before + 3;
+    assert!(probes(&simulator) <= bound, "one being answered, one waiting, one after the grace");
 
     simulator.release(Stage::Game).unwrap();
     ready_again(&daemon, 1).await;
@@ -105,9 +112,16 @@ async fn rubbish_on_the_connection_costs_only_the_connection() {
     let daemon = host(BRISK).await;
     let (_, simulator) = Install::package(&daemon, "carla", "").start(&daemon, "sim").await;
     simulator.rubbish_on_rpc(&[0xc1; 64]).unwrap();
-    let asked_anew = |event: &Event| matches!(event, Event::Call { connection, method, .. } if *connection > 1 && method == "get_episode_info");
-    until("it reconnects", async || simulator.events().iter().any(asked_anew)).await;
-    ready_again(&daemon, 1).await;
+    reconnected(&daemon, &simulator).await;
+}
+
+#[tokio::test]
+async fn half_a_message_on_the_connection_is_not_a_hang_for_good() {
+    let daemon = host(&format!("{BRISK}\nhang_grace_seconds = 0.5")).await;
+    let (_, simulator) = Install::package(&daemon, "carla", "").start(&daemon, "sim").await;
+    let start_of_a_megabyte = [0xc6, 0x00, 0x10, 0x00, 0x00];
+    simulator.rubbish_on_rpc(&start_of_a_megabyte).unwrap();
+    reconnected(&daemon, &simulator).await;
 }
 
 #[tokio::test]
