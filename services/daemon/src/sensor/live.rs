@@ -30,7 +30,7 @@ struct Tap {
     lane: Arc<Lane>,
     /// The frames still to send, if they are counted.
     left: Option<u64>,
-    /// Whether the last check found it silent in a running world.
+    /// Whether the last check found it silent in a world that waits for no tick.
     suspect: bool,
 }
 
@@ -174,9 +174,9 @@ impl Live {
             let long_ago = |(Heard::Never(time) | Heard::At(time))| time.elapsed() >= interval;
             tap.sensor.plan.period.is_some() && tap.sensor.heard().is_some_and(long_ago)
         };
-        let running = self.taps.iter().any(is_silent) && self.world_runs().await;
+        let unexcused = self.taps.iter().any(is_silent) && self.awaits_ticks().await != Ok(true);
         for tap in &mut self.taps {
-            let suspect = running && is_silent(tap);
+            let suspect = unexcused && is_silent(tap);
             if suspect && tap.suspect {
                 tap.lane.end(End::Failed(silent(&tap.sensor, self.patience)));
             }
@@ -185,11 +185,9 @@ impl Live {
         self.next_check = Instant::now() + interval;
     }
 
-    async fn world_runs(&self) -> bool {
+    async fn awaits_ticks(&self) -> Result<bool> {
         let lease = &self.source.lease;
-        let (Ok(scope), Ok(client)) = (Scope::of(lease), lease.simulator.client()) else {
-            return false;
-        };
-        matches!(scope.run(client.settings()).await, Ok(Ok(settings)) if !settings.synchronous_mode)
+        let settings = Scope::of(lease)?.run(lease.simulator.client()?.settings()).await??;
+        Ok(settings.synchronous_mode)
     }
 }

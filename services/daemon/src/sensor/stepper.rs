@@ -11,7 +11,7 @@ use tokio::{
 
 use super::{scope::Scope, 
     Reading,
-    ticker::{Ticker, rival, stuck},
+    ticker::{Ticker, rival},
     tracks::{Tracks, patience, silent},
 };
 use crate::{
@@ -102,7 +102,7 @@ impl Stepper {
         session.tracks.check()?;
         session.tracks.extend(lease.rig.running());
 
-        let (ticker, settings) = scope.run(look(lease)).await??;
+        let (ticker, settings) = scope.run(look(lease, options)).await??;
         let delta = options.delta(&settings);
         let ready = lease.owns_clock()
             && settings.synchronous_mode
@@ -191,7 +191,7 @@ impl Stepper {
             lease.change().await?.update_settings(update).await
         };
         scope.finish(take_clock).await??;
-        self.ticker = scope.run(look(lease)).await??.0;
+        self.ticker = scope.run(look(lease, *options)).await??.0;
         session.feed = Some(self.ticker.feed.clone());
 
         self.tick_until_heard().await?;
@@ -211,7 +211,7 @@ impl Stepper {
         while ticker.feed.latest()?.is_none() || session.tracks.cold().is_some() {
             if began.elapsed() > options.patience {
                 let sensor = session.tracks.cold().map(|sensor| silent(sensor, options.patience));
-                return Err(sensor.unwrap_or_else(|| stuck(options.patience)));
+                return Err(sensor.unwrap_or_else(|| ticker.give_up(options.patience)));
             }
             scope.finish(ticker.cue()).await??;
             let heard = async { tokio::join!(ticker.feed.wait(|_| true), session.tracks.warm()) };
@@ -239,8 +239,8 @@ impl Stepper {
     }
 }
 
-async fn look(lease: &Lease) -> Result<(Ticker, Settings)> {
+async fn look(lease: &Lease, options: StepOptions) -> Result<(Ticker, Settings)> {
     let (client, feed) = (lease.simulator.client()?, lease.simulator.feed().await?);
     let (settings, episode) = tokio::try_join!(client.settings(), client.episode_info())?;
-    Ok((Ticker::new(client, feed, episode.id), settings))
+    Ok((Ticker::new(client, feed, episode.id, options.patience), settings))
 }

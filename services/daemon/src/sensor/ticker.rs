@@ -15,8 +15,8 @@ use tokio::{
 
 use crate::{Error, Result, simulator::WorldFeed};
 
-/// A frame that loads assets takes a real CARLA many seconds.
-const FRAME_PATIENCE: Duration = Duration::from_secs(60);
+/// However impatient the caller is with sensors: a frame that loads assets takes many seconds.
+const LEAST_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub(super) struct Ticker {
@@ -26,11 +26,13 @@ pub(super) struct Ticker {
     pub episode: u64,
     /// The last frame that was cued.
     last: Option<u64>,
+    patience: Duration,
 }
 
 impl Ticker {
-    pub(super) fn new(client: Client, feed: WorldFeed, episode: u64) -> Self {
-        Self { client, frames: feed.every_frame(), feed, episode, last: None }
+    pub(super) fn new(client: Client, feed: WorldFeed, episode: u64, patience: Duration) -> Self {
+        let patience = patience.max(LEAST_PATIENCE);
+        Self { client, frames: feed.every_frame(), feed, episode, last: None, patience }
     }
 
     /// Cues a frame whatever ran before. Returns its number, and whether the world was waiting
@@ -61,6 +63,7 @@ impl Ticker {
 
     /// Waits for this frame or a later one.
     pub(super) async fn reach(&mut self, number: u64) -> Result<WorldFrame> {
+        let patience = self.patience;
         let wait = async {
             loop {
                 match self.frames.recv().await {
@@ -77,13 +80,14 @@ impl Ticker {
                 }
             }
         };
-        timeout(FRAME_PATIENCE, wait).await.map_err(|_| stuck(FRAME_PATIENCE))?
+        timeout(patience, wait).await.map_err(|_| self.give_up(patience))?
     }
-}
 
-pub(super) fn stuck(patience: Duration) -> Error {
-    let message = format!("the world sent no frame for {patience:?}; look at the server's state");
-    Error::new(ErrorReason::SimulatorTimeout, message)
+    pub(super) fn give_up(&self, after: Duration) -> Error {
+        self.feed.distrust();
+        let message = format!("the world sent no frame for {after:?}; look at the server's state");
+        Error::new(ErrorReason::SimulatorTimeout, message)
+    }
 }
 
 pub(super) fn rival() -> Error {

@@ -1,6 +1,9 @@
 //! One subscription to the world state, which exists only while something needs it.
 
-use std::sync::{Arc, Weak};
+use std::sync::{
+    Arc, Weak,
+    atomic::{AtomicBool, Ordering},
+};
 
 use carlad_api::v1::ErrorReason;
 use carlad_wire::WorldFrame;
@@ -20,6 +23,7 @@ pub(super) type Slot = Mutex<Weak<Pump>>;
 pub(super) struct Pump {
     latest: watch::Receiver<Result<Option<WorldFrame>>>,
     all: broadcast::WeakSender<WorldFrame>,
+    distrusted: AtomicBool,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -31,7 +35,7 @@ impl Simulator {
     /// The simulator does not acknowledge a subscription, so a new feed may miss the next frame.
     pub(crate) async fn feed(&self) -> Result<WorldFeed> {
         let mut slot = self.feed.lock().await;
-        if let Some(feed) = slot.upgrade().map(WorldFeed).filter(|feed| feed.latest().is_ok()) {
+        if let Some(feed) = slot.upgrade().map(WorldFeed).filter(WorldFeed::is_sound) {
             return Ok(feed);
         }
         let mut states = self.client()?.world_states().await?;
@@ -52,7 +56,8 @@ impl Simulator {
             };
             drop(sender.send_replace(Err(end)));
         });
-        let pump = Arc::new(Pump { latest, all, _task: AbortOnDropHandle::new(task) });
+        let (distrusted, _task) = (AtomicBool::new(false), AbortOnDropHandle::new(task));
+        let pump = Arc::new(Pump { latest, all, distrusted, _task });
         *slot = Arc::downgrade(&pump);
         Ok(WorldFeed(pump))
     }
@@ -61,6 +66,15 @@ impl Simulator {
 impl WorldFeed {
     pub(crate) fn latest(&self) -> Result<Option<WorldFrame>> {
         self.0.latest.borrow().clone()
+    }
+
+    /// For a feed that missed a frame: whoever asks next gets a new subscription.
+    pub(crate) fn distrust(&self) {
+        self.0.distrusted.store(true, Ordering::Relaxed);
+    }
+
+    fn is_sound(&self) -> bool {
+        self.latest().is_ok() && !self.0.distrusted.load(Ordering::Relaxed)
     }
 
     /// Each frame from now on. When it closes, [`Self::latest`] says why.

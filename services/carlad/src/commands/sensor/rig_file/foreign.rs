@@ -1,0 +1,156 @@
+//! The sensor lists of the CARLA Leaderboard, of ros-bridge, and of CARLA's own ROS 2 example.
+//!
+//! The Leaderboard has a pose's numbers among a sensor's keys, in CARLA's axes. The other two have
+//! them in a `spawn_point`, in ROS's axes, and list the sensors inside their vehicle.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use carlad_api::v1::{self, actor_selector::By};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Pose, attributes};
+
+/// The role of a Leaderboard agent's vehicle.
+const HERO: &str = "hero";
+const POSE_KEYS: [&str; 6] = ["x", "y", "z", "pitch", "yaw", "roll"];
+
+/// These tools compute them themselves.
+const NOT_SIMULATED: [&str; 5] = [
+    "sensor.pseudo.",
+    "sensor.speedometer",
+    "sensor.opendrive_map",
+    "sensor.other.lane_invasion",
+    "sensor.other.rss",
+];
+
+/// What the Leaderboard sets by itself, where that is not CARLA's default.
+const LEADERBOARD_PRESETS: [(&str, &[(&str, &str)]); 3] = [
+    ("sensor.lidar.ray_cast", &[
+        ("range", "85"),
+        ("channels", "64"),
+        ("points_per_second", "600000"),
+        ("rotation_frequency", "10"),
+    ]),
+    ("sensor.other.gnss", &[
+        ("noise_alt_stddev", "0.000005"),
+        ("noise_lat_stddev", "0.000005"),
+        ("noise_lon_stddev", "0.000005"),
+    ]),
+    ("sensor.other.imu", &[
+        ("noise_accel_stddev_x", "0.001"),
+        ("noise_accel_stddev_y", "0.001"),
+        ("noise_accel_stddev_z", "0.015"),
+        ("noise_gyro_stddev_x", "0.001"),
+        ("noise_gyro_stddev_y", "0.001"),
+        ("noise_gyro_stddev_z", "0.001"),
+    ]),
+];
+
+/// A sensor, a vehicle, or the whole file.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Object {
+    #[serde(rename = "type")]
+    kind: String,
+    id: String,
+    spawn_point: Option<Pose>,
+    objects: Vec<Object>,
+    sensors: Vec<Object>,
+    attached_objects: Vec<Object>,
+    attributes: BTreeMap<String, Value>,
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
+}
+
+/// They all say `type` where carlad says `blueprint`.
+pub fn recognizes(json: &Value) -> bool {
+    let typed = |sensor: &Value| sensor.get("type").is_some();
+    json.is_array() || json.get("objects").is_some() || typed(json) || typed(&json["sensors"][0])
+}
+
+pub fn parse(text: &str, is_list: bool, notes: &mut Vec<String>) -> Result<v1::Rig> {
+    let mut file = if is_list {
+        Object { sensors: serde_json::from_str(text)?, ..Object::default() }
+    } else {
+        serde_json::from_str(text)?
+    };
+    let is_leaderboard = file.kind.is_empty() && file.objects.is_empty();
+    let objects = if file.objects.is_empty() { vec![file] } else { std::mem::take(&mut file.objects) };
+    let carriers = objects.iter().filter(|object| !object.sensors.is_empty()).count();
+
+    let mut rig = v1::Rig::default();
+    for object in objects {
+        if object.kind.starts_with("sensor.") {
+            rig.sensors.extend(object.into_spec(false, notes)?);
+            continue;
+        }
+        let role = if object.id.is_empty() { HERO } else { &object.id };
+        let parent = v1::ActorSelector { by: Some(By::Role(role.into())) };
+        for sensor in object.sensors {
+            let Some(mut spec) = sensor.into_spec(is_leaderboard, notes)? else { continue };
+            if carriers > 1 {
+                spec.id = format!("{role}_{}", spec.id);
+            }
+            rig.sensors.push(v1::SensorSpec { parent: Some(parent.clone()), ..spec });
+        }
+    }
+    // A parent that they all share is the rig's, which a flag can replace.
+    if rig.sensors.windows(2).all(|pair| pair[0].parent == pair[1].parent) {
+        rig.sensors.iter_mut().for_each(|sensor| rig.parent = sensor.parent.take());
+    }
+    Ok(rig)
+}
+
+impl Object {
+    fn into_spec(
+        mut self,
+        is_leaderboard: bool,
+        notes: &mut Vec<String>,
+    ) -> Result<Option<v1::SensorSpec>> {
+        let Self { kind, id, .. } = &self;
+        ensure!(!kind.is_empty(), "sensor {id:?} has no \"type\"");
+        for Self { kind, id: child, .. } in &self.attached_objects {
+            notes.push(format!("skipped {child} ({kind}), which is attached to the sensor {id}"));
+        }
+        if !kind.starts_with("sensor.") || NOT_SIMULATED.iter().any(|it| kind.starts_with(it)) {
+            notes.push(format!("skipped {id} ({kind}), for which the simulator sends no data"));
+            return Ok(None);
+        }
+        let context = format!("sensor {id:?}");
+        let pose = self.take_pose().context(context.clone())?;
+        self.attributes.append(&mut self.others);
+        let mut attributes = attributes(self.attributes).context(context)?;
+        if is_leaderboard && self.spawn_point.is_none() {
+            translate_leaderboard(&self.kind, &mut attributes);
+        }
+        let (id, blueprint, pose) = (self.id, self.kind, Some(pose.into()));
+        Ok(Some(v1::SensorSpec { id, blueprint, attributes, pose, ..Default::default() }))
+    }
+
+    fn take_pose(&mut self) -> Result<Pose> {
+        let given = POSE_KEYS.iter().filter_map(|key| self.others.remove_entry(*key));
+        let flat: serde_json::Map<_, _> = given.collect();
+        let Some(ros) = self.spawn_point else { return Ok(serde_json::from_value(flat.into())?) };
+        ensure!(flat.is_empty(), "it has a pose both in spawn_point and beside it; keep one");
+        Ok(Pose { y: -ros.y, pitch: -ros.pitch, yaw: -ros.yaw, ..ros })
+    }
+}
+
+fn translate_leaderboard(kind: &str, attributes: &mut BTreeMap<String, String>) {
+    let mut rename = |from: &str, to: &[&str]| {
+        if let Some(value) = attributes.remove(from) {
+            attributes.extend(to.iter().map(|key| (key.to_string(), value.clone())));
+        }
+    };
+    rename("width", &["image_size_x"]);
+    rename("height", &["image_size_y"]);
+    if kind == "sensor.other.radar" {
+        rename("fov", &["horizontal_fov", "vertical_fov"]);
+    }
+    let presets = LEADERBOARD_PRESETS.iter().filter(|(blueprint, _)| *blueprint == kind);
+    for (key, value) in presets.flat_map(|(_, presets)| *presets) {
+        attributes.entry(key.to_string()).or_insert_with(|| value.to_string());
+    }
+}

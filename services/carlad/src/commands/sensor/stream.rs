@@ -1,0 +1,203 @@
+//! `carlad sensor stream`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use carlad_api::{
+    Client,
+    v1::{
+        self, acquire_lease_request::Target, frame::Measurement, step_request, step_response,
+        stream_sensors_request, stream_sensors_response,
+    },
+};
+use clap::{ArgGroup, Args, value_parser};
+
+use super::{rig_file, selector};
+use crate::{
+    cli::Common,
+    output::{Output, printable},
+    signals::termination,
+};
+
+#[derive(Debug, Args)]
+#[command(group = ArgGroup::new("sensors").required(true))]
+pub struct StreamArgs {
+    server: String,
+    /// One sensor, such as sensor.camera.rgb
+    #[arg(long, value_name = "ID", group = "sensors")]
+    blueprint: Option<String>,
+    /// An attribute of that sensor; may be repeated
+    #[arg(long = "attr", value_name = "KEY=VALUE", value_parser = attribute, conflicts_with = "rig")]
+    attributes: Vec<(String, String)>,
+    /// Several sensors: carlad's TOML or JSON, or the Leaderboard's or ros-bridge's JSON
+    #[arg(long, value_name = "FILE", group = "sensors")]
+    rig: Option<PathBuf>,
+    /// The actor that carries them, instead of the rig's
+    #[arg(long, value_name = "ID|ROLE", value_parser = selector)]
+    parent: Option<v1::ActorSelector>,
+    /// Take the clock and step the world, so that no frame is lost
+    #[arg(long)]
+    sync: bool,
+    /// End after this many frames of each sensor; with --sync, of the world
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    frames: Option<u64>,
+    /// Have the simulator publish them on ROS 2 as well
+    #[arg(long)]
+    ros: bool,
+}
+
+fn attribute(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE, such as fov=110")?;
+    Ok((key.trim().into(), value.trim().into()))
+}
+
+impl StreamArgs {
+    pub async fn run(self, common: &Common) -> Result<()> {
+        let (rig, client, interrupted) = (self.rig()?, common.client()?, termination()?);
+        let request = v1::AcquireLeaseRequest {
+            target: Some(Target::Server(self.server.clone())),
+            holder: "carlad sensor stream".into(),
+            ..Default::default()
+        };
+        let mut lease = None;
+        let mut printer = Printer { output: common.output(), frames: 0, dropped: 0 };
+        // It outlives the work, so that the release below is what ends the lease.
+        let mut _hold = None;
+        let work = async {
+            let name = lease.insert(client.leases().acquire_lease(request).await?.into_inner().name);
+            let holding = v1::HoldLeaseRequest { name: name.clone() };
+            _hold = Some(client.leases().hold_lease(holding).await?);
+            attach(&client, name.clone(), rig).await?;
+            if self.sync {
+                self.step(&client, name.clone(), &mut printer).await
+            } else {
+                self.listen(&client, name.clone(), &mut printer).await
+            }
+        };
+        let outcome = tokio::select! {
+            outcome = work => outcome,
+            () = interrupted => Ok(()),
+        };
+        let Some(name) = lease else { return outcome };
+        let mut leases = client.leases();
+        let released = tokio::select! {
+            released = leases.release_lease(v1::ReleaseLeaseRequest { name }) => released,
+            // The daemon finishes the teardown by itself.
+            () = termination()? => return outcome,
+        };
+        outcome.and(released.map(drop).map_err(Into::into))?;
+        let Printer { frames, dropped, .. } = printer;
+        eprintln!("{frames} frames, {dropped} lost; the sensors are removed");
+        Ok(())
+    }
+
+    fn rig(&self) -> Result<v1::Rig> {
+        let one = v1::SensorSpec {
+            blueprint: self.blueprint.clone().unwrap_or_default(),
+            attributes: self.attributes.iter().cloned().collect(),
+            ..Default::default()
+        };
+        let mut rig = match &self.rig {
+            Some(path) => rig_file::read(path)?,
+            None => v1::Rig { sensors: vec![one], parent: None },
+        };
+        rig.parent = self.parent.clone().or(rig.parent);
+        rig.sensors.iter_mut().for_each(|sensor| sensor.ros |= self.ros);
+        Ok(rig)
+    }
+
+    async fn step(&self, client: &Client, lease: String, printer: &mut Printer) -> Result<()> {
+        let request = v1::StepRequest {
+            source: Some(step_request::Source::Lease(lease)),
+            count: self.frames.unwrap_or(u64::MAX),
+            ..Default::default()
+        };
+        let mut messages = client.sensors().step(request).await?.into_inner();
+        while let Some(message) = messages.message().await? {
+            if let Some(step_response::Event::Frame(frame)) = message.event {
+                printer.frame(frame)?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn listen(&self, client: &Client, lease: String, printer: &mut Printer) -> Result<()> {
+        let request = v1::StreamSensorsRequest {
+            source: Some(stream_sensors_request::Source::Lease(lease)),
+            frame_limit: self.frames.unwrap_or(0),
+            ..Default::default()
+        };
+        let mut messages = client.sensors().stream_sensors(request).await?.into_inner();
+        let mut ends = Vec::new();
+        while let Some(message) = messages.message().await? {
+            match message.event {
+                Some(stream_sensors_response::Event::Frame(frame)) => {
+                    // The others go on, so the call's status would tell of these only later.
+                    ends.drain(..).for_each(|end: String| eprintln!("{}", printable(&end)));
+                    printer.frame(frame)?;
+                }
+                Some(stream_sensors_response::Event::Ended(end)) => {
+                    printer.dropped += end.dropped;
+                    ends.push(format!("{} ended: {}", end.sensor_id, end.reason));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn attach(client: &Client, lease: String, rig: v1::Rig) -> Result<()> {
+    let attached = client.sensors().attach_rig(v1::AttachRigRequest { lease, rig: Some(rig) }).await?;
+    for topic in attached.into_inner().sensors.iter().flat_map(|sensor| &sensor.ros_topics) {
+        eprintln!("expect the ROS 2 topic {}", printable(topic));
+    }
+    Ok(())
+}
+
+struct Printer {
+    output: Output,
+    frames: u64,
+    dropped: u64,
+}
+
+impl Printer {
+    fn frame(&mut self, mut frame: v1::Frame) -> Result<()> {
+        self.frames += 1;
+        self.dropped += frame.dropped;
+        frame.data.clear();
+        self.output.show(&frame, |frame| {
+            let v1::Frame { sensor_id, number, time_seconds, dropped, .. } = frame;
+            let lost = if *dropped > 0 { format!("  ({dropped} lost before)") } else { String::new() };
+            format!("frame {number}  {time_seconds:.3} s  {sensor_id}  {}{lost}", summary(frame))
+        })
+    }
+}
+
+fn summary(frame: &v1::Frame) -> String {
+    let name = |actor: &Option<v1::Actor>| {
+        actor.as_ref().map(|actor| format!("{} {}", actor.blueprint, actor.id)).unwrap_or_default()
+    };
+    match &frame.measurement {
+        Some(Measurement::Image(image)) => {
+            let encoding = image.encoding().as_str_name();
+            format!("{}x{} {encoding}, {} bytes", image.width, image.height, frame.data_size)
+        }
+        Some(Measurement::PointCloud(cloud)) => {
+            format!("{} points", cloud.channel_point_counts.iter().sum::<u32>())
+        }
+        Some(Measurement::Radar(scan)) => format!("{} detections", scan.detection_count),
+        Some(Measurement::Imu(imu)) => {
+            let v1::Vector3 { x, y, z } = imu.acceleration.unwrap_or_default();
+            format!("{x:.2} {y:.2} {z:.2} m/s², heading {:.1}°", imu.compass)
+        }
+        Some(Measurement::Gnss(fix)) => {
+            format!("{:.7}° N {:.7}° E {:.2} m", fix.latitude, fix.longitude, fix.altitude)
+        }
+        Some(Measurement::Collision(hit)) => format!("hit {}", name(&hit.other)),
+        Some(Measurement::Obstacle(seen)) => {
+            format!("{} at {:.2} m", name(&seen.other), seen.distance)
+        }
+        None => format!("{} bytes", frame.data_size),
+    }
+}
