@@ -47,7 +47,7 @@ pub(crate) use self::{
     rig::Rig,
     step_call::step,
     stepper::{Bundle, StepOptions, Stepper},
-    view::blueprints,
+    view::{blueprints, frame},
 };
 use crate::{Error, Result};
 

@@ -172,8 +172,7 @@ impl Stepper {
     /// A replay must not play into frames that nobody gets.
     async fn warm_up(&mut self) -> Result<()> {
         let (daemon, simulator) = (self.daemon.clone(), self.lease.simulator.clone());
-        let _ = (daemon, simulator);
-        self.take_clock_and_settle().await
+        daemon.replays.while_paused(&simulator, self.take_clock_and_settle()).await
     }
 
     async fn take_clock_and_settle(&mut self) -> Result<()> {

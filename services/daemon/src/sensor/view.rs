@@ -18,7 +18,7 @@ use crate::{
 const PIECE_BYTES: usize = 1 << 20;
 
 /// The frame, and the pieces of its data that follow it. None of the data is copied.
-pub(super) fn frame(reading: Reading, whole: bool) -> (v1::Frame, Vec<Bytes>) {
+pub(crate) fn frame(reading: Reading, whole: bool) -> (v1::Frame, Vec<Bytes>) {
     let Reading { sensor, header, payload, dropped } = reading;
     let (measurement, mut data) = measurement(&sensor, payload).unzip();
     let data = data.get_or_insert_default();
