@@ -50,8 +50,8 @@ class Daemon:
         assert self.process is not None
         return self.process.pid
 
-    def start(self) -> None:
-        serve = ["serve", "--listen", "127.0.0.1:0", "--state-dir", "state"]
+    def start(self, address: str = "127.0.0.1:0") -> None:
+        serve = ["serve", "--listen", address, "--state-dir", "state"]
         self.process = subprocess.Popen(
             [CARLAD, "--json", *serve, "--config", "carlad.toml"],
             cwd=self.folder,
