@@ -11,7 +11,7 @@ use carlad_api::v1;
 use clap::{Args, Subcommand};
 use indicatif::HumanBytes;
 
-pub use self::transfer::resolve;
+pub use self::transfer::{download, resolve};
 use crate::cli::Common;
 
 #[derive(Debug, Args)]
@@ -59,7 +59,7 @@ impl RecordingArgs {
             }
             RecordingCommand::Download { name, out, force } => {
                 let (recording, path) =
-                    transfer::download(&common.client()?, name, out, force).await?;
+                    download(&common.client()?, name, out, force).await?;
                 output.show(&recording, |_| path.display().to_string())
             }
             RecordingCommand::List => list(common).await,

@@ -68,9 +68,8 @@ impl Recorders {
 
     /// Saves the server's recording, if one is being made, before `cause` ends it.
     pub(crate) async fn interrupt(&self, simulator: &Simulator, cause: &str) {
-        let slot = self.slot(&simulator.name);
-        let _turn = slot.turn.lock().await;
-        if let Some(run) = slot.latest()
+        // It takes no turn: a start holds that while it waits for the replay that calls this.
+        if let Some(run) = self.slot(&simulator.name).latest()
             && let Err(error) = run.finish(cause).await
         {
             tracing::warn!(server = simulator.name, %error, "the recording is not saved yet");
@@ -121,6 +120,7 @@ pub(crate) async fn start(
         duration: duration.as_secs_f64(),
         first_time: None,
     };
+    daemon.replays.interrupt(&simulator, "a recording began").await;
     let run = Run::new(recorders, &simulator.name, plan, Some(simulator.clone()), access.lease);
     run.begin(&simulator, request.additional_data).await?;
     *slot.run.lock() = Some(run.clone());
