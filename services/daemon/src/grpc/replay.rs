@@ -1,7 +1,52 @@
-use tonic::service::Routes;
+use carlad_api::v1::{
+    self,
+    replay_service_server::{ReplayService, ReplayServiceServer},
+};
+use futures::StreamExt;
+use tonic::{Request, Response, service::Routes};
 
-use super::Api;
+use super::{Api, Replies, Reply};
+use crate::replay;
 
-pub(super) fn route(routes: Routes, _: Api, _message_limit: usize) -> Routes {
-    routes
+pub(super) fn route(routes: Routes, api: Api, message_limit: usize) -> Routes {
+    routes.add_service(ReplayServiceServer::new(api).max_decoding_message_size(message_limit))
+}
+
+#[tonic::async_trait]
+impl ReplayService for Api {
+    type WatchReplayStream = Replies<v1::Replay>;
+
+    async fn play_replay(&self, request: Request<v1::PlayReplayRequest>) -> Reply<v1::Replay> {
+        Ok(Response::new(replay::play(&self.0, request.into_inner()).await?.view()))
+    }
+
+    async fn get_replay(&self, request: Request<v1::GetReplayRequest>) -> Reply<v1::Replay> {
+        Ok(Response::new(replay::latest(&self.0, &request.get_ref().name)?.view()))
+    }
+
+    async fn watch_replay(
+        &self,
+        request: Request<v1::WatchReplayRequest>,
+    ) -> Reply<Self::WatchReplayStream> {
+        self.streaming(replay::latest(&self.0, &request.get_ref().name)?.watch().map(Ok))
+    }
+
+    async fn set_replay_speed(
+        &self,
+        request: Request<v1::SetReplaySpeedRequest>,
+    ) -> Reply<v1::Replay> {
+        let v1::SetReplaySpeedRequest { name, lease, time_factor } = request.into_inner();
+        self.uncancelled(|daemon| async move {
+            Ok(replay::set_speed(&daemon, &name, &lease, time_factor).await?.view())
+        })
+        .await
+    }
+
+    async fn stop_replay(&self, request: Request<v1::StopReplayRequest>) -> Reply<v1::Replay> {
+        let v1::StopReplayRequest { name, lease, keep_actors } = request.into_inner();
+        self.uncancelled(|daemon| async move {
+            Ok(replay::stop(&daemon, &name, &lease, keep_actors).await?.view())
+        })
+        .await
+    }
 }

@@ -1,0 +1,87 @@
+use carlad_wire::{AttributeValue, Description};
+
+use super::{Match::*, *};
+
+const CAR: &str = "vehicle.audi.tt";
+
+fn live(id: ActorId, blueprint: &str, role: &str) -> Actor {
+    let role = AttributeValue { id: "role_name".into(), type_code: 4, value: role.into() };
+    let description = Description { uid: 1, id: blueprint.into(), attributes: vec![role] };
+    Actor { id, description, ..Actor::default() }
+}
+
+/// Shows the cast a world of cars with an id, a role and maybe an x.
+fn see(
+    cast: &mut Cast,
+    position: f64,
+    cars: &[(ActorId, &str, Option<f64>)],
+) -> Vec<(ActorId, ActorId, Match)> {
+    cast.census(cars.iter().map(|&(id, role, _)| live(id, CAR, role)).collect(), position);
+    let place = |&(id, _, x): &(_, _, Option<f64>)| Some((id, Vector { x: x?, y: 0.0, z: 0.0 }));
+    let sighting = Sighting { position, slack: 1.0, places: cars.iter().filter_map(place).collect() };
+    cast.judge(&sighting, |part| part.place);
+    let rows = cast.report(&sighting);
+    rows.iter().map(|row| (row.recorded_id, row.live_id, row.r#match())).collect()
+}
+
+fn brought(cast: &Cast) -> Vec<ActorId> {
+    cast.brought().into_keys().collect()
+}
+
+#[test]
+fn a_kept_id_or_a_unique_look_needs_no_pose() {
+    let parts = [(1, "hero"), (20, "npc"), (21, "lost")];
+    let parts = parts.map(|(id, role)| Part::example(id, CAR, role, 0.0, 0.0));
+    let mut cast = Cast::new(parts.into(), 0.0, Vec::new());
+    let rows = see(&mut cast, 0.0, &[(8, "hero", None), (20, "npc", None), (22, "other", None)]);
+    assert_eq!(rows, [(1, 8, Sure), (20, 20, Sure), (21, 0, Missing)]);
+    assert_eq!(brought(&cast), [8, 20]);
+}
+
+#[test]
+fn twins_are_unsure_until_their_poses_tell_them_apart() {
+    let parts = vec![Part::example(1, CAR, "npc", 0.0, 0.0), Part::example(2, CAR, "npc", 0.0, 9.0)];
+    let mut cast = Cast::new(parts, 0.0, Vec::new());
+    let rows = see(&mut cast, 0.0, &[(8, "npc", None), (9, "npc", None)]);
+    assert_eq!((rows, brought(&cast)), (vec![(1, 8, Unsure), (2, 9, Unsure)], vec![8, 9]));
+    let rows = see(&mut cast, 0.1, &[(8, "npc", Some(4.6)), (9, "npc", Some(4.4))]);
+    assert_eq!(rows, [(1, 9, Unsure), (2, 8, Unsure)]);
+    let rows = see(&mut cast, 0.2, &[(8, "npc", Some(8.5)), (9, "npc", Some(0.5))]);
+    assert_eq!(rows, [(1, 9, Sure), (2, 8, Sure)]);
+}
+
+#[test]
+fn a_look_alike_that_came_at_another_time_is_a_bystander() {
+    let parts = vec![Part::example(1, CAR, "npc", 0.0, 0.0), Part::example(2, CAR, "npc", 9.0, 0.0)];
+    let mut cast = Cast::new(parts, 0.0, vec![live(7, CAR, "npc")]);
+    let (before, early, late) = ((7, "npc", Some(0.0)), (8, "npc", Some(0.0)), (9, "npc", Some(0.0)));
+    see(&mut cast, 0.0, &[before]);
+    see(&mut cast, 0.0, &[before, early]);
+    see(&mut cast, 12.0, &[before, early]);
+    assert_eq!(see(&mut cast, 13.0, &[before, early, late]), [(1, 0, Missing), (2, 0, Missing)]);
+    assert!(cast.brought().is_empty());
+}
+
+#[test]
+fn an_actor_that_is_taken_over_is_matched_but_not_brought() {
+    let part = Part::example(7, CAR, "npc", 0.0, 0.0);
+    let mut cast = Cast::new(vec![part], 0.0, vec![live(7, CAR, "mine")]);
+    assert_eq!(see(&mut cast, 0.0, &[(7, "mine", None)]), [(7, 7, Sure)]);
+    assert!(cast.brought().is_empty());
+}
+
+#[test]
+fn a_destroyed_actor_is_missing_for_good() {
+    let mut cast = Cast::new(vec![Part::example(7, CAR, "npc", 0.0, 0.0)], 0.0, Vec::new());
+    see(&mut cast, 0.0, &[(7, "npc", Some(0.0))]);
+    assert_eq!(see(&mut cast, 0.1, &[(8, "npc", Some(0.0))]), [(7, 0, Missing)]);
+}
+
+#[test]
+fn an_actor_that_comes_a_moment_early_is_brought_and_one_a_moment_late_is_not_missed() {
+    let parts = vec![Part::example(1, CAR, "a", 5.0, 0.0), Part::example(2, CAR, "b", 4.5, 0.0)];
+    let mut cast = Cast::new(parts, 0.0, Vec::new());
+    see(&mut cast, 0.0, &[]);
+    assert_eq!(see(&mut cast, 4.9, &[(8, "a", Some(1.0))]), []);
+    assert_eq!(brought(&cast), [8]);
+}

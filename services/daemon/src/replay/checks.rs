@@ -1,0 +1,185 @@
+//! Everything that can refuse a play, done before the world is touched.
+
+use std::path::Path;
+
+use carlad_api::v1::{self, ErrorReason, play_replay_request::Source};
+use carlad_recording::{Changes, Reader, Scene, Width};
+use carlad_wire::{
+    Client, CollisionKind, Dialect, Error as WireError, RecordingFailure, Release, ReplayOptions,
+    same_map, short_map_name,
+};
+use tokio::task::spawn_blocking;
+
+use super::{plan::Plan, scene::check_nothing_to_keep, survey::Survey};
+use crate::{
+    Error, Result,
+    daemon::{Access, Daemon},
+    simulator::{Origin, Simulator},
+    store::WorkFile,
+};
+
+const MAX_PATH_BYTES: usize = 4096;
+const UNREAD: [&str; 3] = [
+    "that the recording is whole; a cut-off one can hang the simulator",
+    "that it has this build's vector width; 0.9 and 0.10 cannot play each other's recordings",
+    "that its blueprint indexes are this build's; another build's spawn the wrong things",
+];
+const UNKNOWN_WIDTH: &str = "that it has the vector width of this unknown build";
+
+/// A play that nothing stands against.
+#[derive(Debug)]
+pub(super) struct Checked {
+    /// The name in the store, or the server-side path.
+    pub recording: String,
+    /// What the simulator is told to open.
+    pub path: String,
+    pub file: Option<WorkFile>,
+    pub scene: Option<Scene>,
+    pub survey: Survey,
+    pub plan: Plan,
+    /// The short name of the map to play on.
+    pub map: String,
+    pub options: ReplayOptions,
+    pub skipped_checks: Vec<String>,
+}
+
+pub(super) async fn check(
+    daemon: &Daemon,
+    access: &Access,
+    source: Option<Source>,
+    wishes: &v1::ReplayOptions,
+) -> Result<Checked> {
+    let simulator = &access.simulator;
+    // A query reads the whole file on the game thread.
+    let client = simulator.client()?.with_deadline(daemon.config.simulator.hang_grace);
+    let dialect = client.dialect().await?;
+    let map_override = Some(wishes.map_override.clone()).filter(|map| !map.is_empty());
+    let mut options = ReplayOptions {
+        replay_sensors: wishes.replay_sensors,
+        replay_weather: wishes.replay_weather,
+        // A stored recording gets the other map in its copy, on any build.
+        map_override: map_override.clone().filter(|_| matches!(source, Some(Source::ServerPath(_)))),
+        ..ReplayOptions::default()
+    };
+    dialect.check_replay(&options)?;
+
+    let (recording, mut file, mut survey) = match source {
+        Some(Source::Recording(name)) => {
+            let recording = daemon.store.get(&name).await?.name;
+            let file = daemon.store.check_out(&name).await?;
+            let path = file.path().to_owned();
+            (recording, Some(file), spawn_blocking(move || Survey::of_file(&path)).await??)
+        }
+        Some(Source::ServerPath(path)) => {
+            let survey = ask_simulator(simulator, &client, &path).await?;
+            (path, None, survey)
+        }
+        None => return Err(Error::invalid("give a recording, or a server_path")),
+    };
+    let skipped_checks = check_format(&survey, dialect)?;
+    let plan = Plan::new(wishes, &survey, simulator.definitions().await?)?;
+    survey.parts = Vec::new();
+
+    // A generated world is on no list of maps, but will do if it is loaded.
+    let (wanted, loaded) = (map_override.as_ref(), simulator.current_episode().await?.map);
+    let wanted = wanted.unwrap_or(&survey.map);
+    let map = if same_map(wanted, &loaded) {
+        loaded
+    } else {
+        let map = short_map_name(&simulator.find_map(wanted).await?).to_owned();
+        if wishes.keep_scene {
+            check_nothing_to_keep(simulator, access.lease.as_ref(), &map).await?;
+        }
+        map
+    };
+    options.map_override = options.map_override.map(|_| map.clone());
+    (options.start, options.follow_id) = (plan.start, plan.follow_id);
+    options.duration = if plan.end < survey.duration { plan.end - plan.start } else { 0.0 };
+
+    let (mut path, mut scene) = (recording.clone(), None);
+    if let Some(file) = &mut file {
+        if map != survey.map || plan.has_foreign_indexes() {
+            let changes = Changes::new(Some(map.clone()), plan.indexes.clone());
+            *file = rewrite(daemon, file.path(), changes).await?;
+        }
+        path = file.path().display().to_string();
+        check_shared(simulator, &client, &path).await?;
+        let path = path.clone();
+        scene = Some(spawn_blocking(move || Scene::at(Reader::open(path)?, 0.0)).await??);
+    }
+    Ok(Checked { recording, path, file, scene, survey, plan, map, options, skipped_checks })
+}
+
+/// Returns the checks that cannot be made.
+fn check_format(survey: &Survey, dialect: Dialect) -> Result<Vec<String>> {
+    let Some(info) = &survey.info else { return Ok(UNREAD.map(Into::into).into()) };
+    let width = match dialect.release() {
+        Release::V0_9_15 | Release::V0_9_16 | Release::Development => Some(Width::F32),
+        Release::V0_10_0 => Some(Width::F64),
+        Release::Unknown => None,
+    };
+    info.check_playable(width.or(info.width).unwrap_or_default())?;
+    Ok(width.is_none().then(|| UNKNOWN_WIDTH.into()).into_iter().collect())
+}
+
+async fn rewrite(daemon: &Daemon, original: &Path, changes: Changes) -> Result<WorkFile> {
+    let ((copy, sink), original) = (daemon.store.scratch()?, original.to_owned());
+    spawn_blocking(move || carlad_recording::rewrite(Reader::open(original)?, sink, &changes))
+        .await??;
+    Ok(copy)
+}
+
+/// An attached simulator may run on another host, in a container or as another user.
+async fn check_shared(simulator: &Simulator, client: &Client, path: &str) -> Result<()> {
+    if matches!(simulator.origin(), Origin::Launched { .. }) {
+        return Ok(());
+    }
+    // Of CARLA's queries, this has the shortest answer.
+    match client.recording_collisions(path, CollisionKind::Hero, CollisionKind::Hero).await {
+        Err(WireError::Recording(RecordingFailure::NotFound { .. })) => Err(Error::new(
+            ErrorReason::ReplayFailed,
+            format!(
+                "{} cannot read {path}, so it does not share carlad's files; copy the recording \
+                 to its host and play it as a server-side path (--server-path), or give it the \
+                 recording store under the same path",
+                simulator.name
+            ),
+        )),
+        Ok(_) | Err(WireError::Recording(_)) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+async fn ask_simulator(simulator: &Simulator, client: &Client, path: &str) -> Result<Survey> {
+    let name = &simulator.name;
+    if matches!(simulator.origin(), Origin::Launched { .. }) {
+        let message = format!(
+            "{name} runs on carlad's own host, and plays only stored recordings; upload the file"
+        );
+        return Err(Error::new(ErrorReason::NotAllowed, message));
+    }
+    // The simulator repeats the path in an answer that is read line by line.
+    if path.is_empty() || path.len() > MAX_PATH_BYTES || path.contains(char::is_control) {
+        return Err(Error::invalid(format!(
+            "server_path takes 1 to {MAX_PATH_BYTES} bytes, without control characters"
+        )));
+    }
+    let text = client.recording_info(path, false).await.map_err(|error| match error {
+        WireError::Recording(RecordingFailure::NotFound { path }) => Error::new(
+            ErrorReason::RecordingNotFound,
+            format!("{name} cannot open {path}; give a path on its host that its user may read"),
+        ),
+        WireError::Recording(RecordingFailure::NotARecording) => Error::new(
+            ErrorReason::NotARecording,
+            format!(
+                "{name} says that {path} is not a recording; after one such file CARLA can say \
+                 so of every file, until it is restarted"
+            ),
+        ),
+        other => other.into(),
+    })?;
+    Survey::of_description(&text).ok_or_else(|| {
+        let message = format!("{name} describes {path} in an unknown form; upload the file instead");
+        Error::new(ErrorReason::SimulatorGarbled, message)
+    })
+}

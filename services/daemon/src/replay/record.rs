@@ -1,0 +1,111 @@
+//! What the next daemon needs to finish a replay: whether it runs, and which actors are its own.
+
+use std::sync::Arc;
+
+use carlad_api::v1::{self, replay::State};
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use super::{
+    Replay,
+    cast::Roll,
+    job::Work,
+    scene::{Switches, alive, roll},
+};
+use crate::{
+    Result,
+    journal::{Entry, Journal, protobuf},
+    simulator::Simulator,
+};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Record {
+    /// As it began.
+    #[serde(with = "protobuf")]
+    pub view: v1::Replay,
+    /// Orders the replays of one server.
+    pub began: std::time::SystemTime,
+    pub episode: u64,
+    /// Whether its actors go with a lease that will not outlive this daemon.
+    pub ends_with_daemon: bool,
+    pub running: bool,
+    /// While it runs, also those still to come, under the ids that they will most likely get.
+    pub actors: Roll,
+}
+
+impl Entry for Record {
+    const KIND: &'static str = "replay";
+}
+
+/// Keeps a replay's record in the journal for as long as there is something to clean up.
+#[derive(Debug)]
+pub(super) struct Ledger {
+    journal: Arc<Journal>,
+    record: Record,
+}
+
+impl Ledger {
+    pub(super) fn open(journal: Arc<Journal>, record: Record) -> Result<Self> {
+        journal.put(&record.view.uid, &record)?;
+        Ok(Self { journal, record })
+    }
+
+    /// Adds the actors that got other ids than expected.
+    pub(super) fn include(&mut self, actors: &Roll) {
+        if actors.iter().any(|(id, blueprint)| self.record.actors.get(id) != Some(blueprint)) {
+            self.record.actors.extend(actors.clone());
+            self.journal.note(&self.record.view.uid, &self.record);
+        }
+    }
+
+    /// The replayer has stopped, and left these.
+    pub(super) fn settle(&mut self, actors: &Roll) {
+        (self.record.running, self.record.actors) = (false, actors.clone());
+        if actors.is_empty() {
+            self.journal.remove::<Record>(&self.record.view.uid);
+        } else {
+            self.journal.note(&self.record.view.uid, &self.record);
+        }
+    }
+}
+
+/// An earlier daemon's replay, as one that is over. Nobody knows how far it got.
+pub(super) fn recover(
+    journal: Arc<Journal>,
+    record: Record,
+    simulator: Arc<Simulator>,
+) -> Arc<Replay> {
+    let mut view = record.view.clone();
+    view.set_state(if record.running { State::Failed } else { State::Stopped });
+    view.state_detail = "the daemon was restarted".into();
+    Arc::new(Replay {
+        simulator,
+        episode: record.episode,
+        request_id: String::new(),
+        info: None,
+        view: watch::Sender::new(view),
+        clock: Default::default(),
+        work: Work {
+            running: None,
+            actors: record.actors.clone(),
+            ledger: Ledger { journal, record },
+        }
+        .into(),
+    })
+}
+
+/// Stops the replayer that an earlier daemon left running, and ends what went with its leases.
+pub(super) async fn wind_up(replay: &Replay) -> Result<()> {
+    let mut work = replay.work.lock().await;
+    let Record { running, ends_with_daemon, .. } = work.ledger.record;
+    if running && replay.is_in_its_world(&mut work).await? {
+        let client = replay.simulator.client()?;
+        client.stop_replayer(true).await?;
+        Switches::DEFAULT.set(&client).await?;
+        let Work { actors, ledger, .. } = &mut *work;
+        *actors = roll(&alive(&client, actors).await?);
+        ledger.settle(actors);
+    }
+    drop(work);
+    if ends_with_daemon { replay.remove_actors().await } else { Ok(()) }
+}
