@@ -2,34 +2,46 @@
 
 use std::{sync::Arc, time::Duration};
 
-use carlad_api::v1::replay::State;
+use carlad_api::v1::{ErrorReason, replay::State};
 use tokio::time::sleep;
 
 use super::Replay;
-use crate::Result;
+use crate::{Error, Result};
 
 /// The least time between two looks at the world, and so between two progress messages.
 const PACE: Duration = Duration::from_millis(50);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
+/// After this long without a frame, the world is asked whether it should be sending any.
+const SILENCE: Duration = Duration::from_secs(3);
+/// How often the world states may turn out unreadable or absent before the replay fails.
+const FAULTS_ALLOWED: u32 = 3;
 
 pub(super) async fn follow(replay: Arc<Replay>) {
     tokio::select! {
         biased;
         _ = replay.ended() => {}
-        () = replay.simulator.closing() => {
-            // After a crash, the error is the supervisor's diagnosis.
-            if let Err(cause) = replay.halt(State::Failed, "its server was stopped").await {
-                let work = &mut *replay.work.lock().await;
-                replay.finish(work, State::Failed, &cause.to_string());
-            }
-        }
+        () = replay.simulator.closing() => fail(&replay, "its server was stopped").await,
         () = keep_up(&replay) => {}
+    }
+}
+
+async fn fail(replay: &Replay, detail: &str) {
+    // After a crash, the error is the supervisor's diagnosis.
+    if let Err(cause) = replay.halt(State::Failed, detail).await {
+        replay.finish(&mut *replay.work.lock().await, State::Failed, &cause.to_string());
     }
 }
 
 /// A lost connection or a hang is for the supervisor to judge, and may pass.
 async fn keep_up(replay: &Replay) {
+    let mut faults = 0;
     while let Err(error) = track(replay).await {
+        // With no holder left, the next feed is a new subscription.
+        replay.clock.lock().follow(None);
+        faults += u32::from(error.reason() == ErrorReason::SimulatorGarbled);
+        if faults > FAULTS_ALLOWED {
+            return fail(replay, &error.to_string()).await;
+        }
         tracing::debug!(server = replay.simulator.name, %error, "lost track of the replay");
         sleep(RETRY_PAUSE).await;
     }
@@ -37,7 +49,7 @@ async fn keep_up(replay: &Replay) {
 
 async fn track(replay: &Replay) -> Result<()> {
     let feed = replay.simulator.feed().await?;
-    replay.clock.lock().follow(&feed);
+    replay.clock.lock().follow(Some(&feed));
     let mut episodes = replay.simulator.episode();
     episodes.mark_changed();
     let end = replay.view.borrow().end_seconds;
@@ -47,6 +59,7 @@ async fn track(replay: &Replay) -> Result<()> {
         let frame = tokio::select! {
             frame = feed.wait(|frame| Some(frame.frame) != seen) => Some(frame?),
             _ = episodes.changed() => None,
+            error = silence(replay) => return Err(error),
         };
         seen = frame.as_ref().map(|frame| frame.frame).or(seen);
         match frame.filter(|frame| frame.state.episode_id() == replay.episode) {
@@ -57,5 +70,21 @@ async fn track(replay: &Replay) -> Result<()> {
             None => drop(replay.is_in_its_world(&mut *replay.work.lock().await).await?),
         }
         sleep(PACE).await;
+    }
+}
+
+/// Returns once a world that runs by itself has had time for a frame. A hung or loading simulator
+/// does not answer in between, and a synchronous one owes none.
+async fn silence(replay: &Replay) -> Error {
+    let mut was_running = false;
+    loop {
+        sleep(SILENCE).await;
+        let settings = async { Ok::<_, Error>(replay.simulator.client()?.settings().await?) };
+        let is_running = settings.await.is_ok_and(|settings| !settings.synchronous_mode);
+        if is_running && was_running {
+            let message = "the simulator runs, but its world states stopped coming; restart it";
+            return Error::new(ErrorReason::SimulatorGarbled, message);
+        }
+        was_running = is_running;
     }
 }

@@ -41,8 +41,6 @@ pub(crate) struct Replay {
 pub(super) struct Work {
     /// `None` once the state is final.
     pub running: Option<Running>,
-    /// The live actors that it brought.
-    pub actors: Roll,
     pub ledger: Ledger,
 }
 
@@ -186,8 +184,8 @@ impl Replay {
         Switches::DEFAULT.set(&client).await?;
         self.look(&mut work, None).await?;
         self.finish(&mut work, state, detail);
-        let Work { ledger, actors, .. } = &mut *work;
-        ledger.settle(actors);
+        let left = work.ledger.actors().clone();
+        work.ledger.settle(left);
         Ok(())
     }
 
@@ -195,7 +193,7 @@ impl Replay {
         let has_actors = self.has_actors().await?;
         let mut work = self.work.lock().await;
         if has_actors {
-            remove(&self.simulator.client()?, &work.actors).await?;
+            remove(&self.simulator.client()?, work.ledger.actors()).await?;
         }
         self.forget_actors(&mut work);
         Ok(())
@@ -207,15 +205,15 @@ impl Replay {
         if self.simulator.has_ended() {
             self.forget_actors(&mut work);
         }
-        Ok(!work.actors.is_empty() && self.is_in_its_world(&mut work).await?)
+        Ok(!work.ledger.actors().is_empty() && self.is_in_its_world(&mut work).await?)
     }
 
     /// Gives up those of its actors that another replay is about to take over.
     pub(super) async fn hand_over(&self, wanted: &Roll) -> Roll {
-        let Work { actors, ledger, .. } = &mut *self.work.lock().await;
-        let taken = actors.extract_if(.., |id, blueprint| wanted.get(id) == Some(blueprint));
-        let taken = taken.collect();
-        ledger.settle(actors);
+        let ledger = &mut self.work.lock().await.ledger;
+        let actors = ledger.actors().clone().into_iter();
+        let (taken, left) = actors.partition(|(id, blueprint)| wanted.get(id) == Some(blueprint));
+        ledger.settle(left);
         taken
     }
 
@@ -231,8 +229,7 @@ impl Replay {
     }
 
     fn forget_actors(&self, work: &mut Work) {
-        work.actors.clear();
-        work.ledger.settle(&work.actors);
+        work.ledger.settle(Roll::new());
         self.view.send_modify(|view| view.actors.clear());
     }
 
@@ -244,15 +241,14 @@ impl Replay {
             let actors;
             (actors, frame) = self.simulator.actors().await?;
             position = self.clock.lock().position();
-            running.lookout.census(actors, position);
+            running.lookout.census(&actors, position);
         }
         let frame = frame.filter(|frame| {
             frame.state.episode_id() == self.episode && frame.timestamp > running.began
         });
         let shown = frame.as_ref().map_or(position, |frame| self.position_at(frame.timestamp));
-        let (report, brought) = running.lookout.judge(shown.min(position), frame.as_ref()).await?;
-        work.ledger.include(&brought);
-        work.actors = brought;
+        let (report, claim) = running.lookout.judge(shown.min(position), frame.as_ref()).await?;
+        work.ledger.update(claim);
         self.view.send_if_modified(|view| {
             let changed = view.position_seconds != position || view.actors != report;
             set_position(view, position);

@@ -8,7 +8,7 @@ use carlad_wire::{Actor, WorldFrame};
 use parking_lot::Mutex;
 
 use super::{
-    cast::{Cast, Roll, Sighting},
+    cast::{Cast, Claim, Sighting},
     survey::Part,
 };
 use crate::Result;
@@ -38,16 +38,16 @@ impl Lookout {
         self.state.lock().0.knows(frame.state.actors().map(|actor| actor.id))
     }
 
-    pub(super) fn census(&self, actors: Vec<Actor>, position: f64) {
+    pub(super) fn census(&self, actors: &[Actor], position: f64) {
         self.state.lock().0.census(actors, position);
     }
 
-    /// Gives the report on the recorded actors, and the live ones that the replay brought.
+    /// Gives the report on the recorded actors, and the claim on live ones.
     pub(super) async fn judge(
         &self,
         position: f64,
         frame: Option<&WorldFrame>,
-    ) -> Result<(Vec<v1::ReplayActor>, Roll)> {
+    ) -> Result<(Vec<v1::ReplayActor>, Claim)> {
         let places = frame.iter().flat_map(|frame| frame.state.actors()).map(|actor| {
             let at = actor.transform.location;
             (actor.id, Vector { x: at.x.into(), y: at.y.into(), z: at.z.into() })
@@ -57,7 +57,7 @@ impl Lookout {
         let judging = tokio::task::spawn_blocking(move || {
             let (cast, scene) = &mut *state.lock();
             cast.judge(&sighting, |part| place(scene.as_mut()?, part, position));
-            (cast.report(&sighting), cast.brought())
+            (cast.report(&sighting), cast.claim())
         });
         Ok(judging.await?)
     }

@@ -17,7 +17,7 @@ use super::{
     follower::follow,
     job::{Running, Work, set_speed},
     lookout::Lookout,
-    plan::listing,
+    plan::{Plan, listing},
     record::{Ledger, Record},
     scene::{self, Switches},
     timeline::Timeline,
@@ -153,16 +153,21 @@ impl Play<'_> {
     async fn start(&self, mut checked: Checked) -> Result<Arc<Replay>> {
         let Self { daemon, access: Access { simulator, lease }, wishes, .. } = self;
         let (feed, episode) = (simulator.feed().await?, simulator.current_episode().await?.id);
-        let (before, expected) = self.divide_actors(&mut checked).await?;
+        let before = self.bystanders(&mut checked).await?;
         let mut view = self.view(&checked);
         let Checked { path, file, scene, survey, plan, options, .. } = checked;
+        let highest = plan.parts.iter().map(|part| part.spawn.id).max().unwrap_or(0);
+        let highest_id = highest.min(MAX_SEARCHED_ID);
+        simulator.saw_new_actor(highest_id);
+        let cast = Cast::new(plan.parts, plan.start, &before);
         let record = Record {
             view: view.clone(),
             began: SystemTime::now(),
             episode,
             ends_with_daemon: lease.as_ref().is_some_and(|lease| !lease.terms.exclusive),
+            highest_id,
             running: true,
-            actors: expected,
+            claim: cast.claim(),
         };
         let mut ledger = Ledger::open(daemon.replays.journal.clone(), record)?;
 
@@ -173,7 +178,7 @@ impl Play<'_> {
         view.summary = match client.replay(&path, &options).await {
             Ok(summary) => summary.text,
             Err(refusal @ carlad_wire::Error::Recording(_)) => {
-                ledger.settle(&Roll::new());
+                ledger.settle(Roll::new());
                 Switches::DEFAULT.set(&client).await?;
                 return Err(refusal.into());
             }
@@ -182,9 +187,7 @@ impl Play<'_> {
         let timeline = Timeline::new(plan.start, plan.end, plan.factor);
         let mut clock = Clock::start(timeline, episode, feed);
 
-        let highest = plan.parts.iter().map(|part| part.spawn.id).max().unwrap_or(0);
-        simulator.saw_new_actor(highest.min(MAX_SEARCHED_ID));
-        let mut lookout = Lookout::new(Cast::new(plan.parts, plan.start, before), scene);
+        let mut lookout = Lookout::new(cast, scene);
         lookout.allow_for(plan.factor);
         let running = Some(Running { lookout, began: clock.now(), pauses: 0, _file: file });
         Ok(Arc::new(Replay {
@@ -194,27 +197,27 @@ impl Play<'_> {
             info: survey.info,
             view: watch::Sender::new(view),
             clock: clock.into(),
-            work: Work { running, actors: Roll::new(), ledger }.into(),
+            work: Work { running, ledger }.into(),
         }))
     }
 
-    /// The bystanders, and the actors that the replay is expected to own.
-    async fn divide_actors(&self, checked: &mut Checked) -> Result<(Vec<Actor>, Roll)> {
-        let spawns = checked.plan.parts.iter().map(|part| &part.spawn);
-        let mut expected: Roll = spawns.map(|spawn| (spawn.id, spawn.blueprint.clone())).collect();
+    /// The live actors that will never be this replay's to remove.
+    async fn bystanders(&self, checked: &mut Checked) -> Result<Vec<Actor>> {
+        let Plan { parts, start, .. } = &checked.plan;
+        // One that comes later would not be claimed by an early stop.
+        let spawns = parts.iter().filter(|part| part.lives_in(*start, *start)).map(|part| &part.spawn);
+        let expected: Roll = spawns.map(|spawn| (spawn.id, spawn.blueprint.clone())).collect();
         let (mut before, _) = self.access.simulator.actors().await?;
         // The replayer takes over a live actor that has a recorded one's id and blueprint.
         for earlier in self.stage.replays() {
             let inherited = earlier.hand_over(&expected).await;
             before.retain(|actor| !inherited.contains_key(&actor.id));
         }
-        let mut taken_over = Vec::new();
-        for actor in &before {
-            if expected.get(&actor.id).is_some_and(|blueprint| blueprint == actor.type_id()) {
-                expected.remove(&actor.id);
-                taken_over.extend((!actor.type_id().starts_with("static.")).then_some(actor.id));
-            }
-        }
+        let taken_over = before.iter().filter(|actor| {
+            let is_scenery = actor.type_id().starts_with("static.");
+            !is_scenery && expected.get(&actor.id).is_some_and(|name| name == actor.type_id())
+        });
+        let taken_over: Vec<_> = taken_over.map(|actor| actor.id).collect();
         if !taken_over.is_empty() {
             checked.plan.warnings.push(format!(
                 "the replay will move the live actors {}, which have a recorded actor's id and \
@@ -222,7 +225,7 @@ impl Play<'_> {
                 listing(taken_over)
             ));
         }
-        Ok((before, expected))
+        Ok(before)
     }
 
     fn view(&self, checked: &Checked) -> v1::Replay {

@@ -1,16 +1,17 @@
 //! What the next daemon needs to finish a replay: whether it runs, and which actors are its own.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::SystemTime};
 
 use carlad_api::v1::{self, replay::State};
+use carlad_wire::ActorId;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::{
     Replay,
-    cast::Roll,
+    cast::{Claim, Roll},
     job::Work,
-    scene::{Switches, alive, roll},
+    scene::Switches,
 };
 use crate::{
     Result,
@@ -24,13 +25,14 @@ pub(super) struct Record {
     #[serde(with = "protobuf")]
     pub view: v1::Replay,
     /// Orders the replays of one server.
-    pub began: std::time::SystemTime,
+    pub began: SystemTime,
     pub episode: u64,
     /// Whether its actors go with a lease that will not outlive this daemon.
     pub ends_with_daemon: bool,
+    /// The highest id in the recording, from which the simulator's ids may count on.
+    pub highest_id: ActorId,
     pub running: bool,
-    /// While it runs, also those still to come, under the ids that they will most likely get.
-    pub actors: Roll,
+    pub claim: Claim,
 }
 
 impl Entry for Record {
@@ -50,18 +52,22 @@ impl Ledger {
         Ok(Self { journal, record })
     }
 
-    /// Adds the actors that got other ids than expected.
-    pub(super) fn include(&mut self, actors: &Roll) {
-        if actors.iter().any(|(id, blueprint)| self.record.actors.get(id) != Some(blueprint)) {
-            self.record.actors.extend(actors.clone());
+    /// The live actors that the replay brought.
+    pub(super) fn actors(&self) -> &Roll {
+        &self.record.claim.actors
+    }
+
+    pub(super) fn update(&mut self, claim: Claim) {
+        if claim != self.record.claim {
+            self.record.claim = claim;
             self.journal.note(&self.record.view.uid, &self.record);
         }
     }
 
     /// The replayer has stopped, and left these.
-    pub(super) fn settle(&mut self, actors: &Roll) {
-        (self.record.running, self.record.actors) = (false, actors.clone());
-        if actors.is_empty() {
+    pub(super) fn settle(&mut self, actors: Roll) {
+        (self.record.running, self.record.claim) = (false, Claim::closed(actors));
+        if self.actors().is_empty() {
             self.journal.remove::<Record>(&self.record.view.uid);
         } else {
             self.journal.note(&self.record.view.uid, &self.record);
@@ -75,6 +81,7 @@ pub(super) fn recover(
     record: Record,
     simulator: Arc<Simulator>,
 ) -> Arc<Replay> {
+    simulator.saw_new_actor(record.highest_id);
     let mut view = record.view.clone();
     view.set_state(if record.running { State::Failed } else { State::Stopped });
     view.state_detail = "the daemon was restarted".into();
@@ -87,7 +94,6 @@ pub(super) fn recover(
         clock: Default::default(),
         work: Work {
             running: None,
-            actors: record.actors.clone(),
             ledger: Ledger { journal, record },
         }
         .into(),
@@ -102,9 +108,9 @@ pub(super) async fn wind_up(replay: &Replay) -> Result<()> {
         let client = replay.simulator.client()?;
         client.stop_replayer(true).await?;
         Switches::DEFAULT.set(&client).await?;
-        let Work { actors, ledger, .. } = &mut *work;
-        *actors = roll(&alive(&client, actors).await?);
-        ledger.settle(actors);
+        let (live, _) = replay.simulator.actors().await?;
+        let own = work.ledger.record.claim.among(&live);
+        work.ledger.settle(own);
     }
     drop(work);
     if ends_with_daemon { replay.remove_actors().await } else { Ok(()) }

@@ -107,19 +107,11 @@ pub(super) async fn check_nothing_to_keep(
     Err(Error::new(ErrorReason::ReplayFailed, message))
 }
 
-pub(super) fn roll<'a>(actors: impl IntoIterator<Item = &'a Actor>) -> Roll {
-    actors.into_iter().map(|actor| (actor.id, actor.type_id().to_owned())).collect()
-}
-
-pub(super) async fn alive(client: &Client, roll: &Roll) -> Result<Vec<Actor>> {
+pub(super) async fn remove(client: &Client, roll: &Roll) -> Result<()> {
     let ids: Vec<_> = roll.keys().copied().collect();
     let mut live = client.actors(&ids).await?;
     live.retain(|actor| roll.get(&actor.id).is_some_and(|blueprint| blueprint == actor.type_id()));
-    Ok(live)
-}
-
-pub(super) async fn remove(client: &Client, roll: &Roll) -> Result<()> {
-    destroy(client, alive(client, roll).await?).await
+    destroy(client, live).await
 }
 
 /// In one batch, with sensors and controllers ahead of what they are attached to.

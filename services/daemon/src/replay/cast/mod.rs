@@ -5,23 +5,24 @@
 //! Any other must be new, have appeared when the recorded one did, and have its blueprint and
 //! attributes. Among such look-alikes the pose decides.
 
+mod claim;
+mod look;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use carlad_api::v1::{self, replay_actor::Match};
 use carlad_recording::Vector;
 use carlad_wire::{Actor, ActorId};
 
+pub(super) use self::claim::{Claim, Roll};
+use self::look::Look;
 use super::survey::Part;
 
 /// The replayer runs a frame behind the file, so poses never agree exactly.
 const NEAR_METRES: f64 = 5.0;
 const FAST_METRES_PER_SECOND: f64 = 30.0;
-
-/// Blueprints by id. An id alone may be given out again.
-pub(super) type Roll = BTreeMap<ActorId, String>;
 
 /// The world at one position of the replay.
 #[derive(Debug, Default)]
@@ -52,21 +53,27 @@ enum Arrival {
 }
 
 #[derive(Debug)]
-pub(super) struct Cast {
-    parts: Vec<(Part, Fate)>,
-    start: f64,
-    live: BTreeMap<ActorId, (Actor, Arrival)>,
-    /// The position of the latest sighting.
-    seen: Option<f64>,
+struct Slot {
+    part: Part,
+    look: Look,
+    fate: Fate,
 }
 
-/// A blueprint and its sorted attributes.
-type Look<'a> = (&'a str, Vec<(&'a str, &'a str)>);
+#[derive(Debug)]
+struct Live {
+    id: ActorId,
+    blueprint: String,
+    look: Look,
+    arrival: Arrival,
+}
 
-fn look<'a>(blueprint: &'a str, attributes: impl Iterator<Item = (&'a str, &'a str)>) -> Look<'a> {
-    let mut attributes: Vec<_> = attributes.collect();
-    attributes.sort_unstable();
-    (blueprint, attributes)
+#[derive(Debug)]
+pub(super) struct Cast {
+    slots: Vec<Slot>,
+    start: f64,
+    live: BTreeMap<ActorId, Live>,
+    /// The position and the slack of the latest sighting.
+    seen: Option<(f64, f64)>,
 }
 
 /// A recorded and a live actor that could be the same.
@@ -77,13 +84,12 @@ struct Pair {
 }
 
 impl Cast {
-    pub(super) fn new(parts: Vec<Part>, start: f64, before: Vec<Actor>) -> Self {
-        Self {
-            parts: parts.into_iter().map(|part| (part, Fate::Open)).collect(),
-            start,
-            live: before.into_iter().map(|actor| (actor.id, (actor, Arrival::Before))).collect(),
-            seen: None,
-        }
+    pub(super) fn new(parts: Vec<Part>, start: f64, before: &[Actor]) -> Self {
+        let slot = |part: Part| Slot { look: Look::of_recorded(&part.spawn), part, fate: Fate::Open };
+        let slots = parts.into_iter().map(slot).collect();
+        let mut cast = Self { slots, start, live: BTreeMap::new(), seen: None };
+        cast.admit(before, Arrival::Before);
+        cast
     }
 
     /// Whether these are the actors of the latest census.
@@ -94,23 +100,29 @@ impl Cast {
     }
 
     /// Takes in every actor that was alive by `position`.
-    pub(super) fn census(&mut self, actors: Vec<Actor>, position: f64) {
-        let new = self.seen.map_or(Arrival::WithTheStart, |seen| Arrival::Between(seen, position));
-        let earlier = std::mem::take(&mut self.live);
-        for actor in actors {
-            let same = earlier.get(&actor.id).filter(|(old, _)| old.type_id() == actor.type_id());
-            self.live.insert(actor.id, (actor, same.map_or(new, |(_, arrival)| *arrival)));
+    pub(super) fn census(&mut self, actors: &[Actor], position: f64) {
+        let since = |(seen, _)| Arrival::Between(seen, position);
+        self.admit(actors, self.seen.map_or(Arrival::WithTheStart, since));
+    }
+
+    fn admit(&mut self, actors: &[Actor], arrival: Arrival) {
+        let mut earlier = std::mem::take(&mut self.live);
+        for actor @ &Actor { id, .. } in actors {
+            let same = earlier.remove(&id).filter(|old| old.blueprint == actor.type_id());
+            let new =
+                || Live { id, blueprint: actor.type_id().into(), look: Look::of_live(actor), arrival };
+            self.live.insert(id, same.unwrap_or_else(new));
         }
     }
 
     /// Matches what it can. `place` says where a part should be, and is asked only if that matters.
     pub(super) fn judge(&mut self, sighting: &Sighting, place: impl FnMut(&Part) -> Option<Vector>) {
         let Sighting { position, slack, .. } = *sighting;
-        self.seen = Some(position);
+        self.seen = Some((position, slack));
         let mut open = Vec::new();
-        for (index, (part, fate)) in self.parts.iter_mut().enumerate() {
+        for (index, Slot { part, fate, .. }) in self.slots.iter_mut().enumerate() {
             let fits = |id| {
-                self.live.get(&id).is_some_and(|(live, _)| live.type_id() == part.spawn.blueprint)
+                self.live.get(&id).is_some_and(|live| live.blueprint == part.spawn.blueprint)
             };
             *fate = match *fate {
                 Fate::Sure(id) if fits(id) => Fate::Sure(id),
@@ -134,20 +146,16 @@ impl Cast {
         mut place: impl FnMut(&Part) -> Option<Vector>,
     ) -> Vec<Pair> {
         let Sighting { position, slack, ref places } = *sighting;
-        let taken: HashSet<_> = self.parts.iter().filter_map(|(_, fate)| fate.live_id()).collect();
-        let mut free = HashMap::<Look<'_>, Vec<_>>::new();
-        for (actor, arrival) in self.live.values().filter(|(actor, _)| !taken.contains(&actor.id)) {
-            let attributes = actor.description.attributes.iter();
-            let look = look(actor.type_id(), attributes.map(|set| (&*set.id, &*set.value)));
-            free.entry(look).or_default().push((actor.id, *arrival));
+        let taken: HashSet<_> = self.slots.iter().filter_map(|slot| slot.fate.live_id()).collect();
+        let mut free = HashMap::<_, Vec<_>>::new();
+        for live in self.live.values().filter(|live| !taken.contains(&live.id)) {
+            free.entry(live.look).or_default().push((live.id, live.arrival));
         }
 
         let mut pairs = Vec::new();
         for &index in open {
-            let part = &self.parts[index].0;
-            let attributes = part.spawn.attributes.iter().map(|set| (&*set.key, &*set.value));
-            let Some(alike) = free.get(&look(&part.spawn.blueprint, attributes)) else { continue };
-            for &(id, arrival) in alike {
+            let Slot { part, look, .. } = &self.slots[index];
+            for &(id, arrival) in free.get(look).into_iter().flatten() {
                 let in_time = match arrival {
                     Arrival::Before => false,
                     Arrival::WithTheStart => part.created <= self.start + slack,
@@ -180,7 +188,7 @@ impl Cast {
         }
         let mut taken = HashSet::new();
         for pair in &pairs {
-            let (part, fate) = &mut self.parts[pair.part];
+            let Slot { part, fate, .. } = &mut self.slots[pair.part];
             if *fate != Fate::Open || !taken.insert(pair.id) {
                 continue;
             }
@@ -195,18 +203,25 @@ impl Cast {
         }
     }
 
-    /// The actors that the replay brought. One that it merely took over is not among them.
-    pub(super) fn brought(&self) -> Roll {
-        let matched = self.parts.iter().filter_map(|(_, fate)| self.live.get(&fate.live_id()?));
-        let new = matched.filter(|(_, arrival)| !matches!(arrival, Arrival::Before));
-        new.map(|(actor, _)| (actor.id, actor.type_id().to_owned())).collect()
+    pub(super) fn claim(&self) -> Claim {
+        let matched = self.slots.iter().filter_map(|slot| self.live.get(&slot.fate.live_id()?));
+        let new = matched.filter(|live| !matches!(live.arrival, Arrival::Before));
+        let actors: Roll = new.map(|live| (live.id, live.blueprint.clone())).collect();
+        let to_come = |slot: &&Slot| {
+            let passed = self.seen.map(|(position, slack)| self.start.max(position - slack));
+            slot.fate == Fate::Open && passed.is_none_or(|passed| slot.part.created > passed)
+        };
+        let awaited: BTreeSet<_> = self.slots.iter().filter(to_come).map(|slot| slot.look).collect();
+        let alike = self.live.values().filter(|live| awaited.contains(&live.look));
+        let bystanders = alike.map(|live| live.id).filter(|id| !actors.contains_key(id)).collect();
+        Claim { actors, awaited, bystanders }
     }
 
     /// The recorded actors that should be alive at the sighting.
     pub(super) fn report(&self, sighting: &Sighting) -> Vec<v1::ReplayActor> {
         let Sighting { position, slack, .. } = *sighting;
-        let due = self.parts.iter().filter(|(part, _)| part.lives_in(position, position));
-        let rows = due.filter_map(|(part, fate)| {
+        let due = self.slots.iter().filter(|slot| slot.part.lives_in(position, position));
+        let rows = due.filter_map(|Slot { part, fate, .. }| {
             let has_come = part.created <= self.start.max(position - slack);
             let has_gone = *fate == Fate::Gone && part.destroyed <= position + slack;
             let quality = match fate {

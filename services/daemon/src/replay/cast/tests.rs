@@ -4,9 +4,9 @@ use super::{Match::*, *};
 
 const CAR: &str = "vehicle.audi.tt";
 
-fn live(id: ActorId, blueprint: &str, role: &str) -> Actor {
+fn live(id: ActorId, role: &str) -> Actor {
     let role = AttributeValue { id: "role_name".into(), type_code: 4, value: role.into() };
-    let description = Description { uid: 1, id: blueprint.into(), attributes: vec![role] };
+    let description = Description { uid: 1, id: CAR.into(), attributes: vec![role] };
     Actor { id, description, ..Actor::default() }
 }
 
@@ -16,7 +16,7 @@ fn see(
     position: f64,
     cars: &[(ActorId, &str, Option<f64>)],
 ) -> Vec<(ActorId, ActorId, Match)> {
-    cast.census(cars.iter().map(|&(id, role, _)| live(id, CAR, role)).collect(), position);
+    cast.census(&Vec::from_iter(cars.iter().map(|&(id, role, _)| live(id, role))), position);
     let place = |&(id, _, x): &(_, _, Option<f64>)| Some((id, Vector { x: x?, y: 0.0, z: 0.0 }));
     let sighting = Sighting { position, slack: 1.0, places: cars.iter().filter_map(place).collect() };
     cast.judge(&sighting, |part| part.place);
@@ -25,14 +25,14 @@ fn see(
 }
 
 fn brought(cast: &Cast) -> Vec<ActorId> {
-    cast.brought().into_keys().collect()
+    cast.claim().actors.into_keys().collect()
 }
 
 #[test]
 fn a_kept_id_or_a_unique_look_needs_no_pose() {
     let parts = [(1, "hero"), (20, "npc"), (21, "lost")];
     let parts = parts.map(|(id, role)| Part::example(id, CAR, role, 0.0, 0.0));
-    let mut cast = Cast::new(parts.into(), 0.0, Vec::new());
+    let mut cast = Cast::new(parts.into(), 0.0, &[]);
     let rows = see(&mut cast, 0.0, &[(8, "hero", None), (20, "npc", None), (22, "other", None)]);
     assert_eq!(rows, [(1, 8, Sure), (20, 20, Sure), (21, 0, Missing)]);
     assert_eq!(brought(&cast), [8, 20]);
@@ -41,7 +41,7 @@ fn a_kept_id_or_a_unique_look_needs_no_pose() {
 #[test]
 fn twins_are_unsure_until_their_poses_tell_them_apart() {
     let parts = vec![Part::example(1, CAR, "npc", 0.0, 0.0), Part::example(2, CAR, "npc", 0.0, 9.0)];
-    let mut cast = Cast::new(parts, 0.0, Vec::new());
+    let mut cast = Cast::new(parts, 0.0, &[]);
     let rows = see(&mut cast, 0.0, &[(8, "npc", None), (9, "npc", None)]);
     assert_eq!((rows, brought(&cast)), (vec![(1, 8, Unsure), (2, 9, Unsure)], vec![8, 9]));
     let rows = see(&mut cast, 0.1, &[(8, "npc", Some(4.6)), (9, "npc", Some(4.4))]);
@@ -53,26 +53,26 @@ fn twins_are_unsure_until_their_poses_tell_them_apart() {
 #[test]
 fn a_look_alike_that_came_at_another_time_is_a_bystander() {
     let parts = vec![Part::example(1, CAR, "npc", 0.0, 0.0), Part::example(2, CAR, "npc", 9.0, 0.0)];
-    let mut cast = Cast::new(parts, 0.0, vec![live(7, CAR, "npc")]);
+    let mut cast = Cast::new(parts, 0.0, &[live(7, "npc")]);
     let (before, early, late) = ((7, "npc", Some(0.0)), (8, "npc", Some(0.0)), (9, "npc", Some(0.0)));
     see(&mut cast, 0.0, &[before]);
     see(&mut cast, 0.0, &[before, early]);
     see(&mut cast, 12.0, &[before, early]);
     assert_eq!(see(&mut cast, 13.0, &[before, early, late]), [(1, 0, Missing), (2, 0, Missing)]);
-    assert!(cast.brought().is_empty());
+    assert!(brought(&cast).is_empty());
 }
 
 #[test]
 fn an_actor_that_is_taken_over_is_matched_but_not_brought() {
     let part = Part::example(7, CAR, "npc", 0.0, 0.0);
-    let mut cast = Cast::new(vec![part], 0.0, vec![live(7, CAR, "mine")]);
+    let mut cast = Cast::new(vec![part], 0.0, &[live(7, "mine")]);
     assert_eq!(see(&mut cast, 0.0, &[(7, "mine", None)]), [(7, 7, Sure)]);
-    assert!(cast.brought().is_empty());
+    assert!(brought(&cast).is_empty());
 }
 
 #[test]
 fn a_destroyed_actor_is_missing_for_good() {
-    let mut cast = Cast::new(vec![Part::example(7, CAR, "npc", 0.0, 0.0)], 0.0, Vec::new());
+    let mut cast = Cast::new(vec![Part::example(7, CAR, "npc", 0.0, 0.0)], 0.0, &[]);
     see(&mut cast, 0.0, &[(7, "npc", Some(0.0))]);
     assert_eq!(see(&mut cast, 0.1, &[(8, "npc", Some(0.0))]), [(7, 0, Missing)]);
 }
@@ -80,8 +80,17 @@ fn a_destroyed_actor_is_missing_for_good() {
 #[test]
 fn an_actor_that_comes_a_moment_early_is_brought_and_one_a_moment_late_is_not_missed() {
     let parts = vec![Part::example(1, CAR, "a", 5.0, 0.0), Part::example(2, CAR, "b", 4.5, 0.0)];
-    let mut cast = Cast::new(parts, 0.0, Vec::new());
+    let mut cast = Cast::new(parts, 0.0, &[]);
     see(&mut cast, 0.0, &[]);
     assert_eq!(see(&mut cast, 4.9, &[(8, "a", Some(1.0))]), []);
     assert_eq!(brought(&cast), [8]);
+}
+
+#[test]
+fn a_claim_also_finds_those_that_came_while_nobody_watched() {
+    let parts = vec![Part::example(1, CAR, "a", 0.0, 0.0), Part::example(2, CAR, "b", 9.0, 0.0)];
+    let mut cast = Cast::new(parts, 0.0, &[live(7, "b")]);
+    see(&mut cast, 0.0, &[(7, "b", None), (8, "a", None)]);
+    let later = [live(7, "b"), live(8, "a"), live(9, "a"), live(10, "b")];
+    assert_eq!(Vec::from_iter(cast.claim().among(&later).into_keys()), [8, 10]);
 }
