@@ -126,6 +126,13 @@ impl Replay {
         Err(Error::new(ErrorReason::ActorNotFound, missing))
     }
 
+    /// Matches the actors in this frame now, instead of at the follower's next look.
+    pub(crate) async fn actors_in(&self, frame: WorldFrame) -> Result<Vec<v1::ReplayActor>> {
+        let mut work = self.work.lock().await;
+        self.look(&mut work, Some(frame)).await?;
+        Ok(self.view.borrow().actors.clone())
+    }
+
     pub(crate) async fn set_speed(&self, factor: f64) -> Result<()> {
         check_factor(factor)?;
         let mut work = self.work.lock().await;

@@ -26,7 +26,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, de};
 use tokio::{sync::oneshot, time::sleep};
 
-pub(crate) use self::{job::Replay, play::play};
+pub(crate) use self::{job::Replay, plan::listing, play::play};
 use self::{record::Record, stage::Stage};
 use crate::{
     Error, Result,

@@ -89,7 +89,7 @@ pub(super) fn check_factor(factor: f64) -> Result<f64> {
 }
 
 /// The first few, with commas between.
-pub(super) fn listing(items: impl IntoIterator<Item = impl ToString>) -> String {
+pub(crate) fn listing(items: impl IntoIterator<Item = impl ToString>) -> String {
     let mut items = items.into_iter();
     let first: Vec<_> = items.by_ref().take(LISTED).map(|item| item.to_string()).collect();
     match items.count() {
