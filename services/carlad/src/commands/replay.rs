@@ -5,7 +5,9 @@ use std::{convert::Infallible, path::PathBuf};
 use anyhow::{Context, Result, bail};
 use carlad_api::{
     Client,
-    v1::{self, actor_selector::By, play_replay_request::Source, replay::State, replay_actor::Match},
+    v1::{
+        self, actor_selector::By, play_replay_request::Source, replay::State, replay_actor::Match,
+    },
 };
 use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -116,7 +118,9 @@ impl ReplayArgs {
                 reply
             }
             ReplayCommand::Speed { server: name, factor: time_factor } => {
-                replays.set_replay_speed(v1::SetReplaySpeedRequest { name, lease, time_factor }).await?
+                replays
+                    .set_replay_speed(v1::SetReplaySpeedRequest { name, lease, time_factor })
+                    .await?
             }
             ReplayCommand::Stop { server: name, keep_actors } => {
                 replays.stop_replay(v1::StopReplayRequest { name, lease, keep_actors }).await?
@@ -129,7 +133,8 @@ impl ReplayArgs {
 impl PlayArgs {
     async fn run(self, client: &Client, lease: String, output: Output) -> Result<()> {
         let source = if self.server_path {
-            let path = self.file.to_str().ok_or(Usage("a server-side path must be UTF-8".into()))?;
+            let path =
+                self.file.to_str().ok_or(Usage("a server-side path must be UTF-8".into()))?;
             Source::ServerPath(path.into())
         } else {
             // A misspelt server should not cost an upload.
@@ -156,7 +161,9 @@ impl PlayArgs {
             request_id: String::new(),
         };
         let replay = client.replays().play_replay(request).await?.into_inner();
-        output.show(&replay, |replay| format!("{}\n{}", replay.summary.trim_end(), describe(replay)))?;
+        output.show(&replay, |replay| {
+            format!("{}\n{}", replay.summary.trim_end(), describe(replay))
+        })?;
         replay.warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
         replay.skipped_checks.iter().for_each(|check| eprintln!("not checked: {check}"));
         if self.wait {

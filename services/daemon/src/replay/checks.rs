@@ -58,7 +58,9 @@ pub(super) async fn check(
         replay_sensors: wishes.replay_sensors,
         replay_weather: wishes.replay_weather,
         // A stored recording gets the other map in its copy, on any build.
-        map_override: map_override.clone().filter(|_| matches!(source, Some(Source::ServerPath(_)))),
+        map_override: map_override
+            .clone()
+            .filter(|_| matches!(source, Some(Source::ServerPath(_)))),
         ..ReplayOptions::default()
     };
     dialect.check_replay(&options)?;
@@ -179,7 +181,8 @@ async fn ask_simulator(simulator: &Simulator, client: &Client, path: &str) -> Re
         other => other.into(),
     })?;
     Survey::of_description(&text).ok_or_else(|| {
-        let message = format!("{name} describes {path} in an unknown form; upload the file instead");
+        let message =
+            format!("{name} describes {path} in an unknown form; upload the file instead");
         Error::new(ErrorReason::SimulatorGarbled, message)
     })
 }

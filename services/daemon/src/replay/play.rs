@@ -10,7 +10,6 @@ use tracing::Instrument;
 
 use super::{
     Replay,
-    stage::Stage,
     cast::{Cast, Roll},
     checks::{Checked, check},
     clock::Clock,
@@ -20,6 +19,7 @@ use super::{
     plan::{Plan, listing},
     record::{Ledger, Record},
     scene::{self, Switches},
+    stage::Stage,
     timeline::Timeline,
 };
 use crate::{
@@ -138,7 +138,8 @@ impl Play<'_> {
         stage.prune().await?;
 
         // A teardown of the lease waits for this, and then finds the replay to undo.
-        let mut change = OptionFuture::from(lease.as_ref().map(|lease| lease.change())).await.transpose()?;
+        let mut change =
+            OptionFuture::from(lease.as_ref().map(|lease| lease.change())).await.transpose()?;
         let replay = self.start(checked).await?;
         stage.add(replay.clone());
         if let Some((change, lease)) = change.as_mut().zip(lease.as_ref()) {
@@ -205,7 +206,8 @@ impl Play<'_> {
     async fn bystanders(&self, checked: &mut Checked) -> Result<Vec<Actor>> {
         let Plan { parts, start, .. } = &checked.plan;
         // One that comes later would not be claimed by an early stop.
-        let spawns = parts.iter().filter(|part| part.lives_in(*start, *start)).map(|part| &part.spawn);
+        let spawns =
+            parts.iter().filter(|part| part.lives_in(*start, *start)).map(|part| &part.spawn);
         let expected: Roll = spawns.map(|spawn| (spawn.id, spawn.blueprint.clone())).collect();
         let (mut before, _) = self.access.simulator.actors().await?;
         // The replayer takes over a live actor that has a recorded one's id and blueprint.
@@ -253,7 +255,8 @@ impl Play<'_> {
 
 /// The new live actor for the recorded one that `parent` played in the replay before.
 fn successor(parent: ActorId, old: &[v1::ReplayActor], new: &[v1::ReplayActor]) -> Option<ActorId> {
-    let part = |actor: &'_ v1::ReplayActor| v1::ReplayActor { live_id: 0, r#match: 0, ..actor.clone() };
+    let part =
+        |actor: &'_ v1::ReplayActor| v1::ReplayActor { live_id: 0, r#match: 0, ..actor.clone() };
     let played = part(old.iter().find(|actor| actor.live_id == parent)?);
     new.iter().find(|actor| part(actor) == played).map(|actor| actor.live_id).filter(|id| *id != 0)
 }

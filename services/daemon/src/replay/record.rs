@@ -92,11 +92,7 @@ pub(super) fn recover(
         info: None,
         view: watch::Sender::new(view),
         clock: Default::default(),
-        work: Work {
-            running: None,
-            ledger: Ledger { journal, record },
-        }
-        .into(),
+        work: Work { running: None, ledger: Ledger { journal, record } }.into(),
     })
 }
 

@@ -56,9 +56,11 @@ impl Survey {
         let (mut parts, mut alive) = (Vec::<Part>::new(), HashMap::new());
         for line in text.lines() {
             if let Some(attribute) = line.strip_prefix("  ") {
-                if let Some(((key, value), part)) = attribute.split_once(" = ").zip(parts.last_mut())
+                if let Some(((key, value), part)) =
+                    attribute.split_once(" = ").zip(parts.last_mut())
                 {
-                    let attribute = Attribute { key: key.into(), value: value.into(), type_code: 0 };
+                    let attribute =
+                        Attribute { key: key.into(), value: value.into(), type_code: 0 };
                     Arc::make_mut(&mut part.spawn).attributes.push(attribute);
                 }
                 continue;
@@ -110,7 +112,10 @@ mod tests {
         let Survey { map, duration, parts, .. } = Survey::of_description(text).unwrap();
         assert_eq!((map.as_str(), duration, parts.len()), ("Town05", 60.3753, 2));
         assert_eq!((parts[0].destroyed, parts[1].destroyed), (f64::INFINITY, 60.2805));
-        assert_eq!((parts[1].spawn.role(), parts[1].spawn.attributes.len()), (Some("Map: a = b"), 2));
+        assert_eq!(
+            (parts[1].spawn.role(), parts[1].spawn.attributes.len()),
+            (Some("Map: a = b"), 2)
+        );
         assert!(Survey::of_description("Version: 1\nMap: Town05\n").is_none());
     }
 }

@@ -1,1 +1,10 @@
-//! Tests of replay.
+mod checks;
+mod commands;
+mod elsewhere;
+mod ends;
+mod matching;
+mod ownership;
+mod progress;
+mod scene;
+mod script;
+mod set;

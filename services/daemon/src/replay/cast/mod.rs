@@ -85,7 +85,8 @@ struct Pair {
 
 impl Cast {
     pub(super) fn new(parts: Vec<Part>, start: f64, before: &[Actor]) -> Self {
-        let slot = |part: Part| Slot { look: Look::of_recorded(&part.spawn), part, fate: Fate::Open };
+        let slot =
+            |part: Part| Slot { look: Look::of_recorded(&part.spawn), part, fate: Fate::Open };
         let slots = parts.into_iter().map(slot).collect();
         let mut cast = Self { slots, start, live: BTreeMap::new(), seen: None };
         cast.admit(before, Arrival::Before);
@@ -109,21 +110,28 @@ impl Cast {
         let mut earlier = std::mem::take(&mut self.live);
         for actor @ &Actor { id, .. } in actors {
             let same = earlier.remove(&id).filter(|old| old.blueprint == actor.type_id());
-            let new =
-                || Live { id, blueprint: actor.type_id().into(), look: Look::of_live(actor), arrival };
+            let new = || Live {
+                id,
+                blueprint: actor.type_id().into(),
+                look: Look::of_live(actor),
+                arrival,
+            };
             self.live.insert(id, same.unwrap_or_else(new));
         }
     }
 
     /// Matches what it can. `place` says where a part should be, and is asked only if that matters.
-    pub(super) fn judge(&mut self, sighting: &Sighting, place: impl FnMut(&Part) -> Option<Vector>) {
+    pub(super) fn judge(
+        &mut self,
+        sighting: &Sighting,
+        place: impl FnMut(&Part) -> Option<Vector>,
+    ) {
         let Sighting { position, slack, .. } = *sighting;
         self.seen = Some((position, slack));
         let mut open = Vec::new();
         for (index, Slot { part, fate, .. }) in self.slots.iter_mut().enumerate() {
-            let fits = |id| {
-                self.live.get(&id).is_some_and(|live| live.blueprint == part.spawn.blueprint)
-            };
+            let fits =
+                |id| self.live.get(&id).is_some_and(|live| live.blueprint == part.spawn.blueprint);
             *fate = match *fate {
                 Fate::Sure(id) if fits(id) => Fate::Sure(id),
                 Fate::Sure(_) | Fate::Gone => Fate::Gone,
@@ -160,7 +168,8 @@ impl Cast {
                     Arrival::Before => false,
                     Arrival::WithTheStart => part.created <= self.start + slack,
                     Arrival::Between(from, to) => {
-                        part.created > self.start && (from - slack..=to + slack).contains(&part.created)
+                        part.created > self.start
+                            && (from - slack..=to + slack).contains(&part.created)
                     }
                 };
                 let live = places.get(&id).filter(|_| in_time);
@@ -211,7 +220,8 @@ impl Cast {
             let passed = self.seen.map(|(position, slack)| self.start.max(position - slack));
             slot.fate == Fate::Open && passed.is_none_or(|passed| slot.part.created > passed)
         };
-        let awaited: BTreeSet<_> = self.slots.iter().filter(to_come).map(|slot| slot.look).collect();
+        let awaited: BTreeSet<_> =
+            self.slots.iter().filter(to_come).map(|slot| slot.look).collect();
         let alike = self.live.values().filter(|live| awaited.contains(&live.look));
         let bystanders = alike.map(|live| live.id).filter(|id| !actors.contains_key(id)).collect();
         Claim { actors, awaited, bystanders }

@@ -18,7 +18,8 @@ fn see(
 ) -> Vec<(ActorId, ActorId, Match)> {
     cast.census(&Vec::from_iter(cars.iter().map(|&(id, role, _)| live(id, role))), position);
     let place = |&(id, _, x): &(_, _, Option<f64>)| Some((id, Vector { x: x?, y: 0.0, z: 0.0 }));
-    let sighting = Sighting { position, slack: 1.0, places: cars.iter().filter_map(place).collect() };
+    let sighting =
+        Sighting { position, slack: 1.0, places: cars.iter().filter_map(place).collect() };
     cast.judge(&sighting, |part| part.place);
     let rows = cast.report(&sighting);
     rows.iter().map(|row| (row.recorded_id, row.live_id, row.r#match())).collect()
@@ -40,7 +41,8 @@ fn a_kept_id_or_a_unique_look_needs_no_pose() {
 
 #[test]
 fn twins_are_unsure_until_their_poses_tell_them_apart() {
-    let parts = vec![Part::example(1, CAR, "npc", 0.0, 0.0), Part::example(2, CAR, "npc", 0.0, 9.0)];
+    let parts =
+        vec![Part::example(1, CAR, "npc", 0.0, 0.0), Part::example(2, CAR, "npc", 0.0, 9.0)];
     let mut cast = Cast::new(parts, 0.0, &[]);
     let rows = see(&mut cast, 0.0, &[(8, "npc", None), (9, "npc", None)]);
     assert_eq!((rows, brought(&cast)), (vec![(1, 8, Unsure), (2, 9, Unsure)], vec![8, 9]));
@@ -52,9 +54,11 @@ fn twins_are_unsure_until_their_poses_tell_them_apart() {
 
 #[test]
 fn a_look_alike_that_came_at_another_time_is_a_bystander() {
-    let parts = vec![Part::example(1, CAR, "npc", 0.0, 0.0), Part::example(2, CAR, "npc", 9.0, 0.0)];
+    let parts =
+        vec![Part::example(1, CAR, "npc", 0.0, 0.0), Part::example(2, CAR, "npc", 9.0, 0.0)];
     let mut cast = Cast::new(parts, 0.0, &[live(7, "npc")]);
-    let (before, early, late) = ((7, "npc", Some(0.0)), (8, "npc", Some(0.0)), (9, "npc", Some(0.0)));
+    let (before, early, late) =
+        ((7, "npc", Some(0.0)), (8, "npc", Some(0.0)), (9, "npc", Some(0.0)));
     see(&mut cast, 0.0, &[before]);
     see(&mut cast, 0.0, &[before, early]);
     see(&mut cast, 12.0, &[before, early]);

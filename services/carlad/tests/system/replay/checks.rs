@@ -1,0 +1,165 @@
+//! What is refused before the world is touched, and the options.
+
+use std::path::Path;
+
+use carlad_api::v1::{self, ErrorReason::*, replay_actor::Match};
+use carlad_standin::Stage;
+use serde_json::json;
+
+use super::{script::*, set::*};
+use crate::support::*;
+
+#[tokio::test]
+async fn a_refused_play_leaves_the_world_and_its_replay_alone() {
+    let set = Set::new().await;
+    let mut cut = Script::drive().bytes("0.9.16");
+    cut.truncate(cut.len() - 20);
+    set.store_bytes("cut", cut).await;
+    set.store_bytes("wide", Script::drive().bytes("0.10.0")).await;
+    set.store("atlantis", &Script::drive().on("Atlantis")).await;
+    set.store("town03", &Script::drive().on("Town03")).await;
+    let running = set.play("drive", paused()).await;
+    let changes = set.changes();
+
+    type Change = fn(&mut v1::ReplayOptions);
+    let cases: [(&str, Change, _, &str); 14] = [
+        ("absent", |_| {}, RecordingNotFound, "absent"),
+        ("cut", |_| {}, RecordingCutOff, "repair"),
+        ("wide", |_| {}, UnsupportedBySimulator, "the server reads"),
+        ("atlantis", |_| {}, MapNotFound, "no map \"Atlantis\""),
+        ("town03", |it| it.keep_scene = true, ReplayFailed, "cannot be kept"),
+        ("drive", |it| it.map_override = "Twon03".into(), MapNotFound, "did you mean \"Town03\""),
+        ("drive", |it| it.start_seconds = 4.0, InvalidRequest, "lasts 4.000 s"),
+        ("drive", |it| it.start_seconds = -4.5, InvalidRequest, "outside the recording"),
+        ("drive", |it| it.duration_seconds = -1.0, InvalidRequest, "the duration"),
+        ("drive", |it| it.time_factor = Some(f64::NAN), InvalidRequest, "time factor"),
+        ("drive", |it| it.follow = by_id(7), ActorNotFound, "no actor 7"),
+        ("drive", |it| it.follow = by_role("Hero"), ActorNotFound, "did you mean \"hero\""),
+        ("drive", |it| (it.follow, it.ignore_hero) = (by_id(HERO), true), InvalidRequest, "both"),
+        ("drive", |it| it.replay_weather = true, UnsupportedBySimulator, "weather"),
+    ];
+    for (recording, change, reason, saying) in cases {
+        let mut options = paused();
+        change(&mut options);
+        let message = refused(set.send(request(recording, options)).await, reason);
+        assert!(message.contains(saying), "{message}");
+    }
+    refused(
+        set.send(v1::PlayReplayRequest { source: None, ..request("", paused()) }).await,
+        InvalidRequest,
+    );
+    assert_eq!((set.changes(), set.get().await), (changes, running));
+}
+
+#[tokio::test]
+async fn an_unknown_build_is_refused_by_name() {
+    let set = Set::speaking("unknown").await;
+    refused(set.send(request("drive", paused())).await, UnsupportedBySimulator);
+    assert!(set.changes().is_empty());
+    refused(set.stop(false).await, ReplayNotFound);
+}
+
+#[tokio::test]
+async fn the_window_and_the_followed_actor_reach_the_simulator_in_every_dialect() {
+    for dialect in DIALECTS {
+        let set = Set::speaking(dialect).await;
+        let options = v1::ReplayOptions {
+            start_seconds: -3.0,
+            duration_seconds: 0.5,
+            follow: by_role("hero"),
+            replay_weather: dialect == "dev",
+            ..paused()
+        };
+        let replay = set.play("drive", options).await;
+        assert_eq!(
+            (replay.total_seconds, replay.start_seconds, replay.end_seconds),
+            (4.0, 1.0, 1.5)
+        );
+        assert_eq!((replay.follow_id, replay.map.as_str()), (HERO, HOME));
+        assert!(replay.summary.contains("Replaying from 1 s - 1.5 s (4 s) at 0.0x"), "{replay:?}");
+        assert!(replay.warnings.is_empty() && replay.skipped_checks.is_empty(), "{replay:?}");
+        let sent = set.arguments("replay_file").remove(0);
+        assert_eq!(sent[1..4], [json!(1.0), json!(0.5), json!(HERO)]);
+        assert_eq!(sent.get(5) == Some(&json!(true)), dialect == "dev");
+
+        let long = v1::ReplayOptions { start_seconds: 3.5, duration_seconds: 99.0, ..paused() };
+        let replay = set.play("drive", long).await;
+        assert!(replay.end_seconds == 4.0 && replay.summary.contains("3.5 s - 4 s"), "{replay:?}");
+    }
+}
+
+#[tokio::test]
+async fn any_build_plays_on_another_map() {
+    for dialect in DIALECTS {
+        let set = Set::speaking(dialect).await;
+        set.store("atlantis", &Script::drive().on("Atlantis")).await;
+        let options = v1::ReplayOptions { map_override: "town02".into(), ..paused() };
+        assert_eq!(set.play("atlantis", options).await.map, "Town02");
+        assert!(set.sim.client().await.map_info().await.unwrap().name.ends_with("/Town02"));
+        assert_eq!(set.spawned(), [HERO, TRUCK, 102, 103]);
+    }
+}
+
+#[tokio::test]
+async fn blueprints_spawn_as_themselves_or_not_at_all() {
+    for dialect in DIALECTS {
+        let set = Set::speaking(dialect).await;
+        let mut script = Script::drive();
+        script.roles.push(role(110, "vehicle.from.mars", "alien", 100.0));
+        set.store("alien", &script).await;
+        let replay = set.play("alien", paused()).await;
+        assert_eq!(
+            replay.warnings,
+            ["the server has no blueprint vehicle.from.mars; those actors are left out"]
+        );
+        assert_eq!(matches(&replay).last(), Some(&(110, 0, Match::Missing)));
+        assert_eq!(set.spawned(), [HERO, TRUCK, 102, 103]);
+        // A name is only a label. The size shows what was really spawned.
+        let truck = set.sim.client().await.actors(&[TRUCK]).await.unwrap().remove(0);
+        assert_eq!(truck.bounding_box.extent.x, 4.23);
+
+        let copy = set.arguments("replay_file").remove(0).remove(0);
+        let copy = Path::new(copy.as_str().unwrap());
+        assert!(copy.exists());
+        set.stop(true).await.unwrap();
+        assert!(!copy.exists());
+    }
+}
+
+#[tokio::test]
+async fn the_sticky_switches_are_set_for_every_play() {
+    let set = Set::new().await;
+    let options = v1::ReplayOptions {
+        ignore_hero: true,
+        replay_sensors: true,
+        replay_spectator: true,
+        ..paused()
+    };
+    let replay = set.play("drive", options).await;
+    assert!(replay.summary.contains("Ignoring Hero") && !replay.summary.contains("Spectator"));
+    assert_eq!(set.spawned(), [TRUCK, 102, 103, 104]);
+    assert_eq!(Vec::from_iter(replay.actors.iter().map(|actor| actor.live_id)), set.spawned());
+    set.stop(false).await.unwrap();
+    assert_eq!(set.arguments("set_replayer_time_factor").last().unwrap(), &[json!(1.0)]);
+
+    let other = set.sim.client().await;
+    other.set_replayer_time_factor(7.0).await.unwrap();
+    other.set_replayer_ignore_hero(true).await.unwrap();
+    other.set_replayer_ignore_spectator(false).await.unwrap();
+    let summary = set.play("drive", v1::ReplayOptions::default()).await.summary;
+    assert!(summary.ends_with("at 1.0x\nIgnoring Spectator camera\n"), "{summary}");
+}
+
+#[tokio::test]
+async fn failure_text_becomes_an_error() {
+    let set = Set::new().await;
+    set.store("town03", &Script::drive().on("Town03")).await;
+    set.sim.hold(Stage::MapLoad).unwrap();
+    let lose_the_file = async {
+        until("the map loads", async || set.changes().contains(&"load_new_episode".into())).await;
+        std::fs::remove_dir_all(set.daemon.path("state/recordings/work")).unwrap();
+        set.sim.release(Stage::MapLoad).unwrap();
+    };
+    let (outcome, ()) = tokio::join!(set.send(request("town03", paused())), lose_the_file);
+    assert!(refused(outcome, ReplayFailed).contains("not found on server"));
+}

@@ -1,0 +1,81 @@
+//! Files that only an attached simulator can read.
+
+use carlad_api::v1::{
+    self, ErrorReason::*, play_replay_request::Source, replay_actor::Match::Sure,
+};
+
+use super::{script::*, set::*};
+use crate::support::*;
+
+fn server_side(path: &str, options: v1::ReplayOptions) -> v1::PlayReplayRequest {
+    v1::PlayReplayRequest { source: Some(Source::ServerPath(path.into())), ..request("", options) }
+}
+
+#[tokio::test]
+async fn a_saved_name_or_a_path_is_passed_through_in_every_dialect() {
+    for dialect in DIALECTS {
+        let (set, outside) = Set::attached(Daemon::start().await, dialect).await;
+        let path = outside.folder.path().join("my drive.log");
+        std::fs::write(&path, Script::drive().on("Town03").bytes(dialect)).unwrap();
+        for given in ["my drive.log", path.to_str().unwrap()] {
+            let options =
+                v1::ReplayOptions { start_seconds: -3.0, follow: by_role("hero"), ..paused() };
+            let replay = set.send(server_side(given, options)).await.unwrap();
+            assert_eq!(set.arguments("replay_file").last().unwrap()[0], given);
+            assert_eq!(
+                (&*replay.recording, &*replay.map, replay.start_seconds),
+                (given, "Town03", 1.0)
+            );
+            assert_eq!(matches(&replay), [HERO, TRUCK, 102, 103].map(|id| (id, id, Sure)));
+            let [whole, width, indexes] = replay.skipped_checks.try_into().unwrap();
+            assert!(
+                whole.contains("cut-off") && width.contains("width") && indexes.contains("indexes")
+            );
+        }
+        set.speed(50.0).await.unwrap();
+        set.completed().await;
+        set.stop(false).await.unwrap();
+        assert!(set.spawned().is_empty());
+
+        let options = v1::ReplayOptions { map_override: "Town02".into(), ..paused() };
+        let moved = set.send(server_side("my drive.log", options)).await;
+        match dialect {
+            "dev" => assert!(moved.unwrap().map == "Town02" && set.spawned().len() == 4),
+            _ => assert!(refused(moved, UnsupportedBySimulator).contains("another map")),
+        }
+    }
+}
+
+#[tokio::test]
+async fn what_the_simulator_can_tell_is_checked_first() {
+    let (set, outside) = Set::attached(Daemon::start().await, "0.9.16").await;
+    let save = |name: &str, bytes: &[u8]| std::fs::write(outside.folder.path().join(name), bytes);
+    save("notes.txt", b"not a recording").unwrap();
+    save("atlantis.log", &Script::drive().on("Atlantis").bytes("0.9.16")).unwrap();
+    for (path, reason) in [
+        ("absent.log", RecordingNotFound),
+        ("notes.txt", NotARecording),
+        ("atlantis.log", MapNotFound),
+        ("two\nlines", InvalidRequest),
+    ] {
+        refused(set.send(server_side(path, paused())).await, reason);
+    }
+    assert!(set.changes().is_empty());
+}
+
+#[tokio::test]
+async fn a_simulator_that_carlad_started_plays_only_stored_recordings() {
+    let set = Set::new().await;
+    assert!(refused(set.send(server_side("a.log", paused())).await, NotAllowed).contains("upload"));
+}
+
+#[tokio::test]
+async fn a_simulator_that_cannot_read_the_store_is_told_apart_before_any_change() {
+    let (set, outside) = Set::attached(Daemon::start().await, "0.9.16").await;
+    // Through its open folders the daemon still reads the store, but its path leads nowhere.
+    let [store, moved] = ["state/recordings", "moved"].map(|name| set.daemon.path(name));
+    std::fs::rename(&store, &moved).unwrap();
+    let message = refused(set.send(request("drive", paused())).await, ReplayFailed);
+    assert!(message.contains("does not share carlad's files") && message.contains("--server-path"));
+    assert!(set.changes().is_empty() && outside.live("vehicle.").is_empty());
+}

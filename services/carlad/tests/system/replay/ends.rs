@@ -1,0 +1,119 @@
+//! Ends that nobody asked for.
+
+use carlad_api::v1::{self, replay::State, start_recorder_request::Target};
+use nix::sys::signal::Signal;
+
+use super::{matching::twins, script::*, set::*};
+use crate::support::*;
+
+#[track_caller]
+fn assert_failed(replay: v1::Replay, saying: &str) {
+    assert!(replay.state() == State::Failed && replay.state_detail.contains(saying), "{replay:?}");
+}
+
+#[tokio::test]
+async fn a_crash_fails_the_replay_with_its_cause() {
+    let set = Set::new().await;
+    set.play("drive", paused()).await;
+    let watch = set.watch().await;
+    set.sim.crash("Signal 11 caught.", 139).unwrap();
+    let server = set.daemon.server_in("sim", v1::server::State::Failed).await;
+    assert_failed(last_of(watch).await, &server.diagnosis.unwrap().summary);
+    assert_eq!(set.stop(false).await.unwrap().state(), State::Failed);
+}
+
+#[tokio::test]
+async fn a_stop_of_the_server_fails_the_replay() {
+    let set = Set::new().await;
+    set.play("drive", paused()).await;
+    set.daemon.stop_server("sim").await;
+    assert_failed(last_of(set.watch().await).await, "stopped");
+    set.daemon.start_server("sim", standin("0.9.16")).await.unwrap();
+    assert_eq!(set.play("drive", paused()).await.generation, 2);
+}
+
+#[tokio::test]
+async fn a_map_change_fails_the_replay_and_spares_the_next_world() {
+    let set = Set::new().await;
+    let script = Script::of([role(15, "vehicle.audi.tt", "hero", 40.0)]);
+    set.store("car", &script).await;
+    set.play("car", paused()).await;
+    let other = set.sim.client().await;
+    other.load_episode("Town02", true, u16::MAX).await.unwrap();
+    assert_failed(last_of(set.watch().await).await, "replaced its world with Town02");
+
+    // The same id and blueprint, but of a later episode.
+    let file = set.daemon.path("car.log");
+    std::fs::write(&file, script.on("Town02").bytes("0.9.16")).unwrap();
+    other.replay(file.to_str().unwrap(), &Default::default()).await.unwrap();
+    set.stop(false).await.unwrap();
+    assert_eq!(set.spawned(), [15]);
+}
+
+#[tokio::test]
+async fn the_replay_outlasts_rubbish_on_its_connections() {
+    let set = Set::new().await;
+    set.play("drive", paused()).await;
+    // A length that promises far more than will come, and then bytes that are no frame.
+    for rubbish in [&[0, 0, 0, 1][..], &[2, 0, 0, 0, 7, 7]] {
+        set.sim.rubbish_on_stream(1, rubbish).unwrap();
+    }
+    set.sim.rubbish_on_rpc(&[0xc1]).unwrap();
+    until("the speed is set", async || set.speed(20.0).await.is_ok()).await;
+    set.completed().await;
+    set.stop(false).await.unwrap();
+    assert!(set.spawned().is_empty());
+}
+
+#[tokio::test]
+async fn a_recorder_and_a_replay_each_end_the_other() {
+    let set = Set::new().await;
+    set.play("drive", paused()).await;
+    let target = Some(Target::RecordingId("again".into()));
+    let start = v1::StartRecorderRequest { server: "sim".into(), target, ..Default::default() };
+    set.daemon.recordings().start_recorder(start).await.unwrap();
+    assert_eq!(
+        (set.get().await.state(), set.spawned()),
+        (State::Stopped, vec![HERO, TRUCK, 102, 103])
+    );
+
+    set.play("drive", paused()).await;
+    let get = v1::GetRecorderRequest { name: "sim".into() };
+    let recorder = set.daemon.recordings().get_recorder(get).await.unwrap().into_inner();
+    assert!(recorder.state_detail.contains("a replay began"), "{recorder:?}");
+}
+
+#[tokio::test]
+async fn the_next_daemon_can_stop_a_replay_that_went_on_without_it() {
+    let (mut set, _outside) = Set::attached(Daemon::start().await, "0.9.16").await;
+    set.store("twins", &twins()).await;
+    let uid = set.play("twins", paused()).await.uid;
+    set.daemon.end(Signal::SIGKILL).await;
+    let bystander = set.spawn_outside("vehicle.audi.tt").await;
+    set.sim.client().await.set_replayer_time_factor(20.0).await.unwrap();
+    until("the late car comes", async || set.spawned().len() == 5).await;
+
+    set.daemon.start_again().await;
+    set.daemon.server_in("sim", v1::server::State::Ready).await;
+    assert_eq!(set.stop(true).await.unwrap().uid, uid);
+    assert_failed(set.get().await, "the daemon was restarted");
+    assert_eq!(set.spawned().len(), 5);
+    set.stop(false).await.unwrap();
+    assert_eq!(set.spawned(), [bystander]);
+}
+
+#[tokio::test]
+async fn a_leased_replay_does_not_outlive_its_daemon() {
+    for signal in [Signal::SIGKILL, Signal::SIGTERM] {
+        let (mut set, _outside) = Set::attached(Daemon::start().await, "0.9.16").await;
+        let lease = set.clock_lease().await;
+        set.play_under(&lease, "drive", at_speed(1.0)).await;
+        set.daemon.end(signal).await;
+        if signal == Signal::SIGKILL {
+            set.daemon.start_again().await;
+            until("its actors are gone", async || set.spawned().is_empty()).await;
+        }
+        assert!(set.spawned().is_empty());
+        assert_eq!(set.arguments("stop_replayer").len(), 2);
+    }
+}

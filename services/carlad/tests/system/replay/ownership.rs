@@ -1,0 +1,76 @@
+//! The caller's lease keeps its sensors and its clock, and owns the replay.
+
+use carlad_api::v1::{self, replay::State};
+
+use super::{matching::twins, script::*, set::*};
+use crate::support::*;
+
+fn imu_parent(set: &Set) -> u32 {
+    let [imu] = set.sim.live("sensor.").try_into().unwrap();
+    imu.parent
+}
+
+#[tokio::test]
+async fn sensors_attached_first_see_the_replay_across_a_map_load_in_every_dialect() {
+    for dialect in DIALECTS {
+        let set = Set::speaking(dialect).await;
+        set.store("town03", &Script::drive().on("Town03")).await;
+        let lease = set.clock_lease().await;
+        set.daemon.spawn_car(&lease, "hero").await;
+        set.attach_imu(&lease, by_role("hero")).await;
+
+        let replay = set.play_under(&lease, "town03", at_speed(1.0)).await;
+        assert_eq!((replay.warnings, replay.lease), (vec![], lease.clone()));
+        assert_eq!(imu_parent(&set), HERO);
+        assert!(set.sim.is_synchronous().await);
+
+        // The warm-up's ticks cost the replay nothing.
+        let (_, frames) = set.step(&lease, 20).await;
+        let xs: Vec<_> =
+            frames.iter().map(|frame| frame.pose.unwrap().location.unwrap().x).collect();
+        let expected = (0..20).map(|number| f64::from(number) * 0.05 * SPEED);
+        assert!(
+            xs.len() == 20 && xs.iter().zip(expected).all(|(x, at)| (x - at).abs() < 0.01),
+            "{xs:?}"
+        );
+        assert!((set.get().await.position_seconds - 1.0).abs() < 1e-6);
+    }
+}
+
+#[tokio::test]
+async fn a_sensor_on_a_replayed_actor_moves_to_its_successor() {
+    let set = Set::new().await;
+    set.store("twins", &twins()).await;
+    let lease = set.daemon.lease("sim").await;
+    let first = set.play_under(&lease, "twins", paused()).await.actors[1].live_id;
+    set.attach_imu(&lease, by_id(first)).await;
+    let second = set.play_under(&lease, "twins", paused()).await.actors[1].live_id;
+    assert!(first != second && imu_parent(&set) == second);
+
+    let warnings = set.play_under(&lease, "drive", paused()).await.warnings;
+    assert!(warnings[0].contains("imu") && set.sim.live("sensor.").is_empty(), "{warnings:?}");
+}
+
+#[tokio::test]
+async fn a_replay_ends_with_its_lease() {
+    let set = Set::new().await;
+    let lease = set.clock_lease().await;
+    set.play_under(&lease, "drive", at_speed(1.0)).await;
+    let bystander = set.spawn_outside("vehicle.audi.tt").await;
+    set.daemon.release(&lease).await;
+    assert_eq!(set.spawned(), [bystander]);
+    let replay = set.get().await;
+    assert!(replay.state() == State::Stopped && replay.state_detail.contains(&lease), "{replay:?}");
+    assert!(!set.sim.is_synchronous().await);
+}
+
+#[tokio::test]
+async fn a_lease_takes_only_its_own_replay_with_it() {
+    let set = Set::new().await;
+    set.store("car", &Script::of([role(300, "vehicle.audi.tt", "", 0.0)])).await;
+    let lease = set.daemon.lease("sim").await;
+    set.play_under(&lease, "drive", paused()).await;
+    set.play("car", v1::ReplayOptions { keep_scene: true, ..paused() }).await;
+    set.daemon.release(&lease).await;
+    assert_eq!((set.spawned(), set.get().await.state()), (vec![300], State::Paused));
+}

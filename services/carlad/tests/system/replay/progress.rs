@@ -1,0 +1,120 @@
+//! Position, speed and completion.
+
+use carlad_api::v1::{self, ErrorReason::*, replay::State, replay_actor::Match::Sure};
+use carlad_recording::{Reader, Scene, Vector};
+use carlad_standin::Event;
+
+use super::{script::*, set::*};
+use crate::support::*;
+
+fn place(bundle: &v1::Bundle, id: u32) -> Vector {
+    let actor = bundle.actors.iter().find(|actor| actor.id == id).unwrap();
+    let v1::Vector3 { x, y, z } = actor.pose.unwrap().location.unwrap();
+    Vector { x, y, z }
+}
+
+#[tokio::test]
+async fn a_watch_shows_progress_and_ends_with_the_completion_in_every_dialect() {
+    for dialect in DIALECTS {
+        let set = Set::speaking(dialect).await;
+        set.play("drive", paused()).await;
+        let mut watch = set.watch().await;
+        let mut seen = vec![watch.message().await.unwrap().unwrap()];
+        assert_eq!((seen[0].state(), seen[0].progress), (State::Paused, 0.0));
+        assert_eq!(set.speed(5.0).await.unwrap().state(), State::Playing);
+        while let Some(replay) = soon(watch.message()).await.unwrap() {
+            seen.push(replay);
+        }
+        assert!(seen.is_sorted_by_key(|replay| replay.position_seconds));
+        assert!(seen.iter().all(|replay| replay.progress == replay.position_seconds / 4.0));
+        let last = seen.pop().unwrap();
+        assert_eq!((last.state(), last.progress), (State::Completed, 1.0));
+        assert_eq!(matches(&last), [HERO, 102, 103, LATE].map(|id| (id, id, Sure)));
+        assert_eq!(set.spawned(), [HERO, 102, 103, LATE]);
+        assert!(refused(set.speed(1.0).await, ReplayFailed).contains("COMPLETED"));
+
+        until("the world state is let go", async || {
+            let open = set.sim.events().into_iter().map(|event| match event {
+                Event::Subscribe { actor: 0, .. } => 1,
+                Event::Unsubscribe { actor: 0, .. } => -1,
+                _ => 0,
+            });
+            open.sum::<i32>() == 0
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn the_position_follows_the_simulators_clock_through_changes_of_speed() {
+    for dialect in DIALECTS {
+        let set = Set::speaking(dialect).await;
+        let lease = set.clock_lease().await;
+        let options =
+            v1::ReplayOptions { start_seconds: 0.5, duration_seconds: 3.0, ..at_speed(1.0) };
+        assert_eq!(set.play_under(&lease, "drive", options).await.position_seconds, 0.5);
+        for (factor, frames, expected) in
+            [(1.0, 10, 1.0), (0.0, 10, 1.0), (0.5, 20, 1.5), (1.5, 20, 3.0)]
+        {
+            set.speed(factor).await.unwrap();
+            let (bundle, _) = set.step(&lease, frames).await;
+            let replay = set.get().await;
+            assert!((replay.position_seconds - expected).abs() < 1e-6, "{dialect}: {replay:?}");
+            // The replayer shows the recorded frame before.
+            let shown = place(&bundle, HERO).x / SPEED + 0.05;
+            assert!((shown - expected).abs() < 1e-3, "{dialect}: {shown} for {expected}");
+        }
+        refused(set.speed(-1.0).await, InvalidRequest);
+        set.step(&lease, 6).await;
+        assert_eq!(set.get().await.state(), State::Playing);
+        set.step(&lease, 1).await;
+        assert_eq!(set.completed().await.position_seconds, 3.5);
+    }
+}
+
+#[tokio::test]
+async fn another_clients_ticks_count_from_the_first() {
+    let set = Set::new().await;
+    let _lease = set.clock_lease().await;
+    set.play("drive", v1::ReplayOptions { keep_scene: true, ..at_speed(1.0) }).await;
+    let client = set.sim.client().await;
+    futures::future::try_join_all((0..20).map(|_| client.tick_cue())).await.unwrap();
+    set.once(|replay| (replay.position_seconds - 1.0).abs() < 1e-6).await;
+}
+
+#[tokio::test]
+#[cfg_attr(not(real_recordings), ignore = "needs CARLAD_REAL_RECORDINGS")]
+async fn a_real_recordings_hero_follows_its_recorded_track() {
+    for (name, dialect) in [
+        ("v0.9.15-town03-collision.log", "0.9.15"),
+        ("v0.9.13-town01-lane-center.log", "0.9.16"),
+        ("v0.9.10-town01-two-vehicles.log", "dev"),
+    ] {
+        let (set, path) = (Set::speaking(dialect).await, real_recording(name));
+        set.store_bytes("real", std::fs::read(&path).unwrap()).await;
+        let lease = set.clock_lease().await;
+        let options =
+            v1::ReplayOptions { start_seconds: -10.0, follow: by_role("hero"), ..at_speed(1.0) };
+        let replay = set.play_under(&lease, "real", options.clone()).await;
+        let hero = replay.actors.iter().find(|actor| actor.role == "hero").unwrap();
+        let count = set.spawned().len();
+
+        let mut scene = Scene::at(Reader::open(&path).unwrap(), 0.0).unwrap();
+        let mut track = Vec::new();
+        for _ in 0..9 {
+            let live = place(&set.step(&lease, 20).await.0, hero.live_id);
+            scene.advance_to(set.get().await.position_seconds).unwrap();
+            let recorded = scene.actor(hero.recorded_id).unwrap();
+            let [from, to] = [recorded.previous_pose, recorded.pose].map(|pose| pose.location);
+            let detour = live.distance(from) + live.distance(to) - from.distance(to);
+            assert!(detour < 0.01, "{name}: {live:?} is not between {from:?} and {to:?}");
+            track.push(live);
+        }
+        assert!(track[0].distance(track[8]) > 5.0, "{name}: {track:?}");
+
+        set.play_under(&lease, "real", options).await;
+        assert_eq!(set.spawned().len(), count, "{name}");
+        set.stop(false).await.unwrap();
+        assert_eq!(set.spawned(), [0; 0], "{name}");
+    }
+}
