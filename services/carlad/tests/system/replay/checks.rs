@@ -53,7 +53,7 @@ async fn a_refused_play_leaves_the_world_and_its_replay_alone() {
 
 #[tokio::test]
 async fn an_unknown_build_is_refused_by_name() {
-    let set = Set::speaking("unknown").await;
+    let (set, _outside) = Set::attached(Daemon::start().await, "unknown").await;
     refused(set.send(request("drive", paused())).await, UnsupportedBySimulator);
     assert!(set.changes().is_empty());
     refused(set.stop(false).await, ReplayNotFound);

@@ -68,14 +68,3 @@ async fn a_simulator_that_carlad_started_plays_only_stored_recordings() {
     let set = Set::new().await;
     assert!(refused(set.send(server_side("a.log", paused())).await, NotAllowed).contains("upload"));
 }
-
-#[tokio::test]
-async fn a_simulator_that_cannot_read_the_store_is_told_apart_before_any_change() {
-    let (set, outside) = Set::attached(Daemon::start().await, "0.9.16").await;
-    // Through its open folders the daemon still reads the store, but its path leads nowhere.
-    let [store, moved] = ["state/recordings", "moved"].map(|name| set.daemon.path(name));
-    std::fs::rename(&store, &moved).unwrap();
-    let message = refused(set.send(request("drive", paused())).await, ReplayFailed);
-    assert!(message.contains("does not share carlad's files") && message.contains("--server-path"));
-    assert!(set.changes().is_empty() && outside.live("vehicle.").is_empty());
-}

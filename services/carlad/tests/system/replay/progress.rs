@@ -60,9 +60,9 @@ async fn the_position_follows_the_simulators_clock_through_changes_of_speed() {
             let (bundle, _) = set.step(&lease, frames).await;
             let replay = set.get().await;
             assert!((replay.position_seconds - expected).abs() < 1e-6, "{dialect}: {replay:?}");
-            // The replayer shows the recorded frame before.
-            let shown = place(&bundle, HERO).x / SPEED + 0.05;
-            assert!((shown - expected).abs() < 1e-3, "{dialect}: {shown} for {expected}");
+            // The replayer runs a frame behind, of the recording or of the world.
+            let lag = expected - place(&bundle, HERO).x / SPEED;
+            assert!((0.049..0.101).contains(&lag), "{dialect}: {lag} s behind {expected}");
         }
         refused(set.speed(-1.0).await, InvalidRequest);
         set.step(&lease, 6).await;
@@ -103,9 +103,12 @@ async fn a_real_recordings_hero_follows_its_recorded_track() {
         let mut track = Vec::new();
         for _ in 0..9 {
             let live = place(&set.step(&lease, 20).await.0, hero.live_id);
-            scene.advance_to(set.get().await.position_seconds).unwrap();
-            let recorded = scene.actor(hero.recorded_id).unwrap();
-            let [from, to] = [recorded.previous_pose, recorded.pose].map(|pose| pose.location);
+            // The replayer runs up to a frame of the world and one of the recording behind.
+            let position = set.get().await.position_seconds;
+            let [from, to] = [position - 0.1, position].map(|time| {
+                scene.advance_to(time).unwrap();
+                scene.actor(hero.recorded_id).unwrap().pose.location
+            });
             let detour = live.distance(from) + live.distance(to) - from.distance(to);
             assert!(detour < 0.01, "{name}: {live:?} is not between {from:?} and {to:?}");
             track.push(live);

@@ -81,7 +81,7 @@ impl Script {
                         attributes: vec![name],
                     });
                 }
-                if role.life.contains(&number) {
+                if role.life.contains(&number) && !role.blueprint.starts_with("sensor.") {
                     frame.positions.push(Position { id, pose });
                 }
                 frame.destroyed.extend((number == role.life.end).then_some(id));

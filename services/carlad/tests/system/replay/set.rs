@@ -222,15 +222,19 @@ impl Set {
 
     /// The calls so far that change the world.
     pub fn changes(&self) -> Vec<String> {
-        self.sim.calls().into_iter().filter(|call| CHANGES.contains(&call.as_str())).collect()
+        self.calls().map(|(method, _)| method).filter(|call| CHANGES.contains(&&**call)).collect()
     }
 
     /// The arguments of each call of a method.
     pub fn arguments(&self, wanted: &str) -> Vec<Vec<Value>> {
-        let arguments = |event| match event {
-            Event::Call { method, args, .. } if method == wanted => Some(args),
+        self.calls().filter(|(method, _)| method == wanted).map(|(_, args)| args).collect()
+    }
+
+    /// A call without arguments only asks how many it takes, to learn the dialect.
+    fn calls(&self) -> impl Iterator<Item = (String, Vec<Value>)> {
+        self.sim.events().into_iter().filter_map(|event| match event {
+            Event::Call { method, args, .. } if !args.is_empty() => Some((method, args)),
             _ => None,
-        };
-        self.sim.events().into_iter().filter_map(arguments).collect()
+        })
     }
 }
