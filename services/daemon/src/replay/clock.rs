@@ -12,7 +12,6 @@ pub(super) struct Clock {
     episode: u64,
     /// The latest timestamp of the episode.
     now: f64,
-    stopped: bool,
     /// Held only while the replay runs.
     feed: Option<WorldFeed>,
     /// Until the first frame comes, of a world that had sent none at the start.
@@ -30,7 +29,7 @@ impl Clock {
         }
         let now = latest.as_ref().map_or(0.0, |frame| frame.timestamp);
         let first = latest.is_none().then_some(frames);
-        Self { timeline, episode, now, stopped: false, feed: Some(feed), first }
+        Self { timeline, episode, now, feed: Some(feed), first }
     }
 
     pub(super) fn now(&mut self) -> f64 {
@@ -70,15 +69,17 @@ impl Clock {
         self.timeline.change_speed(now, factor);
     }
 
-    /// Lets go of a feed that broke, or takes a new one.
-    pub(super) fn follow(&mut self, feed: Option<&WorldFeed>) {
+    /// Takes a new feed in place of one that broke.
+    pub(super) fn follow(&mut self, feed: &WorldFeed) {
         self.now();
-        self.feed = feed.filter(|_| !self.stopped).cloned();
+        if let Some(held) = &mut self.feed {
+            held.clone_from(feed);
+        }
     }
 
     /// Lets go of the feed. The position stays where it is.
     pub(super) fn stop(&mut self) {
-        self.follow(None);
-        (self.stopped, self.first) = (true, None);
+        self.now();
+        (self.feed, self.first) = (None, None);
     }
 }

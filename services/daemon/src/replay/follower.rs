@@ -36,8 +36,6 @@ async fn fail(replay: &Replay, detail: &str) {
 async fn keep_up(replay: &Replay) {
     let mut faults = 0;
     while let Err(error) = track(replay).await {
-        // With no holder left, the next feed is a new subscription.
-        replay.clock.lock().follow(None);
         faults += u32::from(error.reason() == ErrorReason::SimulatorGarbled);
         if faults > FAULTS_ALLOWED {
             return fail(replay, &error.to_string()).await;
@@ -49,7 +47,7 @@ async fn keep_up(replay: &Replay) {
 
 async fn track(replay: &Replay) -> Result<()> {
     let feed = replay.simulator.feed().await?;
-    replay.clock.lock().follow(Some(&feed));
+    replay.clock.lock().follow(&feed);
     let mut episodes = replay.simulator.episode();
     episodes.mark_changed();
     let end = replay.view.borrow().end_seconds;
@@ -59,7 +57,10 @@ async fn track(replay: &Replay) -> Result<()> {
         let frame = tokio::select! {
             frame = feed.wait(|frame| Some(frame.frame) != seen) => Some(frame?),
             _ = episodes.changed() => None,
-            error = silence(replay) => return Err(error),
+            error = silence(replay) => {
+                feed.distrust();
+                return Err(error);
+            }
         };
         seen = frame.as_ref().map(|frame| frame.frame).or(seen);
         match frame.filter(|frame| frame.state.episode_id() == replay.episode) {
