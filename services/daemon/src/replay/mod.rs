@@ -63,9 +63,9 @@ fn patterns<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<HolderPattern>, D
     texts.iter().map(|text| text.parse().map_err(de::Error::custom)).collect()
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Replays {
-    journal: Arc<Journal>,
+    journal: Option<Arc<Journal>>,
     /// By the server's name.
     stages: Mutex<HashMap<String, Arc<Stage>>>,
 }
@@ -73,7 +73,7 @@ pub(crate) struct Replays {
 impl Replays {
     /// Takes over an earlier daemon's replays. Their clocks are lost, so none goes on.
     pub(crate) fn recover(journal: Arc<Journal>, servers: &Servers) -> Result<Self> {
-        let replays = Self { journal: journal.clone(), stages: Mutex::default() };
+        let replays = Self { journal: Some(journal.clone()), stages: Mutex::default() };
         let mut records = journal.all::<Record>()?;
         records.sort_by_key(|(_, record)| record.began);
         for (uid, record) in records {
