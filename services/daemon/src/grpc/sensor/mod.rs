@@ -11,7 +11,7 @@ use tonic::{Request, Response, service::Routes};
 use self::body::{SharedBodies, without_copies};
 use super::{Api, Replies, Reply};
 use crate::{
-    Error, Result,
+    Error, Result, capture,
     sensor::{self, Sensor},
 };
 
@@ -103,6 +103,12 @@ impl SensorService for Api {
     ) -> Reply<v1::TearDownResponse> {
         let lease = self.0.leases.active(&request.get_ref().lease)?;
         self.uncancelled(|_| async move { lease.tear_down().await }).await
+    }
+
+    type CaptureStream = Replies<v1::CaptureResponse>;
+
+    async fn capture(&self, request: Request<v1::CaptureRequest>) -> Reply<Self::CaptureStream> {
+        self.streaming(capture::start(self.0.clone(), request.into_inner())?)
     }
 }
 
