@@ -1,0 +1,169 @@
+//! Puts a dataset's writes on the disk, so that it is whole after each checkpoint.
+
+use std::{
+    fmt,
+    fs::{self, File, Permissions},
+    io::{self, ErrorKind, Write},
+    os::unix::fs::{FileExt, PermissionsExt},
+    path::{Component, Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use carlad_api::v1::FileWrite;
+
+#[derive(Debug)]
+pub struct Disk {
+    out: PathBuf,
+    /// Whether `out` is the MCAP file itself, with the manifest beside it.
+    one_file: bool,
+    /// The closing writes of the last checkpoint. No other file changes after its own frame.
+    closing: Vec<FileWrite>,
+    /// The files made since then.
+    begun: Vec<PathBuf>,
+}
+
+impl Disk {
+    /// Makes nothing until the first checkpoint.
+    pub fn folder(out: &Path) -> Result<Self> {
+        let free = match fs::read_dir(out) {
+            Ok(mut entries) => entries.next().is_none(),
+            Err(error) if error.kind() == ErrorKind::NotFound => true,
+            Err(error) => {
+                return Err(error)
+                    .with_context(|| format!("cannot use {} as a folder", out.display()));
+            }
+        };
+        ensure!(free, "{} is not empty; give a new or empty folder", out.display());
+        Ok(Self::at(out, false))
+    }
+
+    pub fn mcap_file(out: &Path) -> Result<Self> {
+        let disk = Self::at(out, true);
+        for path in [disk.place("dataset.mcap")?, disk.place("manifest.json")?] {
+            let shown = path.display();
+            ensure!(path.symlink_metadata().is_err(), "{shown} exists; give another --out");
+        }
+        Ok(disk)
+    }
+
+    fn at(out: &Path, one_file: bool) -> Self {
+        Self { out: out.into(), one_file, closing: Vec::new(), begun: Vec::new() }
+    }
+
+    /// Writes one frame and its checkpoint, or else goes back to the checkpoint before.
+    pub fn commit(&mut self, writes: &[FileWrite], closing: Vec<FileWrite>) -> Result<()> {
+        self.begun.clear();
+        let outcome = writes.iter().try_for_each(|write| self.apply(write, put));
+        match outcome.and_then(|()| closing.iter().try_for_each(|write| self.apply(write, close))) {
+            Ok(()) => self.closing = closing,
+            Err(error) => {
+                return Err(match self.roll_back() {
+                    Ok(()) => error,
+                    Err(second) => error.context(format!("its end is damaged ({second:#})")),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(
+        &mut self,
+        write: &FileWrite,
+        how: fn(&Path, &FileWrite) -> io::Result<()>,
+    ) -> Result<()> {
+        let path = self.place(&write.path)?;
+        let ours = self.closing.iter().any(|ending| ending.path == write.path);
+        let made = if ours || self.begun.contains(&path) { Ok(()) } else { self.begin(&path) };
+        made.and_then(|()| how(&path, write))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Fails rather than take over a file that is already there.
+    fn begin(&mut self, path: &Path) -> io::Result<()> {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        File::create_new(path)?;
+        self.begun.push(path.into());
+        Ok(())
+    }
+
+    /// Needs no free space: each ending goes back into the room that it had, and the manifest,
+    /// which is replaced last, is still the old one.
+    fn roll_back(&mut self) -> Result<()> {
+        self.begun.drain(..).try_for_each(fs::remove_file)?;
+        let mut endings = self.closing.iter().filter(|write| !replaces(write));
+        endings.try_for_each(|write| Ok(close(&self.place(&write.path)?, write)?))
+    }
+
+    fn place(&self, path: &str) -> Result<PathBuf> {
+        let inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+        Ok(match (self.one_file, path) {
+            (true, "dataset.mcap") => self.out.clone(),
+            (true, "manifest.json") => self.out.with_extension(path),
+            (false, _) if inside && !path.is_empty() => self.out.join(path),
+            _ => bail!("the daemon sent a file {path:?}, which lies outside {self}"),
+        })
+    }
+}
+
+impl fmt::Display for Disk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.out.display().fmt(f)
+    }
+}
+
+/// Leaves the rest of an old ending in place, so that its room stays ours until the next is written.
+fn put(path: &Path, write: &FileWrite) -> io::Result<()> {
+    File::options().write(true).open(path)?.write_all_at(&write.data, write.offset)
+}
+
+fn close(path: &Path, write: &FileWrite) -> io::Result<()> {
+    if replaces(write) {
+        let mut draft = (tempfile::Builder::new().prefix(".carlad-"))
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(path.with_file_name("."))?;
+        draft.as_file_mut().write_all(&write.data)?;
+        return Ok(draft.persist(path).map(drop)?);
+    }
+    let file = File::options().write(true).open(path)?;
+    file.set_len(write.offset + write.data.len() as u64)?;
+    file.write_all_at(&write.data, write.offset)
+}
+
+fn replaces(write: &FileWrite) -> bool {
+    write.offset == 0 && !write.data.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn write(path: &str, offset: u64, data: &'static str) -> FileWrite {
+        FileWrite { path: path.into(), offset, data: data.into() }
+    }
+
+    #[test]
+    fn a_path_that_leaves_the_folder_is_refused_and_its_frame_undone() {
+        let parent = tempfile::tempdir().unwrap();
+        let (out, outside) = (parent.path().join("out"), parent.path().join("outside"));
+        let mut disk = Disk::folder(&out).unwrap();
+        let closing = vec![write("log", 3, "END"), write("manifest.json", 0, "1")];
+        disk.commit(&[write("log", 0, "one")], closing).unwrap();
+
+        for path in ["../outside", "a/../../outside", outside.to_str().unwrap(), ""] {
+            let writes = [write("log", 3, "two and more"), write("2", 0, "x"), write(path, 0, "x")];
+            let error = disk.commit(&writes, Vec::new()).unwrap_err();
+            assert!(error.to_string().contains("lies outside"), "{error}");
+            assert_eq!(fs::read_to_string(out.join("log")).unwrap(), "oneEND");
+            assert!(!outside.exists() && !out.join("2").exists());
+        }
+    }
+
+    #[test]
+    fn a_file_that_appears_after_the_check_is_not_overwritten() {
+        let out = tempfile::tempdir().unwrap();
+        let mut disk = Disk::folder(out.path()).unwrap();
+        fs::write(out.path().join("manifest.json"), "theirs").unwrap();
+        disk.commit(&[], vec![write("manifest.json", 0, "ours")]).unwrap_err();
+        assert_eq!(fs::read_to_string(out.path().join("manifest.json")).unwrap(), "theirs");
+    }
+}

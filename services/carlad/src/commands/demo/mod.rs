@@ -1,0 +1,225 @@
+//! `carlad demo`.
+
+mod drive;
+
+use std::{
+    collections::BTreeMap,
+    fmt::Display,
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow};
+use carlad_api::{
+    Client,
+    v1::{self, actor_selector::By, capture_request::Source},
+};
+use carlad_recording::{ActorKind, Reader, Width};
+use clap::Args;
+use futures::FutureExt;
+use indicatif::HumanBytes;
+
+use super::{
+    capture::{Disk, capture},
+    recording::{download, resolve},
+    server::{describe, started},
+};
+use crate::{
+    cli::Common,
+    launch_args::{LaunchArgs, SourceArgs, variables},
+    local::{LocalDaemon, config_for},
+    output::printable,
+    signals::termination,
+};
+
+const FOLDER: &str = "carlad-demo";
+const SERVER: &str = "demo";
+const HERO: &str = "hero";
+const RATE_HZ: f64 = 10.0;
+/// About how many pictures and clouds are saved.
+const PICTURES: f64 = 12.0;
+
+#[derive(Debug, Args)]
+pub struct DemoArgs {
+    /// A CARLA recording [default: the demo records a drive of its own]
+    recording: Option<PathBuf>,
+    /// Seconds into the recording; negative counts from its end
+    #[arg(long, value_name = "S", default_value_t = 0.0, allow_negative_numbers = true)]
+    start: f64,
+    /// Recorded seconds to play at the most; 0 plays to the end
+    #[arg(long, value_name = "S", default_value_t = 60.0)]
+    duration: f64,
+    /// The user that runs the simulator; CARLA refuses to run as root
+    #[arg(long, value_name = "USER", env = "CARLAD_RUN_AS")]
+    run_as: Option<String>,
+}
+
+impl DemoArgs {
+    pub async fn run(self, common: &Common) -> Result<()> {
+        let interrupted = termination()?.shared();
+        let (hero, dialect) = match &self.recording {
+            Some(file) => examine(file).with_context(|| file.display().to_string())?,
+            None => (By::Role(HERO.into()), None),
+        };
+        let install = variables()?.0.get("CARLA_TARGET").map(PathBuf::from);
+        let standin = install.is_none();
+        let spec = LaunchArgs::default().spec(&SourceArgs { install, standin, dialect })?;
+        let out = fresh_folder()?;
+
+        let outcome = async {
+            let daemon = LocalDaemon::start(config_for(&spec, self.run_as.clone())).await?;
+            let client = daemon.client()?;
+            let prepared = tokio::select! {
+                recording = self.prepare(&client, spec) => recording,
+                () = interrupted.clone() => Err(anyhow!("interrupted")),
+            };
+            let saved =
+                async { self.save(&client, prepared?, hero, &out, interrupted).await }.await;
+            say("[4/4] Stopping the simulator and the daemon");
+            let stopped = daemon.stop().await;
+            saved.and_then(|progress| stopped.map(|()| progress))
+        };
+        // Only empty folders go.
+        let progress = outcome.await.inspect_err(|_| {
+            let _ = fs::remove_dir(&out).and_then(|()| fs::remove_dir(FOLDER));
+        })?;
+        let pictures = fs::read_dir(out.join("camera"))?.count();
+        common.output().show(&progress, |progress| summary(progress, pictures, &out, standin))
+    }
+
+    /// Starts the simulator, and returns a recording in the store.
+    async fn prepare(&self, client: &Client, spec: v1::LaunchSpec) -> Result<v1::Recording> {
+        say("[1/4] Starting a daemon and a simulator");
+        let request =
+            v1::StartServerRequest { server_id: SERVER.into(), spec: Some(spec), no_wait: false };
+        let reply = client.servers().start_server(request).await;
+        say(format!("      {}", describe::summary(&started(client, SERVER, reply).await?)));
+
+        let name = if let Some(file) = &self.recording {
+            say(format!("[2/4] Uploading {}", file.display()));
+            resolve(client, file).await?
+        } else {
+            say("[2/4] Recording a drive among a few other cars");
+            drive::record(client).await?
+        };
+        Ok(client.recordings().get_recording(v1::GetRecordingRequest { name }).await?.into_inner())
+    }
+
+    async fn save(
+        &self,
+        client: &Client,
+        recording: v1::Recording,
+        hero: By,
+        out: &Path,
+        interrupted: impl Future<Output = ()>,
+    ) -> Result<v1::CaptureProgress> {
+        let v1::Recording { name, map, duration_seconds: total, .. } = recording;
+        let left = if self.start < 0.0 { total.min(-self.start) } else { total - self.start };
+        let seconds = if self.duration > 0.0 { left.min(self.duration) } else { left }.max(0.0);
+        say(format!(
+            "[3/4] Replaying {seconds:.1} s in {map} with a camera and a lidar on the hero"
+        ));
+        let hero = Some(v1::ActorSelector { by: Some(hero) });
+        let request = v1::CaptureRequest {
+            server: SERVER.into(),
+            source: Some(Source::Recording(name.clone())),
+            rig: Some(v1::Rig { sensors: sensors(seconds / PICTURES), parent: hero.clone() }),
+            options: Some(v1::CaptureOptions {
+                rate_hz: RATE_HZ,
+                start_seconds: self.start,
+                duration_seconds: self.duration,
+                follow: hero,
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        let progress = capture(client, request, Disk::folder(out)?, interrupted).await?;
+        if self.recording.is_none() {
+            download(client, name, Some(out.join("drive.log")), false).await?;
+        }
+        Ok(progress)
+    }
+}
+
+fn say(progress: impl Display) {
+    eprintln!("{}", printable(&progress.to_string()));
+}
+
+/// The hero or else the first vehicle, and the stand-in's dialect if the recording needs another.
+fn examine(file: &Path) -> Result<(By, Option<String>)> {
+    let wide = carlad_recording::info(Reader::open(file)?)?.width == Some(Width::F64);
+    let actors = carlad_recording::actors(Reader::open(file)?)?.rows;
+    let vehicles =
+        actors.iter().map(|actor| &actor.spawn).filter(|it| it.kind == ActorKind::Vehicle);
+    let hero =
+        vehicles.min_by_key(|spawn| !spawn.is_hero()).context("it has no vehicle to follow")?;
+    Ok((By::Id(hero.id), wide.then(|| "0.10.0".into())))
+}
+
+/// Each run gets a folder of its own, so that none destroys anything.
+fn fresh_folder() -> Result<PathBuf> {
+    let advice = || format!("cannot make a folder in ./{FOLDER}; run the demo somewhere else");
+    fs::create_dir_all(FOLDER).with_context(advice)?;
+    let mut run = 1;
+    loop {
+        let folder = Path::new(FOLDER).join(format!("run-{run}"));
+        match fs::create_dir(&folder) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => run += 1,
+            made => return made.map(|()| folder).with_context(advice),
+        }
+    }
+}
+
+/// A camera behind the car and a lidar on its roof, each saved every `period` seconds.
+fn sensors(period: f64) -> Vec<v1::SensorSpec> {
+    let sensor =
+        |id: &str, blueprint: &str, [x, z, pitch]: [f64; 3], own: &[(&str, &dyn Display)]| {
+            v1::SensorSpec {
+                id: id.into(),
+                blueprint: blueprint.into(),
+                attributes: attributes(&[own, &[("sensor_tick", &period)]].concat()),
+                pose: Some(v1::Pose {
+                    location: Some(v1::Vector3 { x, y: 0.0, z }),
+                    rotation: Some(v1::Rotation { pitch, ..Default::default() }),
+                }),
+                ..Default::default()
+            }
+        };
+    vec![
+        sensor(
+            "camera",
+            "sensor.camera.rgb",
+            [-7.0, 4.0, -14.0],
+            &[("image_size_x", &640), ("image_size_y", &360), ("fov", &80)],
+        ),
+        sensor(
+            "lidar",
+            "sensor.lidar.ray_cast",
+            [0.0, 2.5, 0.0],
+            &[("range", &50), ("points_per_second", &100_000), ("rotation_frequency", &RATE_HZ)],
+        ),
+    ]
+}
+
+fn attributes(pairs: &[(&str, &dyn Display)]) -> BTreeMap<String, String> {
+    pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+}
+
+fn summary(progress: &v1::CaptureProgress, pictures: usize, out: &Path, standin: bool) -> String {
+    let (frames, size, out) =
+        (progress.frame_count, HumanBytes(progress.size_bytes), out.display());
+    let simulator = if standin {
+        "\n\nThe simulator was carlad's stand-in, which is not CARLA: it draws boxes on a plane.\n\
+         Set CARLA_TARGET to a CARLA install to run the same job there."
+    } else {
+        ""
+    };
+    format!(
+        "\nReplayed {frames} frames with none missing, and left nothing running. {out} ({size}) has:\n  \
+         camera/        {pictures} PNG pictures\n  \
+         lidar/         their point clouds, as PLY\n  \
+         actors.jsonl   every vehicle's pose and box in each frame\n  \
+         manifest.json  what was captured, and the doubts about it{simulator}"
+    )
+}
