@@ -1,1 +1,74 @@
-//! Tests of capture.
+mod datasets;
+pub mod files;
+mod refusals;
+mod stops;
+
+use std::fs::{self, File};
+
+use carlad_recording::{
+    ActorKind, Attribute, Frame, Header, PacketOrder, Pose, Position, Spawn, Vector, Width, Writer,
+};
+
+use crate::support::{Daemon, Simulator, until};
+
+const RIG: &str = r#"
+parent = "hero"
+
+[[sensors]]
+id = "front"
+blueprint = "sensor.camera.rgb"
+pose = { x = 1.5, z = 2 }
+attributes = { image_size_x = 65, image_size_y = 48 }
+
+[[sensors]]
+id = "top"
+blueprint = "sensor.lidar.ray_cast"
+pose = { z = 2.5 }
+attributes = { points_per_second = 2000, sensor_tick = 0.2 }
+"#;
+
+const HERO_SPEED: f64 = 10.0;
+/// Taken by a traffic light, so the live id differs.
+const LATECOMER: u32 = 3;
+
+/// A daemon whose folder has `rig.toml`, and `drive.log` with 10 frames a second in Town03. The
+/// hero drives along x from 0.3 s on, and a second car joins 4 m ahead of its nose at 1 s.
+async fn studio(dialect: &str, switches: &[&str], seconds: u32) -> (Daemon, Simulator) {
+    let (daemon, simulator) = Daemon::with_standin(dialect, switches).await;
+    fs::write(daemon.path("rig.toml"), RIG).unwrap();
+    let width = if dialect == "0.10.0" { Width::F64 } else { Width::F32 };
+    let (file, header) =
+        (File::create(daemon.path("drive.log")).unwrap(), Header::new("Town03", 0));
+    let mut writer = Writer::new(file, &header, width, PacketOrder::default()).unwrap();
+    for tenth in 0..=seconds * 10 {
+        let mut frame = Frame::at(f64::from(tenth) / 10.0);
+        for (id, role, from, lead) in [(50, "hero", 3, 0.0), (LATECOMER, "other", 10, 8.8)] {
+            let location = Vector { x: HERO_SPEED * frame.time + lead, y: 1.75, z: 0.0 };
+            let pose = Pose { location, ..Pose::default() };
+            frame.spawns.extend((tenth == from).then(|| car(id, role, pose)));
+            frame.positions.extend((tenth >= from).then_some(Position { id, pose }));
+        }
+        writer.write(&frame).unwrap();
+    }
+    writer.finish().unwrap();
+    (daemon, simulator)
+}
+
+fn car(id: u32, role: &str, pose: Pose) -> Spawn {
+    let role = Attribute { key: "role_name".into(), value: role.into(), type_code: 3 };
+    let (kind, blueprint) = (ActorKind::Vehicle, "vehicle.tesla.model3".into());
+    Spawn { id, kind, pose, blueprint, attributes: vec![role], ..Spawn::default() }
+}
+
+fn capture<'a>(out: &'a str, more: &[&'a str]) -> Vec<&'a str> {
+    [&["capture", "sim", "drive.log", "--rig", "rig.toml", "--out", out], more].concat()
+}
+
+async fn is_clean(simulator: &Simulator) -> bool {
+    let left = [simulator.live("sensor."), simulator.live("vehicle.")].concat();
+    left.is_empty() && !simulator.is_synchronous().await
+}
+
+async fn until_clean(simulator: &Simulator) {
+    until("the world is as it was", async || is_clean(simulator).await).await;
+}

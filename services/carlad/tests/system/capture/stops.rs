@@ -1,0 +1,117 @@
+//! However a capture stops, what is on the disk is valid and says that it is a part.
+
+use std::{fs, process::Stdio};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use serde_json::Value;
+use tokio::process::{Child, Command};
+
+use super::{capture, files::*, studio, until_clean};
+use crate::support::{CARLAD, Daemon, ran, soon, until};
+
+const OUTS: [&str; 2] = ["out", "out.mcap"];
+/// With `SECONDS`, more frames than a test will ever wait for.
+const FAST: [&str; 2] = ["--rate", "1000"];
+const SECONDS: u32 = 300;
+
+/// Starts a capture, and returns when it has written a few frames.
+async fn under_way(daemon: &Daemon, out: &str) -> Child {
+    let child = daemon.command(&capture(out, &FAST)).stderr(Stdio::piped()).spawn().unwrap();
+    let manifest =
+        daemon.path(if out == "out" { "out/manifest.json" } else { "out.manifest.json" });
+    until("frames are written", async || {
+        manifest.exists() && number(&json(&manifest)["frame_count"]) >= 3.0
+    })
+    .await;
+    child
+}
+
+/// The manifest of a valid part, whose size the command's error must give.
+fn part(daemon: &Daemon, out: &str, error: &str) -> Value {
+    let path = daemon.path(out);
+    let manifest = if out == "out" { checked_folder(&path) } else { checked_mcap(&path).0 };
+    let (frames, planned) = (&manifest["frame_count"], &manifest["planned_frame_count"]);
+    assert!(manifest["complete"] == false && number(frames) >= 3.0, "{manifest}");
+    assert!(error.contains(&format!("{out} holds {frames} of {planned} frames")), "{error}");
+    manifest
+}
+
+async fn failure(child: Child) -> String {
+    let output = soon(child.wait_with_output()).await.unwrap();
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[tokio::test]
+async fn ctrl_c() {
+    let (daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
+    for out in OUTS {
+        let child = under_way(&daemon, out).await;
+        kill(Pid::from_raw(child.id().unwrap() as i32), Signal::SIGINT).unwrap();
+        part(&daemon, out, &failure(child).await);
+        until_clean(&simulator).await;
+    }
+}
+
+#[tokio::test]
+async fn a_killed_client_leaves_a_clean_world() {
+    let (daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
+    under_way(&daemon, "out").await.kill().await.unwrap();
+    until_clean(&simulator).await;
+    assert_eq!(json(daemon.path("out/manifest.json"))["complete"], false);
+}
+
+#[tokio::test]
+async fn a_killed_daemon() {
+    let (mut daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
+    for out in OUTS {
+        let child = under_way(&daemon, out).await;
+        daemon.kill_and_restart().await;
+        part(&daemon, out, &failure(child).await);
+        until_clean(&simulator).await;
+        daemon.server_in("sim", carlad_api::v1::server::State::Ready).await;
+    }
+}
+
+#[tokio::test]
+async fn a_crashed_simulator() {
+    for out in OUTS {
+        let (daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
+        let child = under_way(&daemon, out).await;
+        simulator.crash("Fatal error", 1).unwrap();
+        assert!(part(&daemon, out, &failure(child).await)["error"].is_string());
+        assert!(out == "out" || checked_mcap(&daemon.path(out)).1, "it is still indexed");
+    }
+}
+
+#[tokio::test]
+async fn another_client_that_changes_the_speed() {
+    let (daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
+    let child = under_way(&daemon, "out").await;
+    daemon.cli(&["replay", "speed", "sim", "--factor", "3"]).await.ok();
+    let manifest = part(&daemon, "out", &failure(child).await);
+    assert!(manifest["error"].to_string().contains("changed its speed"), "{manifest}");
+    until_clean(&simulator).await;
+}
+
+/// A write that fails half-way, as on a full disk. The interop suite fills a real one.
+#[tokio::test]
+async fn a_limit_on_file_sizes() {
+    let (daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
+    for out in OUTS {
+        let mut limited = Command::new("sh");
+        limited
+            .args(["-c", "ulimit -f 200 && exec \"$@\"", "sh", CARLAD])
+            .args(capture(out, &FAST));
+        limited.env("CARLAD_ADDR", &daemon.options.address).current_dir(&daemon.folder);
+        let ran = ran(limited.kill_on_drop(true)).await;
+        part(&daemon, out, &ran.err);
+        ran.fails(1, "File too large");
+        until_clean(&simulator).await;
+    }
+    let hidden = |entry: fs::DirEntry| entry.file_name().to_string_lossy().starts_with('.');
+    assert!(!fs::read_dir(daemon.path("out")).unwrap().flatten().any(hidden));
+}
