@@ -33,7 +33,8 @@ async fn main() -> Result<()> {
     images.next().await?;
 
     let found = client.settings().await?;
-    let stepped = Settings { synchronous_mode: true, fixed_delta_seconds: Some(0.05), ..found.clone() };
+    let stepped =
+        Settings { synchronous_mode: true, fixed_delta_seconds: Some(0.05), ..found.clone() };
     client.set_settings(&stepped).await?;
     step(&client, &mut states, &mut images, 10).await?;
     let before = cpu_time()?;

@@ -8,7 +8,10 @@ use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use tokio::sync::MutexGuard;
 
-use super::{Lease, Record, handle::{Undo, clock_owned}};
+use super::{
+    Lease, Record,
+    handle::{Undo, clock_owned},
+};
 use crate::Result;
 
 /// An extra attribute that holds the lease's ID. It finds an actor whose id we never learnt, and

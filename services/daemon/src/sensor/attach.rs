@@ -42,7 +42,9 @@ pub(crate) async fn attach(
         let parent = match (sibling, selector) {
             (Some((_, parent)), _) => parent.clone(),
             (None, None) => None,
-            (None, Some(by)) => simulator.find_actor(by).await.map_err(|error| about(id, &error))?,
+            (None, Some(by)) => {
+                simulator.find_actor(by).await.map_err(|error| about(id, &error))?
+            }
         };
         let place = daemon.sensors.reserve(&simulator.name, limit)?;
         let sensor = Sensor::new(lease, plan, place, daemon.sensors.counts.clone());

@@ -3,7 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use carlad_api::v1::{
-    self, StreamSensorsResponse, stream_sensors_request::Source as Named,
+    self, StreamSensorsResponse,
+    stream_sensors_request::Source as Named,
     stream_sensors_response::{Ended, Event, Started},
 };
 use futures::{Stream, StreamExt, TryStreamExt, stream};
@@ -12,10 +13,11 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{scope::Scope, 
+use super::{
     Reading, Sensor,
     handle::Heard,
     lane::{End, Lane, Next},
+    scope::Scope,
     source::Source,
     tracks::{patience, silent},
     view,
@@ -70,7 +72,12 @@ pub(crate) async fn stream(
         let lane = Lane::of_all(&wake, sensor.plan.period);
         sensor.feed(&lane);
         let counted = limited && (events_alone || sensor.kind.is_periodic());
-        Tap { sensor: sensor.clone(), lane, left: counted.then_some(request.frame_limit), suspect: false }
+        Tap {
+            sensor: sensor.clone(),
+            lane,
+            left: counted.then_some(request.frame_limit),
+            suspect: false,
+        }
     };
     let started = Event::Started(Started {
         lease: Some(source.lease.view()),

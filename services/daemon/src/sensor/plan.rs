@@ -71,7 +71,9 @@ pub(super) async fn plan_rig(
 /// Why cameras cannot work in this world, if so.
 async fn blindness(simulator: &Simulator) -> Result<Option<&'static str>> {
     if !simulator.origin().renders() {
-        return Ok(Some("a camera would crash a server that runs with -nullrhi; start one without"));
+        return Ok(Some(
+            "a camera would crash a server that runs with -nullrhi; start one without",
+        ));
     }
     let off = simulator.client()?.settings().await?.no_rendering_mode;
     Ok(off.then_some("a camera sends nothing in a world with no_rendering set; clear that setting"))
@@ -87,7 +89,8 @@ async fn plan(simulator: &Simulator, spec: v1::SensorSpec, blind: Option<&str>) 
         )));
     }
     let mut description = simulator.describe(blueprint, &spec.attributes).await?;
-    let kind = kind.ok_or_else(|| invalid(format!("{blueprint} is no sensor that carlad reads")))?;
+    let kind =
+        kind.ok_or_else(|| invalid(format!("{blueprint} is no sensor that carlad reads")))?;
     if let Some(why) = blind.filter(|_| kind.is_camera()) {
         return Err(Error::new(ErrorReason::UnsupportedBySimulator, why));
     }
@@ -111,7 +114,9 @@ fn check_ranges(description: &Description) -> Result<()> {
     for (name, range) in RANGES {
         if let Some(value) = number(description, name).filter(|value| !range.contains(value)) {
             let (least, most) = range.into_inner();
-            return Err(invalid(format!("{name} is {value}; give a number from {least} to {most}")));
+            return Err(invalid(format!(
+                "{name} is {value}; give a number from {least} to {most}"
+            )));
         }
     }
     match image_size(description) {

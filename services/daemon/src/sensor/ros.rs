@@ -41,7 +41,9 @@ fn name_of(actor: &Actor) -> Option<String> {
     Some(match actor.description.attribute(NAME)? {
         "" => format!("actor{}", actor.id),
         // Older builds default to the blueprint's id, and make a name of that.
-        name if name == actor.type_id() && name.contains("vehicle") => format!("vehicle{}", actor.id),
+        name if name == actor.type_id() && name.contains("vehicle") => {
+            format!("vehicle{}", actor.id)
+        }
         name if name == actor.type_id() => format!("{}__", name.rsplit('.').next()?),
         name => name.into(),
     })

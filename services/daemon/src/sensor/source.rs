@@ -22,7 +22,9 @@ pub(super) struct Source {
 impl Source {
     pub(super) fn lease(daemon: &Daemon, name: &str, rig: Option<v1::Rig>) -> Result<Self> {
         if rig.is_some() {
-            return Err(Error::invalid("a rig goes with a server; on a lease, use AttachRig first"));
+            return Err(Error::invalid(
+                "a rig goes with a server; on a lease, use AttachRig first",
+            ));
         }
         Ok(Self { lease: daemon.leases.active(name)?, hold: None })
     }

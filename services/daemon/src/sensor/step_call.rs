@@ -10,12 +10,8 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio::{sync::mpsc, time::Instant};
 use tracing::Instrument;
 
-use super::{scope::Scope, Bundle, Cast, StepOptions, Stepper, source::Source, view};
-use crate::{
-    Error, Result, convert,
-    daemon::Daemon,
-    lease::Lease,
-};
+use super::{Bundle, Cast, StepOptions, Stepper, scope::Scope, source::Source, view};
+use crate::{Error, Result, convert, daemon::Daemon, lease::Lease};
 
 /// Frames without sensors are cued in batches, which grow while they take less than this. So a
 /// slow simulator gets one cue at a time, and a teardown never finds many outstanding.
@@ -45,7 +41,8 @@ pub(crate) async fn step(
     daemon: &Arc<Daemon>,
     request: v1::StepRequest,
 ) -> Result<impl Stream<Item = Result<StepResponse>> + use<>> {
-    let command = |(id, control)| Ok(Command::VehicleControl(id, convert::vehicle_control(control)?));
+    let command =
+        |(id, control)| Ok(Command::VehicleControl(id, convert::vehicle_control(control)?));
     let order = Order {
         count: request.count.max(1),
         options: StepOptions::new(request.fixed_delta_seconds, request.sensor_timeout_seconds)?,

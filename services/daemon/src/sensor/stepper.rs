@@ -9,17 +9,13 @@ use tokio::{
     time::{Instant, sleep_until, timeout},
 };
 
-use super::{scope::Scope, 
+use super::{
     Reading,
+    scope::Scope,
     ticker::{Ticker, rival},
     tracks::{Tracks, patience, silent},
 };
-use crate::{
-    Error, Result,
-    daemon::Daemon,
-    lease::Lease,
-    simulator::WorldFeed,
-};
+use crate::{Error, Result, daemon::Daemon, lease::Lease, simulator::WorldFeed};
 
 const DEFAULT_DELTA_SECONDS: f64 = 0.05;
 const DELTA_SECONDS: std::ops::RangeInclusive<f64> = 1e-4..=10.0;

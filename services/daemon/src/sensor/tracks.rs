@@ -61,7 +61,9 @@ impl Tracks {
     /// A sensor whose subscription may not have taken effect.
     pub(super) fn cold(&self) -> Option<&Sensor> {
         let mut sensors = self.tracks.iter().map(|track| &*track.sensor);
-        sensors.find(|sensor| sensor.plan.period.is_some() && matches!(sensor.heard(), Some(Heard::Never(_))))
+        sensors.find(|sensor| {
+            sensor.plan.period.is_some() && matches!(sensor.heard(), Some(Heard::Never(_)))
+        })
     }
 
     pub(super) async fn warm(&self) {

@@ -32,7 +32,9 @@ impl SensorArgs {
     pub async fn run(self, common: &Common) -> Result<()> {
         match self.command {
             SensorCommand::Stream(args) => args.run(common).await,
-            SensorCommand::Blueprints { server, prefix } => blueprints(common, server, prefix).await,
+            SensorCommand::Blueprints { server, prefix } => {
+                blueprints(common, server, prefix).await
+            }
         }
     }
 }

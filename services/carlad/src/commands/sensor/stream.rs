@@ -64,7 +64,8 @@ impl StreamArgs {
         // It outlives the work, so that the release below is what ends the lease.
         let mut _hold = None;
         let work = async {
-            let name = lease.insert(client.leases().acquire_lease(request).await?.into_inner().name);
+            let name =
+                lease.insert(client.leases().acquire_lease(request).await?.into_inner().name);
             let holding = v1::HoldLeaseRequest { name: name.clone() };
             _hold = Some(client.leases().hold_lease(holding).await?);
             attach(&client, name.clone(), rig).await?;
@@ -148,7 +149,8 @@ impl StreamArgs {
 }
 
 async fn attach(client: &Client, lease: String, rig: v1::Rig) -> Result<()> {
-    let attached = client.sensors().attach_rig(v1::AttachRigRequest { lease, rig: Some(rig) }).await?;
+    let attached =
+        client.sensors().attach_rig(v1::AttachRigRequest { lease, rig: Some(rig) }).await?;
     for topic in attached.into_inner().sensors.iter().flat_map(|sensor| &sensor.ros_topics) {
         eprintln!("expect the ROS 2 topic {}", printable(topic));
     }
@@ -168,7 +170,8 @@ impl Printer {
         frame.data.clear();
         self.output.show(&frame, |frame| {
             let v1::Frame { sensor_id, number, time_seconds, dropped, .. } = frame;
-            let lost = if *dropped > 0 { format!("  ({dropped} lost before)") } else { String::new() };
+            let lost =
+                if *dropped > 0 { format!("  ({dropped} lost before)") } else { String::new() };
             format!("frame {number}  {time_seconds:.3} s  {sensor_id}  {}{lost}", summary(frame))
         })
     }

@@ -115,7 +115,9 @@ impl<M: Message + Into<Parts<M>>> http_body::Body for SharedBody<M> {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
         let Self { messages, small, large, status } = self.get_mut();
-        while let Some(open) = messages.as_mut().filter(|_| large.is_none() && small.len() < SMALL_BYTES) {
+        while let Some(open) =
+            messages.as_mut().filter(|_| large.is_none() && small.len() < SMALL_BYTES)
+        {
             match open.poll_next_unpin(context) {
                 Poll::Ready(Some(Ok(message))) => match message.into().encode(small) {
                     data if data.len() < SMALL_BYTES => small.extend_from_slice(&data),
@@ -146,7 +148,8 @@ where
     M: Message + Into<Parts<M>> + 'static,
 {
     let (metadata, messages, mut extensions) = response.into_parts();
-    let body = SharedBody { messages: Some(messages), small: BytesMut::new(), large: None, status: None };
+    let body =
+        SharedBody { messages: Some(messages), small: BytesMut::new(), large: None, status: None };
     extensions.insert(Replacement(Arc::new(Body::new(body).into())));
     Response::from_parts(metadata, stream::empty().boxed(), extensions)
 }
@@ -185,7 +188,10 @@ mod tests {
 
     use super::*;
 
-    fn check<M: Message + Into<Parts<M>> + Default + Clone + PartialEq + Debug>(message: M, data: &Bytes) {
+    fn check<M: Message + Into<Parts<M>> + Default + Clone + PartialEq + Debug>(
+        message: M,
+        data: &Bytes,
+    ) {
         let mut bytes = BytesMut::new();
         let large = message.clone().into().encode(&mut bytes);
         assert_eq!(large.as_ptr(), data.as_ptr(), "the data was copied");

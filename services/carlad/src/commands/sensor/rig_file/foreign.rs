@@ -27,25 +27,34 @@ const NOT_SIMULATED: [&str; 5] = [
 
 /// What the Leaderboard sets by itself, where that is not CARLA's default.
 const LEADERBOARD_PRESETS: [(&str, &[(&str, &str)]); 3] = [
-    ("sensor.lidar.ray_cast", &[
-        ("range", "85"),
-        ("channels", "64"),
-        ("points_per_second", "600000"),
-        ("rotation_frequency", "10"),
-    ]),
-    ("sensor.other.gnss", &[
-        ("noise_alt_stddev", "0.000005"),
-        ("noise_lat_stddev", "0.000005"),
-        ("noise_lon_stddev", "0.000005"),
-    ]),
-    ("sensor.other.imu", &[
-        ("noise_accel_stddev_x", "0.001"),
-        ("noise_accel_stddev_y", "0.001"),
-        ("noise_accel_stddev_z", "0.015"),
-        ("noise_gyro_stddev_x", "0.001"),
-        ("noise_gyro_stddev_y", "0.001"),
-        ("noise_gyro_stddev_z", "0.001"),
-    ]),
+    (
+        "sensor.lidar.ray_cast",
+        &[
+            ("range", "85"),
+            ("channels", "64"),
+            ("points_per_second", "600000"),
+            ("rotation_frequency", "10"),
+        ],
+    ),
+    (
+        "sensor.other.gnss",
+        &[
+            ("noise_alt_stddev", "0.000005"),
+            ("noise_lat_stddev", "0.000005"),
+            ("noise_lon_stddev", "0.000005"),
+        ],
+    ),
+    (
+        "sensor.other.imu",
+        &[
+            ("noise_accel_stddev_x", "0.001"),
+            ("noise_accel_stddev_y", "0.001"),
+            ("noise_accel_stddev_z", "0.015"),
+            ("noise_gyro_stddev_x", "0.001"),
+            ("noise_gyro_stddev_y", "0.001"),
+            ("noise_gyro_stddev_z", "0.001"),
+        ],
+    ),
 ];
 
 /// A sensor, a vehicle, or the whole file.
@@ -77,7 +86,8 @@ pub fn parse(text: &str, is_list: bool, notes: &mut Vec<String>) -> Result<v1::R
         serde_json::from_str(text)?
     };
     let is_leaderboard = file.kind.is_empty() && file.objects.is_empty();
-    let objects = if file.objects.is_empty() { vec![file] } else { std::mem::take(&mut file.objects) };
+    let objects =
+        if file.objects.is_empty() { vec![file] } else { std::mem::take(&mut file.objects) };
     let carriers = objects.iter().filter(|object| !object.sensors.is_empty()).count();
 
     let mut rig = v1::Rig::default();

@@ -65,7 +65,10 @@ fn a_leaderboard_list_gets_its_presets_and_loses_its_pseudo_sensors() {
     };
     assert_eq!([&lidar.attributes["range"], &lidar.attributes["channels"]], ["85", "16"]);
     assert_eq!(Vec::from_iter(radar.attributes.keys()), ["horizontal_fov", "vertical_fov"]);
-    assert_eq!(notes, ["skipped speed (sensor.speedometer), for which the simulator sends no data"]);
+    assert_eq!(
+        notes,
+        ["skipped speed (sensor.speedometer), for which the simulator sends no data"]
+    );
 }
 
 #[test]
@@ -74,7 +77,10 @@ fn several_vehicles_and_a_fixed_sensor_keep_their_own_parents() {
     let car = |id| json!({"type": "vehicle.*", "id": id, "sensors": [imu]});
     let rig = rig(json!({"objects": [imu, car("a"), car("b")]}));
     let found: Vec<_> = rig.sensors.iter().map(|it| (it.id.as_str(), it.parent.clone())).collect();
-    assert_eq!(found, [("imu", None), ("a_imu", selector("a").ok()), ("b_imu", selector("b").ok())]);
+    assert_eq!(
+        found,
+        [("imu", None), ("a_imu", selector("a").ok()), ("b_imu", selector("b").ok())]
+    );
     assert_eq!(rig.parent, None);
 }
 
