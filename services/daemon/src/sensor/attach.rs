@@ -33,6 +33,7 @@ pub(crate) async fn attach(
         return Err(Error::new(ErrorReason::UnsupportedBySimulator, message));
     }
     let mut change = lease.change().await?;
+    lease.rig.sweep(simulator.current_episode().await?.id);
     let taken = lease.rig.present().iter().map(|sensor| sensor.id.clone()).collect();
 
     let mut planned: Vec<(Arc<Sensor>, Option<Actor>)> = Vec::new();

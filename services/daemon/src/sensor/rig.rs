@@ -6,7 +6,7 @@ use carlad_api::v1::{ErrorReason, sensor::State};
 use carlad_wire::ActorId;
 use parking_lot::Mutex;
 
-use super::{Sensor, handle::Placement, lane::End, stepper::Session};
+use super::{Sensor, handle::Placement, lane::End, plan::about, stepper::Session};
 use crate::{Error, Result, names::suggestion, simulator::Simulator};
 
 /// How many sensors that are gone stay listed, so that their owner can learn why.
@@ -65,6 +65,16 @@ impl Rig {
         sensors.extend_from_slice(new);
     }
 
+    /// Retires the sensors of other episodes, whose closed streams may not have been noticed yet.
+    pub(super) fn sweep(&self, episode: u64) {
+        for sensor in self.present() {
+            let Placement { actor, episode: its_own, .. } = sensor.placement();
+            if actor != 0 && its_own != episode {
+                sensor.retire(End::Failed(about(&sensor.id, &map_loaded())));
+            }
+        }
+    }
+
     pub(super) fn session(&self) -> Arc<tokio::sync::Mutex<Session>> {
         self.session.lock().clone()
     }
@@ -94,7 +104,7 @@ impl Rig {
                     }
                 }
                 Err(error) if !error.is_episode_not_ready() => return Err(Error::from(error)),
-                _ => (ErrorReason::EpisodeChanged, "a map load destroyed it"),
+                _ => return Ok(map_loaded()),
             };
             Ok(Error::new(reason, format!("{message}; attach it again")))
         };
@@ -106,4 +116,8 @@ impl Rig {
             Err(unknown) => (unknown, false),
         }
     }
+}
+
+fn map_loaded() -> Error {
+    Error::new(ErrorReason::EpisodeChanged, "a map load destroyed it; attach it again")
 }

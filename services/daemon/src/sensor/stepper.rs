@@ -95,10 +95,10 @@ impl Stepper {
             let message = format!("another call is stepping {}; end it first", lease.name());
             Error::new(ErrorReason::ClockOwned, message)
         })?;
-        session.tracks.check()?;
-        session.tracks.extend(lease.rig.running());
 
         let (ticker, settings) = scope.run(look(lease, options)).await??;
+        lease.rig.sweep(ticker.episode);
+        session.tracks.follow(lease.rig.running())?;
         let delta = options.delta(&settings);
         let ready = lease.owns_clock()
             && settings.synchronous_mode

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use carlad_api::v1::ErrorReason;
+use carlad_api::v1::{ErrorReason, sensor::State};
 use tokio::{
     sync::Notify,
     time::{Instant, timeout_at},
@@ -35,8 +35,15 @@ struct Track {
 }
 
 impl Tracks {
-    /// Takes in those of the sensors that are new.
-    pub(super) fn extend(&mut self, sensors: Vec<Arc<Sensor>>) {
+    /// Follows these sensors from now on. Fails once for any that failed since the last step,
+    /// unless another has taken its ID.
+    pub(super) fn follow(&mut self, sensors: Vec<Arc<Sensor>>) -> Result<()> {
+        let has_ended = |track: &mut Track| track.sensor.state() != State::Running;
+        let ended: Vec<_> = self.tracks.extract_if(.., has_ended).map(|it| it.sensor).collect();
+        let mut missed = ended.iter().filter(|old| sensors.iter().all(|new| new.id != old.id));
+        if let Some(failure) = missed.find_map(|sensor| sensor.failure()) {
+            return Err(failure);
+        }
         for sensor in sensors {
             if self.tracks.iter().all(|track| !Arc::ptr_eq(&track.sensor, &sensor)) {
                 let lane = match sensor.plan.period {
@@ -47,6 +54,7 @@ impl Tracks {
                 self.tracks.push(Track { sensor, lane, last: None });
             }
         }
+        Ok(())
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -145,13 +153,6 @@ impl Tracks {
             End::Asked(_) => Ok(()),
             End::Failed(error) => Err(error),
         }
-    }
-
-    /// Reports the sensors that failed since the last step, all at once, and forgets them.
-    pub(super) fn check(&mut self) -> Result<()> {
-        let ended = self.tracks.extract_if(.., |track| track.sensor.failure().is_some());
-        let failures: Vec<_> = ended.filter_map(|track| track.sensor.failure()).collect();
-        failures.into_iter().next().map_or(Ok(()), Err)
     }
 }
 

@@ -88,7 +88,8 @@ async fn only_the_chosen_sensors_are_streamed() {
 #[tokio::test]
 async fn a_stream_says_why_it_ends() {
     for reason in [EpisodeChanged, LeaseEnded, SensorSilent] {
-        let (daemon, simulator, lease) = leased(&["--standin-silent-sensor", IMU]).await;
+        let (daemon, simulator, lease) =
+            leased(&["--standin-silent-sensor=sensor.other.imu"]).await;
         attach(&daemon, &lease, fixed([spec(IMU, &[])])).await.unwrap();
         let subscribed = |event: &_| matches!(event, carlad_standin::Event::Subscribe { .. });
         crate::support::until("it listens", async || simulator.events().iter().any(subscribed))

@@ -76,7 +76,8 @@ async fn the_next_tick_waits_for_the_reader() {
 
 #[tokio::test]
 async fn a_silent_sensor_times_out_by_name() {
-    let (daemon, simulator) = Daemon::with_standin("", &["--standin-silent-sensor", GNSS]).await;
+    let (daemon, simulator) =
+        Daemon::with_standin("", &["--standin-silent-sensor=sensor.other.gnss"]).await;
     let rig = fixed([v1::SensorSpec { id: "roof".into(), ..spec(GNSS, &[]) }, spec(IMU, &[])]);
     let request = v1::StepRequest { sensor_timeout_seconds: 0.3, ..carried_steps(rig, 1) };
     let outcome = step(&daemon, request).await;
@@ -100,6 +101,20 @@ async fn a_stopped_sensor_drops_out_and_a_destroyed_one_is_reported_once() {
     simulator.client().await.destroy(sensors[1].actor_id).await.unwrap();
     assert!(refused(ids().await, SensorDestroyed).contains("gnss"));
     assert_eq!(ids().await.unwrap(), ["rgb"]);
+}
+
+#[tokio::test]
+async fn a_rig_is_attached_again_straight_after_a_map_load() {
+    let (daemon, _, lease) = leased(&[]).await;
+    let named = |index| v1::SensorSpec { id: format!("imu{index}"), ..spec(IMU, &[]) };
+    for _repeat in 0..2 {
+        attach(&daemon, &lease, fixed((0..12).map(named))).await.unwrap();
+        assert_eq!(step(&daemon, steps(&lease, 1)).await.unwrap()[0].1.len(), 12);
+        let load = v1::LoadMapRequest { lease: lease.clone(), ..Default::default() };
+        daemon.world().load_map(load).await.unwrap();
+    }
+    refused(step(&daemon, steps(&lease, 1)).await, EpisodeChanged);
+    assert_eq!(step(&daemon, steps(&lease, 1)).await.unwrap()[0].1, []);
 }
 
 #[tokio::test]
