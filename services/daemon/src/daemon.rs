@@ -1,13 +1,24 @@
 //! The parts of a running daemon, from recovery to shutdown.
 
-use std::{fs, sync::Arc};
+use std::{
+    fs::{self, File, Permissions},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
+use futures::{Stream, stream};
+use tokio_stream::wrappers::WatchStream;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Config, Error, Result,
     journal::Journal,
     lease::{Lease, Leases},
+    metrics::Metrics,
+    pool::Pools,
     replay::Replays,
     sensor::Sensors,
     server::Servers,
@@ -18,8 +29,10 @@ use crate::{
 #[derive(Debug)]
 pub(crate) struct Daemon {
     pub config: Arc<Config>,
-    pub servers: Servers,
+    pub servers: Arc<Servers>,
     pub leases: Leases,
+    pub pools: Pools,
+    pub metrics: Arc<Metrics>,
     pub store: Store,
     pub replays: Replays,
     pub sensors: Sensors,
@@ -38,14 +51,18 @@ impl Daemon {
     /// Opens the state folder, and takes over what an earlier daemon left in it.
     pub(crate) async fn open(mut config: Config) -> Result<Self> {
         let folder = &config.state_dir;
-        config.state_dir = (fs::create_dir_all(folder).and_then(|()| folder.canonicalize()))
+        config.state_dir = make_state_folder(folder)
             .map_err(|error| Error::storage(format_args!("make {}", folder.display()), &error))?;
         let config = Arc::new(config);
         let journal = Arc::new(Journal::open(&config.state_dir)?);
-        let servers = Servers::recover(config.clone(), journal.clone())?;
-        let leases = Leases::recover(config.clone(), journal, &servers).await?;
+        let servers = Arc::new(Servers::recover(config.clone(), journal.clone())?);
+        let metrics = Arc::new(Metrics::default());
+        let leases =
+            Leases::recover(config.clone(), journal, servers.clone(), metrics.clone()).await?;
         let store = Store::open(&config, servers.launcher().run_as())?;
         Ok(Self {
+            pools: Pools::new(&config),
+            metrics,
             config,
             servers,
             leases,
@@ -76,9 +93,47 @@ impl Daemon {
         Ok(Access { simulator: lease.simulator.clone(), lease: Some(lease) })
     }
 
+    /// Yields at once, and after each change of a server or of the leases.
+    pub(crate) fn changes(&self) -> impl Stream<Item = ()> + Unpin + use<> {
+        let servers = WatchStream::new(self.servers.changes());
+        stream::select(servers, WatchStream::from_changes(self.leases.changes()))
+    }
+
+    /// Takes no new lease, and waits for the current ones as long as is configured.
+    pub(crate) async fn drain(&self) {
+        self.leases.close();
+        let seconds = self.config.drain_seconds;
+        if seconds == 0 {
+            return;
+        }
+        tracing::info!(seconds, "draining; a second signal ends the wait");
+        let limit = Duration::from_secs(seconds.into());
+        if tokio::time::timeout(limit, self.leases.drained()).await.is_err() {
+            tracing::warn!("the time to drain is up; ending the leases that are left");
+        }
+    }
+
     pub(crate) async fn shutdown(&self) {
         self.leases.shutdown().await;
         self.servers.shutdown().await;
         self.closed.cancel();
     }
+}
+
+/// Others may pass through it, as a simulator's user must reach the recordings, but read nothing.
+fn make_state_folder(folder: &Path) -> io::Result<PathBuf> {
+    let restrict = |path: &Path, mode| fs::set_permissions(path, Permissions::from_mode(mode));
+    if !folder.exists() {
+        fs::create_dir_all(folder)?;
+        restrict(folder, 0o711)?;
+    }
+    let logs = folder.join("servers");
+    fs::create_dir_all(&logs)?;
+    restrict(&logs, 0o700)?;
+    // SQLite gives its other files the mode of the database.
+    for path in ["journal.sqlite", "lock"].map(|name| folder.join(name)) {
+        File::options().create(true).append(true).open(&path)?;
+        restrict(&path, 0o600)?;
+    }
+    folder.canonicalize()
 }

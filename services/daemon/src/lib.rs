@@ -1,14 +1,18 @@
 //! The carlad daemon: servers, leases, replay and sensors behind gRPC.
 
+mod auth;
 mod capture;
 mod config;
 mod convert;
 mod daemon;
 mod error;
 mod grpc;
+mod health;
 mod journal;
 mod lease;
+mod metrics;
 mod names;
+mod pool;
 mod replay;
 mod ros;
 mod sensor;
@@ -18,6 +22,7 @@ mod simulator;
 mod store;
 mod world;
 
+pub use auth::Token;
 pub use config::{Config, Limits, SimulatorConfig};
 pub use error::{Error, Result};
 pub use replay::ReplayConfig;

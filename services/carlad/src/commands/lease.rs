@@ -1,10 +1,13 @@
 //! `carlad lease`.
 
-use anyhow::Result;
-use carlad_api::v1;
-use clap::{Args, Subcommand};
+use std::time::Duration;
 
-use crate::cli::Common;
+use anyhow::Result;
+use carlad_api::v1::{self, acquire_lease_request::Target};
+use clap::{Args, Subcommand};
+use tonic::Request;
+
+use crate::{cli::Common, output::fields};
 
 #[derive(Debug, Args)]
 pub struct LeaseArgs {
@@ -14,24 +17,66 @@ pub struct LeaseArgs {
 
 #[derive(Debug, Subcommand)]
 enum LeaseCommand {
+    /// Lease a server of a pool, or a named one
+    Acquire(AcquireArgs),
+    /// Give a lease its whole lifetime again
+    Renew { name: String },
+    /// End a lease: stop its streams, destroy its actors, restore the settings
+    Release { name: String },
     /// List who holds what
     List {
         /// Only this server's leases
         server: Option<String>,
     },
-    /// End a lease: stop its streams, destroy its actors, restore the settings
-    Release { name: String },
+    /// List the daemon's pools
+    Pools,
+}
+
+#[derive(Debug, Args)]
+struct AcquireArgs {
+    /// The pool to lease from [default: the daemon's first]
+    #[arg(long, value_name = "NAME")]
+    pool: Option<String>,
+    /// Lease this server instead of one from a pool
+    #[arg(long, value_name = "NAME", conflicts_with = "pool")]
+    server: Option<String>,
+    /// Shut other clients out of the named server, as a pool's lease always does
+    #[arg(long)]
+    exclusive: bool,
+    /// How long the lease lives without 'carlad lease renew'
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    ttl: u32,
+    /// Who holds it, for others to read
+    #[arg(long, value_name = "TEXT")]
+    holder: Option<String>,
+    /// Give up after waiting this long for the pool [default: never]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: Option<u32>,
+    /// Give up at once if the pool has nothing free
+    #[arg(long, conflicts_with = "timeout")]
+    no_wait: bool,
 }
 
 impl LeaseArgs {
     pub async fn run(self, common: &Common) -> Result<()> {
-        let mut leases = common.client()?.leases();
+        let (mut leases, output) = (common.client()?.leases(), common.output());
         match self.command {
+            LeaseCommand::Acquire(args) => {
+                output.show(leases.acquire_lease(args.into_request()).await?.get_ref(), describe)
+            }
+            LeaseCommand::Renew { name } => {
+                let lease = leases.keep_lease_alive(v1::KeepLeaseAliveRequest { name }).await?;
+                output.show(lease.get_ref(), describe)
+            }
+            LeaseCommand::Release { name } => {
+                let lease = leases.release_lease(v1::ReleaseLeaseRequest { name }).await?;
+                output.show(lease.get_ref(), |lease| {
+                    format!("{} is over, as {}", lease.name, lease.end_detail)
+                })
+            }
             LeaseCommand::List { server } => {
-                let mut request = v1::ListLeasesRequest {
-                    server: server.unwrap_or_default(),
-                    ..Default::default()
-                };
+                let server = server.unwrap_or_default();
+                let mut request = v1::ListLeasesRequest { server, ..Default::default() };
                 let mut all = Vec::new();
                 loop {
                     let page = leases.list_leases(request.clone()).await?.into_inner();
@@ -41,35 +86,62 @@ impl LeaseArgs {
                         break;
                     }
                 }
-                common.output().table(
-                    &all,
-                    ["NAME", "STATE", "SERVER", "OWNS", "HOLDER"],
-                    |lease| {
-                        let owns = if lease.exclusive {
-                            "server"
-                        } else if lease.owns_clock {
-                            "clock"
-                        } else {
-                            "-"
-                        };
-                        [
-                            &lease.name,
-                            lease.state().as_str_name(),
-                            &lease.server,
-                            owns,
-                            &lease.holder,
-                        ]
-                        .map(Into::into)
-                    },
-                )
+                output.table(&all, ["NAME", "STATE", "SERVER", "OWNS", "HOLDER"], lease_row)
             }
-            LeaseCommand::Release { name } => {
-                let lease =
-                    leases.release_lease(v1::ReleaseLeaseRequest { name }).await?.into_inner();
-                common.output().show(&lease, |lease| {
-                    format!("{} is over, as {}", lease.name, lease.end_detail)
-                })
+            LeaseCommand::Pools => {
+                let pools = leases.list_pools(v1::ListPoolsRequest {}).await?.into_inner().pools;
+                let heading = ["NAME", "SIZE", "READY", "FREE", "LEASED", "WAITING", "DETAIL"];
+                output.table(&pools, heading, pool_row)
             }
         }
     }
+}
+
+impl AcquireArgs {
+    fn into_request(self) -> Request<v1::AcquireLeaseRequest> {
+        let pool = Target::Pool(self.pool.unwrap_or_default());
+        let mut request = Request::new(v1::AcquireLeaseRequest {
+            target: Some(self.server.map_or(pool, Target::Server)),
+            exclusive: self.exclusive,
+            ttl_seconds: self.ttl.into(),
+            holder: self.holder.unwrap_or_default(),
+            no_wait: self.no_wait,
+            ..Default::default()
+        });
+        if let Some(seconds) = self.timeout {
+            request.set_timeout(Duration::from_secs(seconds.into()));
+        }
+        request
+    }
+}
+
+fn describe(lease: &v1::Lease) -> String {
+    let v1::Endpoint { host, rpc_port, traffic_manager_port, .. } =
+        lease.endpoint.clone().unwrap_or_default();
+    let traffic_manager = Some(traffic_manager_port).filter(|port| *port != 0);
+    fields([
+        ("lease", lease.name.clone()),
+        ("server", lease.server.clone()),
+        ("address", format!("{host}:{rpc_port}")),
+        ("tm port", traffic_manager.map(|port| port.to_string()).unwrap_or_default()),
+        ("ros domain", lease.ros.as_ref().map(|ros| ros.domain_id.to_string()).unwrap_or_default()),
+        ("daemon", lease.daemon_address.clone()),
+        ("expires", format!("in {:.0} s, unless it is renewed", lease.remaining_seconds)),
+    ])
+}
+
+fn lease_row(lease: &v1::Lease) -> [String; 5] {
+    let owns = match (lease.exclusive, lease.owns_clock) {
+        (true, _) => "server",
+        (false, true) => "clock",
+        (false, false) => "-",
+    };
+    [&lease.name, lease.state().as_str_name(), &lease.server, owns, &lease.holder].map(Into::into)
+}
+
+fn pool_row(pool: &v1::Pool) -> [String; 7] {
+    let v1::Pool { name, size, ready_count, free_count, leased_count, waiting_count, detail } = pool;
+    let [size, ready, free, leased, waiting] =
+        [size, ready_count, free_count, leased_count, waiting_count].map(ToString::to_string);
+    [name.clone(), size, ready, free, leased, waiting, detail.clone()]
 }

@@ -1,9 +1,9 @@
 //! `carlad serve`.
 
-use std::{fs, io::IsTerminal, net::SocketAddr, path::PathBuf};
+use std::{env, io::IsTerminal, net::SocketAddr, path::PathBuf};
 
-use anyhow::{Context, Result};
-use carlad_daemon::Config;
+use anyhow::Result;
+use carlad_daemon::{Config, Token};
 use carlad_launch::Environment;
 use clap::Args;
 use tracing_subscriber::EnvFilter;
@@ -30,6 +30,27 @@ pub struct ServeArgs {
     /// A TOML configuration file
     #[arg(long, value_name = "FILE", env = "CARLAD_CONFIG")]
     config: Option<PathBuf>,
+    /// A file with the token that callers must send [env: CARLAD_TOKEN, CARLAD_TOKEN_FILE]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// Listen off loopback with neither a token nor mutual TLS
+    #[arg(long)]
+    insecure: bool,
+    /// Also serve health alone here, without TLS or token
+    #[arg(long, value_name = "ADDR", env = "CARLAD_HEALTH_LISTEN")]
+    health_listen: Option<SocketAddr>,
+    /// Serve Prometheus metrics here, at /metrics
+    #[arg(long, value_name = "ADDR", env = "CARLAD_METRICS_LISTEN")]
+    metrics_listen: Option<SocketAddr>,
+    /// What leases call this daemon [default: the host's name]
+    #[arg(long, env = "CARLAD_NAME")]
+    name: Option<String>,
+    /// The name or address under which clients and peers reach this host
+    #[arg(long, value_name = "HOST", env = "CARLAD_ADVERTISE_HOST")]
+    advertise_host: Option<String>,
+    /// How long a shutdown waits for leases to end; a second signal cuts it short [default: 0]
+    #[arg(long, value_name = "SECONDS", env = "CARLAD_DRAIN_SECONDS")]
+    drain_seconds: Option<u32>,
 }
 
 impl ServeArgs {
@@ -40,24 +61,40 @@ impl ServeArgs {
         let listening = carlad_daemon::listen(config).await?;
         let address = listening.address();
         Output::line(if common.json {
-            serde_json::json!({ "listening": address }).to_string()
+            let (health, metrics) = (listening.health_address(), listening.metrics_address());
+            serde_json::json!({ "listening": address, "health": health, "metrics": metrics })
+                .to_string()
         } else {
             format!("carlad is listening on {address}")
         })?;
-        Ok(listening.serve(stop).await?)
+        let drain = listening.drain();
+        let drained = async {
+            stop.await;
+            // The handlers are in place by now, so listening again does not fail.
+            let Ok(again) = signals::termination() else { return };
+            tokio::select! {
+                () = drain => {}
+                () = again => {}
+            }
+        };
+        Ok(listening.serve(drained).await?)
     }
 
     /// A flag beats the environment, which beats the file.
     fn into_config(self) -> Result<Config> {
-        let mut config = match &self.config {
-            Some(path) => {
-                let read =
-                    || Ok::<_, anyhow::Error>(Config::from_toml(&fs::read_to_string(path)?)?);
-                read()
-                    .with_context(|| format!("cannot use the configuration {}", path.display()))?
-            }
-            None => Config::default(),
-        };
+        let mut config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        if let (None, Some(token)) = (&self.token_file, variable("CARLAD_TOKEN")) {
+            config.token = Some(Token::new(&token.to_string_lossy())?);
+        }
+        let token_file = self.token_file.or(variable("CARLAD_TOKEN_FILE").map(Into::into));
+        config.token_file = token_file.or(config.token_file);
+        config.insecure |= self.insecure;
+        config.health_listen = self.health_listen.or(config.health_listen);
+        config.metrics_listen = self.metrics_listen.or(config.metrics_listen);
+        config.name = self.name.unwrap_or(config.name);
+        config.advertise_host = self.advertise_host.or(config.advertise_host);
+        config.drain_seconds = self.drain_seconds.unwrap_or(config.drain_seconds);
         config.listen = self.listen.unwrap_or(config.listen);
         config.state_dir = self.state_dir.unwrap_or(config.state_dir);
         config.run_as = self.run_as.or(config.run_as);

@@ -1,30 +1,36 @@
+use std::time::Duration;
+
 use carlad_api::v1::{
-    self, ErrorReason, acquire_lease_request::Target, lease::EndReason,
+    self, acquire_lease_request::Target, lease::EndReason,
     lease_service_server::LeaseService,
 };
 use futures::{StreamExt, stream};
-use tonic::{Request, Response};
+use tonic::{Request, Response, metadata::MetadataMap};
 
 use super::{Api, Replies, Reply};
 use crate::{
     Error,
     lease::Wish,
     names::{id_in, page},
+    pool,
 };
 
 #[tonic::async_trait]
 impl LeaseService for Api {
     async fn acquire_lease(&self, request: Request<v1::AcquireLeaseRequest>) -> Reply<v1::Lease> {
-        let request = request.into_inner();
+        let patience = patience(request.metadata());
+        let (daemon, request) = (&self.0, request.into_inner());
         let wish = Wish::of(&request)?;
-        let lease = match &request.target {
-            Some(Target::Server(name)) => self.0.leases.grant(&self.0.servers.get(name)?, wish),
-            Some(Target::Pool(name)) => {
-                Err(Error::new(ErrorReason::PoolNotFound, format!("there is no pool {name:?}")))
+        Ok(Response::new(match &request.target {
+            Some(Target::Server(name)) => {
+                daemon.leases.grant(&daemon.servers.get(name)?, wish)?.view()
             }
-            None => Err(Error::invalid("name a server or a pool to lease")),
-        };
-        Ok(Response::new(lease?.view()))
+            Some(Target::Pool(name)) => {
+                pool::acquire(daemon, daemon.pools.get(name)?, &request, wish, patience).await?
+            }
+            Some(Target::Launch(spec)) => daemon.leases.launch(spec.clone(), wish).await?.view(),
+            None => Err(Error::invalid("name a server, a pool or a launch to lease"))?,
+        }))
     }
 
     async fn get_lease(&self, request: Request<v1::GetLeaseRequest>) -> Reply<v1::Lease> {
@@ -61,7 +67,11 @@ impl LeaseService for Api {
     ) -> Reply<Self::HoldLeaseStream> {
         let hold = self.0.leases.active(&request.get_ref().name)?.hold();
         let first = stream::iter([Ok(hold.lease().view())]);
-        let last = async move { hold.lease().finished().await.map(|()| hold.lease().view()) };
+        let leases = self.0.leases.clone();
+        let last = async move {
+            hold.lease().finished().await?;
+            leases.view(&hold.lease().id)
+        };
         self.streaming(first.chain(stream::once(last)))
     }
 
@@ -72,5 +82,46 @@ impl LeaseService for Api {
             lease.finished().await?;
         }
         Ok(Response::new(self.0.leases.view(&name)?))
+    }
+
+    async fn list_pools(&self, _: Request<v1::ListPoolsRequest>) -> Reply<v1::ListPoolsResponse> {
+        Ok(Response::new(v1::ListPoolsResponse { pools: self.0.pools.views(&self.0) }))
+    }
+}
+
+/// How long a call may wait, so that its answer still arrives before its deadline.
+fn patience(metadata: &MetadataMap) -> Option<Duration> {
+    let header = metadata.get("grpc-timeout")?.to_str().ok()?;
+    let (count, unit) = header.split_at_checked(header.len().checked_sub(1)?)?;
+    let unit = match unit {
+        "H" => Duration::from_secs(3600),
+        "M" => Duration::from_secs(60),
+        "S" => Duration::from_secs(1),
+        "m" => Duration::from_millis(1),
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
+        _ => return None,
+    };
+    let timeout = unit.checked_mul(count.parse().ok()?)?;
+    Some(timeout - (timeout / 4).min(Duration::from_secs(1)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_ends_a_little_before_the_deadline() {
+        for (header, millis) in [
+            ("2M", Some(119_000)),
+            ("400m", Some(300)),
+            ("2000000u", Some(1500)),
+            ("", None),
+            ("5x", None),
+        ] {
+            let mut metadata = MetadataMap::new();
+            metadata.insert("grpc-timeout", header.parse().unwrap());
+            assert_eq!(patience(&metadata), millis.map(Duration::from_millis), "{header}");
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Thin gRPC handlers: each unpacks a request, calls the daemon and packs the reply.
 
+mod gate;
 mod lease;
 mod recording;
 mod replay;
@@ -20,6 +21,7 @@ use futures::{
 use tonic::{Response, Status, service::Routes};
 use tracing::Instrument;
 
+pub(crate) use self::gate::Gate;
 use crate::{Error, Result, daemon::Daemon};
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -29,10 +31,10 @@ type Replies<T> = BoxStream<'static, Result<T, Status>>;
 #[derive(Clone, Debug)]
 struct Api(Arc<Daemon>);
 
-pub(crate) async fn routes(daemon: &Arc<Daemon>) -> Result<Routes> {
+/// Adds every service to the one for `health`.
+pub(crate) fn routes(daemon: &Arc<Daemon>, health: Routes) -> Result<Routes> {
     let api = Api(daemon.clone());
     let limit = daemon.config.limits.message_bytes;
-    let (_, health) = tonic_health::server::health_reporter();
     // Tools are split between the two versions of reflection.
     let reflection = || {
         tonic_reflection::server::Builder::configure()
@@ -41,7 +43,7 @@ pub(crate) async fn routes(daemon: &Arc<Daemon>) -> Result<Routes> {
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
     let fault = |error| Error::new(ErrorReason::InternalFault, format!("no reflection: {error}"));
-    let routes = Routes::new(health)
+    let routes = health
         .add_service(reflection().build_v1().map_err(fault)?)
         .add_service(reflection().build_v1alpha().map_err(fault)?)
         .add_service(ServerServiceServer::new(api.clone()).max_decoding_message_size(limit))

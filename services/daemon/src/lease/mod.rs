@@ -7,12 +7,14 @@
 //! Anyone may begin the end. One task for each lease, its keeper, carries it out.
 
 mod changes;
+mod dedicated;
 mod handle;
 mod keeper;
+mod recycle;
 mod reset;
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -27,10 +29,12 @@ use self::changes::Changes;
 pub(crate) use self::{
     changes::Change,
     handle::{Hold, Lease, Terms},
+    keeper::lapse_unless_confirmed,
 };
 use crate::{
     Config, Error, Result,
     journal::{Entry, Journal},
+    metrics::Metrics,
     names::{check_id, fresh_id, id_in, seconds_or},
     server::{Server, Servers},
     simulator::Simulator,
@@ -89,6 +93,8 @@ impl Wish {
 struct Table {
     live: BTreeMap<String, Arc<Lease>>,
     ended: VecDeque<v1::Lease>,
+    /// The servers that were started for one lease each.
+    dedicated: BTreeSet<String>,
     closed: bool,
 }
 
@@ -96,6 +102,8 @@ struct Table {
 pub(crate) struct Leases {
     config: Arc<Config>,
     journal: Arc<Journal>,
+    servers: Arc<Servers>,
+    metrics: Arc<Metrics>,
     table: Arc<Mutex<Table>>,
     changes: watch::Sender<()>,
 }
@@ -106,12 +114,14 @@ impl Leases {
     pub(crate) async fn recover(
         config: Arc<Config>,
         journal: Arc<Journal>,
-        servers: &Servers,
+        servers: Arc<Servers>,
+        metrics: Arc<Metrics>,
     ) -> Result<Self> {
-        let leases =
-            Self { config, journal, table: Arc::default(), changes: watch::Sender::default() };
+        let table = Table { dedicated: dedicated::recorded(&journal)?, ..Table::default() };
+        let (table, changes) = (Arc::new(table.into()), watch::Sender::default());
+        let leases = Self { config, journal, servers, metrics, table, changes };
         for (id, Record { terms, changes, ending }) in leases.journal.all()? {
-            let server = servers.get(&terms.server_id).ok();
+            let server = leases.servers.get(&terms.server_id).ok();
             let simulator = server.as_ref().and_then(|server| server.status().simulator);
             let simulator = simulator.filter(|simulator| simulator.generation == terms.generation);
             let Some(place) = server.zip(simulator) else {
@@ -131,10 +141,18 @@ impl Leases {
             }
             leases.keep(&mut leases.table.lock(), lease);
         }
+        leases.discard_unclaimed();
         Ok(leases)
     }
 
+    /// Leases a server that the caller named.
     pub(crate) fn grant(&self, server: &Arc<Server>, wish: Wish) -> Result<Arc<Lease>> {
+        self.check_unmanaged(&server.id)?;
+        self.grant_managed(server, wish)
+    }
+
+    /// Leases a server that the daemon chose.
+    pub(crate) fn grant_managed(&self, server: &Arc<Server>, wish: Wish) -> Result<Arc<Lease>> {
         let simulator = server.simulator()?;
         let view = server.status().view;
         let mut table = self.table.lock();
@@ -144,6 +162,7 @@ impl Leases {
         table.admit(&simulator, &wish, self.config.limits.leases)?;
 
         let Wish { holder, exclusive, ttl, request_id } = wish;
+        let pool_map = self.config.pool(&view.pool).map(|pool| pool.map.clone());
         let terms = Terms {
             server_id: server.id.clone(),
             generation: simulator.generation,
@@ -151,7 +170,7 @@ impl Leases {
             exclusive,
             ttl,
             request_id,
-            map: view.map,
+            map: pool_map.filter(|map| !map.is_empty()).unwrap_or(view.map),
             created: SystemTime::now(),
         };
         let record = Record { terms, changes: Changes::default(), ending: false };
@@ -168,7 +187,11 @@ impl Leases {
         record: (Terms, Changes),
         place: (Arc<Server>, Arc<Simulator>),
     ) -> Arc<Lease> {
-        let (terms, view) = (&record.0, place.0.status().view);
+        let (terms, mut view) = (&record.0, place.0.status().view);
+        // An adopted server may date from a daemon with another address.
+        if let Some(endpoint) = view.endpoint.as_mut().filter(|_| !view.attached) {
+            endpoint.host = self.config.simulator_host();
+        }
         let granted = v1::Lease {
             name: format!("leases/{id}"),
             server: view.name,
@@ -179,6 +202,8 @@ impl Leases {
             endpoint: view.endpoint,
             ros: view.ros,
             pool: view.pool,
+            daemon: self.config.name.clone(),
+            daemon_address: self.config.advertised_address().unwrap_or_default(),
             create_time: Some(terms.created.into()),
             ..Default::default()
         };
@@ -188,15 +213,10 @@ impl Leases {
     fn keep(&self, table: &mut Table, lease: Arc<Lease>) {
         table.live.insert(lease.id.clone(), lease.clone());
         self.changes.send_replace(());
-        let leases = self.clone();
-        lease.simulator.clone().spawn_user(async move {
-            if keeper::keep(&lease, &leases.config).await {
-                leases.retire(&lease);
-            }
-        });
+        lease.simulator.clone().spawn_user(keeper::keep(self.clone(), lease));
     }
 
-    fn retire(&self, lease: &Lease) {
+    fn retire(&self, lease: &Lease, diagnosis: Option<v1::Diagnosis>) {
         self.journal.remove::<Record>(&lease.id);
         let mut table = self.table.lock();
         table.live.remove(&lease.id);
@@ -204,7 +224,9 @@ impl Leases {
         if table.ended.len() == REMEMBERED {
             table.ended.pop_front();
         }
-        table.ended.push_back(lease.view());
+        let view = v1::Lease { diagnosis, ..lease.view() };
+        self.metrics.lease_ended(&view);
+        table.ended.push_back(view);
         self.changes.send_replace(());
     }
 
@@ -243,18 +265,75 @@ impl Leases {
         self.table.lock().live.values().cloned().collect()
     }
 
-    /// Refuses a change to a world that someone else holds exclusively.
+    /// The IDs of the servers that have a lease in force or being torn down.
+    pub(crate) fn leased_servers(&self) -> BTreeSet<String> {
+        self.table.lock().live.values().map(|lease| lease.server.id.clone()).collect()
+    }
+
+    /// The lease in force that was granted for this `request_id`.
+    pub(crate) fn repeat_of(&self, request_id: &str) -> Option<Arc<Lease>> {
+        self.table.lock().repeat_of(request_id)
+    }
+
+    /// Signals each grant, each finished teardown, and the close.
+    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
+    /// Refuses a caller's own use of a server that belongs to a pool or to one lease.
+    pub(crate) fn check_unmanaged(&self, name: &str) -> Result<()> {
+        let id = id_in("servers", name);
+        let configured = self.config.pools.iter().find(|pool| pool.has_server(id));
+        let adopted = || Some(self.servers.get(id).ok()?.status().view.pool);
+        let pool = configured.map(|pool| pool.name.clone()).or_else(adopted).unwrap_or_default();
+        let refusal = if !pool.is_empty() {
+            format!(
+                "servers/{id} belongs to the pool {pool:?}; acquire a lease from the pool, and \
+                 work through that lease"
+            )
+        } else if self.table.lock().dedicated.contains(id) {
+            format!("servers/{id} was started for one lease; work through it, or release it")
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorReason::ServerNotManaged, refusal))
+    }
+
+    /// Refuses a change without a lease to a world that is someone else's.
     pub(crate) fn check_open(&self, simulator: &Simulator) -> Result<()> {
+        self.check_unmanaged(&simulator.name)?;
         let table = self.table.lock();
         let holder = table.on(simulator).find(|lease| lease.terms.exclusive);
         holder.map_or(Ok(()), |lease| Err(leased(lease)))
     }
 
-    /// Takes no new lease, and tears down each one that the next daemon will not take over.
-    pub(crate) async fn shutdown(&self) {
+    /// Takes no new lease from now on.
+    pub(crate) fn close(&self) {
         self.table.lock().closed = true;
+        self.changes.send_replace(());
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.table.lock().closed
+    }
+
+    /// Waits until no lease is left that a shutdown would end.
+    pub(crate) async fn drained(&self) {
+        let mut changes = self.changes();
+        while !self.list().iter().all(|lease| self.hands_over(lease)) {
+            let _ = changes.changed().await;
+        }
+    }
+
+    fn hands_over(&self, lease: &Lease) -> bool {
+        self.config.keep_servers && lease.terms.exclusive && lease.terms.ttl.is_some()
+    }
+
+    /// Tears down each lease that the next daemon will not take over.
+    pub(crate) async fn shutdown(&self) {
+        self.close();
         let endings = self.list().into_iter().map(|lease| async move {
-            if self.config.keep_servers && lease.terms.exclusive && lease.terms.ttl.is_some() {
+            if self.hands_over(&lease) {
                 lease
                     .standing
                     .send_modify(|standing| standing.handed_over = standing.end.is_none());
@@ -280,7 +359,7 @@ impl Table {
         self.live.values().filter(|_| !request_id.is_empty()).find(same).cloned()
     }
 
-    fn admit(&self, simulator: &Simulator, wish: &Wish, limit: usize) -> Result<()> {
+    fn check_room(&self, limit: usize) -> Result<()> {
         if self.closed {
             return Err(Error::shutting_down());
         }
@@ -290,6 +369,11 @@ impl Table {
             );
             return Err(Error::new(ErrorReason::LimitReached, message));
         }
+        Ok(())
+    }
+
+    fn admit(&self, simulator: &Simulator, wish: &Wish, limit: usize) -> Result<()> {
+        self.check_room(limit)?;
         let rival = self.on(simulator).find(|lease| wish.exclusive || lease.terms.exclusive);
         rival.map_or(Ok(()), |lease| Err(leased(lease)))
     }

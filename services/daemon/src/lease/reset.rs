@@ -3,7 +3,7 @@
 use carlad_api::v1::ErrorReason;
 use carlad_wire::same_map;
 
-use super::Lease;
+use super::{Lease, Leases};
 use crate::{
     Config, Error, Result,
     simulator::{AfterLoad, Origin, Simulator},
@@ -12,26 +12,38 @@ use crate::{
 /// What a map never has by itself.
 const SPAWNED_KINDS: [&str; 4] = ["vehicle.", "walker.", "controller.", "sensor."];
 
-/// Reloads the episode, or if that fails recycles the process.
-pub(super) async fn reset(lease: &Lease, config: &Config) -> Result<()> {
+/// Reloads the episode, or recycles the process if that is due or the reload fails.
+pub(super) async fn reset(leases: &Leases, lease: &Lease) -> Result<()> {
+    if let Some(cause) = leases.count_use(lease) {
+        recycle(leases, lease, cause).await;
+        return Ok(());
+    }
     let simulator = &lease.simulator;
     let launched = matches!(simulator.origin(), Origin::Launched { .. });
     let reloaded = tokio::select! {
         biased;
         // A process that is about to end needs no reload.
         () = simulator.closing(), if launched => return Ok(()),
-        reloaded = reload(simulator, &lease.terms.map, config) => reloaded,
+        reloaded = reload(simulator, &lease.terms.map, &leases.config) => reloaded,
     };
     match reloaded {
         // A crash is for the supervisor to diagnose.
         Err(error) if launched && error.reason() != ErrorReason::SimulatorUnreachable => {
             tracing::warn!(lease = lease.id, %error, "the world is not fresh; restarting it");
-            // It is refused only if this generation is over anyway.
-            let _ = lease.server.restart(simulator.generation);
+            recycle(leases, lease, "RESET_FAILED").await;
             Ok(())
         }
         reloaded => reloaded,
     }
+}
+
+async fn recycle(leases: &Leases, lease: &Lease, cause: &'static str) {
+    if lease.simulator.has_ended() {
+        return;
+    }
+    leases.recycle(&lease.server, lease.simulator.generation, cause);
+    // Until the stop is in the journal, only the lease there says that this world is used.
+    lease.simulator.closing().await;
 }
 
 async fn reload(simulator: &Simulator, map: &str, config: &Config) -> Result<()> {

@@ -1,8 +1,12 @@
 //! What the operator decides. The fields are the keys of the configuration file.
 
+mod check;
+mod file;
+mod pool;
+
 use std::{
     collections::BTreeMap,
-    env,
+    env, fs,
     net::{Ipv4Addr, SocketAddr},
     path::PathBuf,
     time::Duration,
@@ -10,13 +14,27 @@ use std::{
 
 use serde::{Deserialize, Deserializer, de};
 
-use crate::{replay::ReplayConfig, ros::RosConfig};
+pub(crate) use self::pool::{PoolConfig, Slot};
+use crate::{auth::Token, replay::ReplayConfig, ros::RosConfig};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Config {
     pub listen: SocketAddr,
+    /// Serves health alone, in the clear, for probes that speak neither TLS nor tokens.
+    pub health_listen: Option<SocketAddr>,
+    pub metrics_listen: Option<SocketAddr>,
+    /// What leases call this daemon.
+    pub name: String,
+    /// The bearer token that callers must send. It wins over `token_file`.
+    #[serde(skip)]
+    pub token: Option<Token>,
+    pub token_file: Option<PathBuf>,
+    /// Allows an address off loopback with neither a token nor mutual TLS.
+    pub insecure: bool,
+    /// How long a shutdown waits for leases to end by themselves.
+    pub drain_seconds: u32,
     /// Holds the journal and the servers' logs. One daemon uses it at a time.
     pub state_dir: PathBuf,
     /// The folders that requests may start CARLA from. The first is the default.
@@ -35,6 +53,9 @@ pub struct Config {
     pub limits: Limits,
     pub replay: ReplayConfig,
     pub ros: RosConfig,
+    pub(crate) tls: Option<TlsConfig>,
+    pub(crate) peers: PeersConfig,
+    pub(crate) pools: Vec<PoolConfig>,
     /// No daemon will follow this one, so its simulators die with it.
     #[serde(skip)]
     pub ephemeral: bool,
@@ -83,6 +104,33 @@ pub struct Limits {
     pub upload_bytes: u64,
 }
 
+/// PEM files.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TlsConfig {
+    pub cert: PathBuf,
+    pub key: PathBuf,
+    /// Callers must show a certificate that this one signed.
+    pub client_ca: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct PeersConfig {
+    /// `HOST:PORT`. Each address of a host is a peer.
+    pub addresses: Vec<String>,
+    /// How many peers one round asks.
+    pub sample: usize,
+    pub tls_ca: Option<PathBuf>,
+    pub tls_server_name: Option<String>,
+}
+
+impl Default for PeersConfig {
+    fn default() -> Self {
+        Self { addresses: Vec::new(), sample: 8, tls_ca: None, tls_server_name: None }
+    }
+}
+
 impl Default for Config {
     fn default() -> Self {
         let state_home =
@@ -90,6 +138,13 @@ impl Default for Config {
         let state_home = state_home.or_else(|| Some(env::home_dir()?.join(".local/state")));
         Self {
             listen: (Ipv4Addr::LOCALHOST, 50051).into(),
+            health_listen: None,
+            metrics_listen: None,
+            name: host_name(),
+            token: None,
+            token_file: None,
+            insecure: false,
+            drain_seconds: 0,
             state_dir: state_home.unwrap_or_default().join("carlad"),
             installs: Vec::new(),
             recordings_dir: None,
@@ -101,6 +156,9 @@ impl Default for Config {
             limits: Limits::default(),
             replay: ReplayConfig::default(),
             ros: RosConfig::default(),
+            tls: None,
+            peers: PeersConfig::default(),
+            pools: Vec::new(),
             ephemeral: false,
             program: env::current_exe().unwrap_or_else(|_| "carlad".into()),
         }
@@ -137,15 +195,29 @@ impl Default for Limits {
 }
 
 impl Config {
-    /// Reads a configuration file's text.
-    pub fn from_toml(text: &str) -> Result<Self, toml::de::Error> {
-        toml::from_str(text)
-    }
-
     /// The host that clients are told to find our simulators on.
     pub(crate) fn simulator_host(&self) -> String {
-        self.advertise_host.clone().unwrap_or_else(|| "127.0.0.1".into())
+        self.advertise_host.clone().unwrap_or_else(|| match self.listen.ip() {
+            ip if ip.is_loopback() => Ipv4Addr::LOCALHOST.to_string(),
+            ip if ip.is_unspecified() => host_name(),
+            ip => ip.to_string(),
+        })
     }
+
+    /// Where clients and peers are told to find this daemon.
+    pub(crate) fn advertised_address(&self) -> Option<String> {
+        let (host, port) = (self.advertise_host.as_ref()?, self.listen.port());
+        Some(if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") })
+    }
+
+    pub(crate) fn pool(&self, name: &str) -> Option<&PoolConfig> {
+        self.pools.iter().find(|pool| pool.name == name)
+    }
+}
+
+fn host_name() -> String {
+    let name = fs::read_to_string("/proc/sys/kernel/hostname");
+    name.as_deref().map_or("localhost", str::trim).into()
 }
 
 pub(crate) fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {

@@ -1,0 +1,110 @@
+//! Refuses a configuration that cannot work, before anything is bound or started.
+
+use std::{collections::BTreeSet, net::IpAddr, sync::Arc};
+
+use http::uri::Authority;
+
+use super::{Config, PeersConfig, file};
+use crate::{Error, Launcher, Result, auth::Token};
+
+impl Config {
+    /// Fills in what follows from the rest, and checks the whole.
+    pub(crate) fn settle(mut self) -> Result<Self> {
+        self.resolve_paths(&file::environment()?);
+        if let (None, Some(file)) = (&self.token, &self.token_file) {
+            self.token = Some(Token::read(file)?);
+        }
+        self.check_exposure()?;
+        self.peers.check()?;
+        self.settle_pools()?;
+        Ok(self)
+    }
+
+    fn check_exposure(&self) -> Result<()> {
+        if let Some(host) = self.advertise_host.as_ref().filter(|host| !is_host(host)) {
+            return Err(Error::invalid(format!(
+                "advertise_host is {host:?}; give a host name or an IP address, without a port"
+            )));
+        }
+        let listen = self.listen;
+        if listen.ip().is_loopback() {
+            return Ok(());
+        }
+        let mutual = self.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some());
+        if self.token.is_none() && !mutual {
+            if !self.insecure {
+                return Err(Error::invalid(format!(
+                    "{listen} is not on loopback, and whoever reaches it can start programs on \
+                     this host; set CARLAD_TOKEN or --token-file, set tls.client_ca for mutual \
+                     TLS, or pass --insecure"
+                )));
+            }
+            tracing::warn!("whoever reaches {listen} can use this daemon");
+        } else if self.tls.is_none() {
+            tracing::warn!("the token crosses the network in the clear; [tls] would hide it");
+        }
+        Ok(())
+    }
+
+    fn settle_pools(&mut self) -> Result<()> {
+        let mut names = BTreeSet::new();
+        for pool in &mut self.pools {
+            pool.settle(self.installs.first()).map_err(|error| in_pool(&pool.name, &error))?;
+            if !names.insert(pool.name.clone()) {
+                return Err(Error::invalid(format!(
+                    "two pools are named {:?}; give each its own name",
+                    pool.name
+                )));
+            }
+        }
+        self.installs.extend(self.pools.iter().filter_map(|pool| pool.install.clone()));
+
+        let total: usize = self.pools.iter().map(|pool| usize::from(pool.size())).sum();
+        if total > self.limits.servers {
+            return Err(Error::invalid(format!(
+                "the pools have {total} servers, and limits.servers is {}; raise that limit",
+                self.limits.servers
+            )));
+        }
+        let launcher = Launcher::new(Arc::new(self.clone()))?;
+        let mut ports = BTreeSet::new();
+        for pool in &self.pools {
+            for slot in pool.slots() {
+                launcher.describe(&slot.spec).map_err(|error| in_pool(&pool.name, &error))?;
+                let first = slot.spec.port;
+                if first != 0 && !(first..first + 3).all(|port| ports.insert(port)) {
+                    let clash = format!("its ports from {first} overlap another pool's; move them");
+                    return Err(in_pool(&pool.name, &Error::invalid(clash)));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl PeersConfig {
+    fn check(&self) -> Result<()> {
+        let is_address = |text: &&String| {
+            let parsed = text.parse::<Authority>();
+            parsed.is_ok_and(|address| address.port().is_some() && !text.contains('@'))
+        };
+        if let Some(address) = self.addresses.iter().find(|text| !is_address(text)) {
+            return Err(Error::invalid(format!(
+                "peers.addresses holds {address:?}; give HOST:PORT, such as carlad-peers:50051"
+            )));
+        }
+        if self.sample == 0 {
+            return Err(Error::invalid("peers.sample is 0; give 1 or more"));
+        }
+        Ok(())
+    }
+}
+
+fn is_host(text: &str) -> bool {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+    text.parse::<IpAddr>().is_ok() || (!text.is_empty() && text.bytes().all(plain))
+}
+
+fn in_pool(name: &str, error: &Error) -> Error {
+    Error::invalid(format!("the pool {name:?} cannot work: {error}"))
+}

@@ -1,0 +1,198 @@
+//! A `[[pools]]` table, and the servers that it asks for.
+
+use std::{
+    fmt::Display,
+    num::{NonZeroU16, NonZeroU32},
+    path::PathBuf,
+    str::FromStr,
+};
+
+use carlad_api::v1::{
+    self, launch_spec,
+    restart_policy::When,
+    ros_spec::{self, Domain},
+};
+use carlad_launch::{Mode, Rmw};
+use serde::{Deserialize, Deserializer, de};
+
+use crate::{Error, Result, names::check_id};
+
+/// A server takes three ports in a row.
+const PORT_STEP: u32 = 4;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct PoolConfig {
+    pub name: String,
+    pub install: Option<PathBuf>,
+    pub map: String,
+    pub recycle_after_uses: Option<NonZeroU32>,
+    pub recycle_above_memory_mib: Option<NonZeroU32>,
+    size: Option<u16>,
+    standin: bool,
+    dialect: String,
+    #[serde(deserialize_with = "named")]
+    mode: Option<Mode>,
+    quality: String,
+    nullrhi: bool,
+    gpus: Vec<u32>,
+    slots_per_gpu: Option<NonZeroU16>,
+    port: Option<NonZeroU16>,
+    ros2: bool,
+    #[serde(deserialize_with = "named")]
+    rmw: Option<Rmw>,
+    ros_domain_id: Option<u16>,
+    ros_map_topic: Option<MapTopic>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum MapTopic {
+    Auto,
+    Required,
+    Waived,
+}
+
+/// One server that a pool should have.
+#[derive(Debug)]
+pub(crate) struct Slot {
+    pub id: String,
+    pub spec: v1::LaunchSpec,
+}
+
+impl PoolConfig {
+    /// Fills in the name and the install, and refuses keys that contradict each other.
+    pub(super) fn settle(&mut self, default_install: Option<&PathBuf>) -> Result<()> {
+        if self.name.is_empty() {
+            self.name = "default".into();
+        }
+        check_id("pool", &self.name)?;
+        check_id("server", &self.server_id(self.size()))?;
+        let has_ros_keys =
+            self.rmw.is_some() || self.ros_domain_id.is_some() || self.ros_map_topic.is_some();
+        let flaw: String = if self.standin && self.install.is_some() {
+            "give it an install or standin = true, not both".into()
+        } else if !self.standin && !self.dialect.is_empty() {
+            "dialect needs standin = true".into()
+        } else if !self.ros2 && has_ros_keys {
+            "rmw, ros_domain_id and ros_map_topic need ros2 = true".into()
+        } else if self.gpus.is_empty() && self.slots_per_gpu.is_some() {
+            "slots_per_gpu needs a list of gpus, such as gpus = [0]".into()
+        } else if self.nullrhi && !self.gpus.is_empty() {
+            "nullrhi uses no GPU; remove either it or gpus".into()
+        } else if let Some(room) = self.gpu_slots().filter(|room| *room < self.size()) {
+            format!("its GPUs have slots for {room} servers; lower size, or raise slots_per_gpu")
+        } else {
+            if !self.standin && self.install.is_none() {
+                self.install = default_install.cloned();
+            }
+            return Ok(());
+        };
+        Err(Error::invalid(flaw))
+    }
+
+    pub(crate) fn size(&self) -> u16 {
+        self.size.or(self.gpu_slots()).unwrap_or(1)
+    }
+
+    fn gpu_slots(&self) -> Option<u16> {
+        let gpus = u16::try_from(self.gpus.len()).unwrap_or(u16::MAX);
+        let each = self.slots_per_gpu.map_or(1, NonZeroU16::get);
+        (gpus > 0).then(|| gpus.saturating_mul(each))
+    }
+
+    fn server_id(&self, index: u16) -> String {
+        format!("{}-{index}", self.name)
+    }
+
+    pub(crate) fn has_server(&self, id: &str) -> bool {
+        id.starts_with(&self.name) && (0..self.size()).any(|index| self.server_id(index) == id)
+    }
+
+    pub(crate) fn slots(&self) -> Vec<Slot> {
+        let slot = |index| Slot { id: self.server_id(index), spec: self.spec(index) };
+        (0..self.size()).map(slot).collect()
+    }
+
+    fn spec(&self, index: u16) -> v1::LaunchSpec {
+        let source = match &self.install {
+            Some(path) => Some(launch_spec::Source::Install(path.display().to_string())),
+            None => self.standin.then(|| {
+                launch_spec::Source::Standin(v1::StandinSpec { dialect: self.dialect.clone() })
+            }),
+        };
+        let mode = match self.mode {
+            None | Some(Mode::Auto) => launch_spec::Mode::Unspecified,
+            Some(Mode::Package) => launch_spec::Mode::Package,
+            Some(Mode::Editor) => launch_spec::Mode::Editor,
+        };
+        v1::LaunchSpec {
+            source,
+            mode: mode.into(),
+            map: self.map.clone(),
+            port: self.port.map_or(0, |port| u32::from(port.get()) + PORT_STEP * u32::from(index)),
+            nullrhi: self.nullrhi,
+            gpu: self.gpus.iter().cycle().nth(index.into()).copied(),
+            quality: self.quality.clone(),
+            ros: self.ros2.then(|| self.ros_spec(index)),
+            // The supervisor replaces a server that crashed or hung, with back-off.
+            restart_policy: Some(v1::RestartPolicy {
+                when: When::Always.into(),
+                max_restarts: u32::MAX,
+                ..Default::default()
+            }),
+            ..Default::default()
+        }
+    }
+
+    fn ros_spec(&self, index: u16) -> v1::RosSpec {
+        let rmw = match self.rmw.unwrap_or_default() {
+            Rmw::FastDds => ros_spec::Rmw::Fastdds,
+            Rmw::CycloneDds => ros_spec::Rmw::Cyclonedds,
+            Rmw::Zenoh => ros_spec::Rmw::Zenoh,
+        };
+        let map_topic = match self.ros_map_topic {
+            None | Some(MapTopic::Auto) => ros_spec::MapTopic::Unspecified,
+            Some(MapTopic::Required) => ros_spec::MapTopic::Required,
+            Some(MapTopic::Waived) => ros_spec::MapTopic::Waived,
+        };
+        let domain = self.ros_domain_id.map_or(Domain::AutoDomain(true), |first| {
+            Domain::DomainId(u32::from(first) + u32::from(index))
+        });
+        v1::RosSpec { rmw: rmw.into(), domain: Some(domain), map_topic: map_topic.into() }
+    }
+}
+
+/// Takes the same spellings as the command line.
+fn named<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
+    String::deserialize(input)?.parse().map(Some).map_err(de::Error::custom)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn specs(table: &str) -> Vec<v1::LaunchSpec> {
+        let mut pool: PoolConfig = toml::from_str(table).unwrap();
+        pool.settle(None).unwrap();
+        pool.slots().into_iter().map(|slot| slot.spec).collect()
+    }
+
+    #[test]
+    fn servers_fill_the_gpus_evenly() {
+        let gpus = |table| specs(table).iter().map(|spec| spec.gpu.unwrap()).collect::<Vec<_>>();
+        assert_eq!(gpus("gpus = [2, 5]\nslots_per_gpu = 2"), [2, 5, 2, 5]);
+        assert_eq!(gpus("gpus = [2, 5]\nslots_per_gpu = 4\nsize = 3"), [2, 5, 2]);
+    }
+
+    #[test]
+    fn each_server_has_its_own_ports_and_domain() {
+        let second = |table| specs(table).remove(1);
+        let fixed = second("size = 2\nport = 3000\nros2 = true\nros_domain_id = 40");
+        assert_eq!((fixed.port, fixed.ros.unwrap().domain), (3004, Some(Domain::DomainId(41))));
+        let free = second("size = 2\nros2 = true\nrmw = 'CycloneDDS'");
+        assert_eq!((free.port, free.ros.unwrap().domain), (0, Some(Domain::AutoDomain(true))));
+    }
+}

@@ -1,0 +1,134 @@
+//! What every call passes through: credentials, the limit on streams, and the log of failures.
+
+use std::{collections::HashSet, convert::Infallible, sync::Arc};
+
+use carlad_api::{error_reason, v1::ErrorReason};
+use http::{HeaderMap, Request, Response};
+use http_body_util::BodyExt;
+use prost::Message;
+use prost_types::FileDescriptorSet;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tonic::{Code, Status, body::Body, service::Routes};
+use tower::ServiceExt;
+use tracing::Span;
+
+use crate::{Error, Result, auth, daemon::Daemon, pool::PEER_HEADER};
+
+const HEALTH: [&str; 2] = ["/grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Watch"];
+
+#[derive(Debug)]
+pub(crate) struct Gate {
+    daemon: Arc<Daemon>,
+    routes: Routes,
+    /// The paths of the methods that stream, either way.
+    streaming: HashSet<String>,
+    streams: Arc<Semaphore>,
+}
+
+/// Lives as long as its call's reply.
+struct Call {
+    daemon: Arc<Daemon>,
+    span: Span,
+    from_peer: bool,
+    stream: Option<OwnedSemaphorePermit>,
+}
+
+impl Gate {
+    pub(crate) fn new(daemon: Arc<Daemon>, routes: Routes) -> Result<Self> {
+        let api = FileDescriptorSet::decode(carlad_api::DESCRIPTORS)
+            .map_err(|error| Error::new(ErrorReason::InternalFault, error.to_string()))?;
+        let mut streaming = HashSet::new();
+        for file in &api.file {
+            for service in &file.service {
+                let methods = service.method.iter();
+                let streams = methods.filter(|it| it.client_streaming() || it.server_streaming());
+                let service = format!("{}.{}", file.package(), service.name());
+                streaming.extend(streams.map(|method| format!("/{service}/{}", method.name())));
+            }
+        }
+        let limit = daemon.config.limits.streams.min(Semaphore::MAX_PERMITS);
+        let streams = Arc::new(Semaphore::new(limit));
+        Ok(Self { daemon, routes: routes.prepare(), streaming, streams })
+    }
+
+    pub(crate) async fn pass(
+        self: Arc<Self>,
+        request: Request<Body>,
+    ) -> Result<Response<Body>, Infallible> {
+        let from_peer = request.headers().contains_key(PEER_HEADER);
+        let mut call =
+            Call { daemon: self.daemon.clone(), span: Span::current(), from_peer, stream: None };
+        let mut response = match self.admit(&request, &mut call) {
+            Ok(()) => self.routes.clone().oneshot(request).await?,
+            Err(refusal) => Status::from(refusal).into_http(),
+        };
+        call.review(response.headers_mut());
+        Ok(response.map(|body| {
+            Body::new(body.map_frame(move |mut frame| {
+                if let Some(trailers) = frame.trailers_mut() {
+                    call.review(trailers);
+                }
+                frame
+            }))
+        }))
+    }
+
+    fn admit(&self, request: &Request<Body>, call: &mut Call) -> Result<()> {
+        let path = request.uri().path();
+        if !HEALTH.contains(&path) {
+            auth::check(&self.daemon.config, request)?;
+        }
+        if self.streaming.contains(path) {
+            call.stream = Some(self.streams.clone().try_acquire_owned().map_err(|_| {
+                let limit = self.daemon.config.limits.streams;
+                let message = format!(
+                    "{limit} streams are open, which is the limit; close one, or raise limits.streams"
+                );
+                Error::new(ErrorReason::LimitReached, message)
+            })?);
+            self.daemon.metrics.streams.inc();
+        }
+        Ok(())
+    }
+}
+
+impl Call {
+    /// Looks at the headers or trailers of the reply, one of which holds its status.
+    fn review(&self, headers: &mut HeaderMap) {
+        let failure = Status::from_header_map(headers).filter(|status| status.code() != Code::Ok);
+        let Some(mut status) = failure else { return };
+        // No handler uses this code. It is how tonic refuses a message that is too large.
+        if status.code() == Code::OutOfRange {
+            let limit = self.daemon.config.limits.message_bytes;
+            let message = format!(
+                "the message is over the limit of {limit} bytes; send less at a time, or raise \
+                 limits.message_bytes"
+            );
+            status = Error::new(ErrorReason::LimitReached, message).into();
+            // Our own text and details always fit a header.
+            let _ = status.add_header(headers);
+        }
+        let reason = error_reason(&status).unwrap_or_default();
+        // Peers ask several times a second, and "no" is a normal answer.
+        if self.from_peer
+            && matches!(reason, ErrorReason::PoolExhausted | ErrorReason::ShuttingDown)
+        {
+            return;
+        }
+        self.daemon.metrics.call_failed(reason);
+        let (code, reason, detail) = (status.code(), reason.as_str_name(), status.message());
+        if code == Code::Internal {
+            tracing::error!(parent: &self.span, ?code, reason, detail, "the call failed");
+        } else {
+            tracing::info!(parent: &self.span, ?code, reason, detail, "the call failed");
+        }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if self.stream.is_some() {
+            self.daemon.metrics.streams.dec();
+        }
+    }
+}

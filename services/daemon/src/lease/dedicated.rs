@@ -1,0 +1,114 @@
+//! Servers that are started for one lease, and deleted at its end.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use carlad_api::v1::{self, ErrorReason, server::State};
+use serde::{Deserialize, Serialize};
+
+use super::{Lease, Leases, Wish};
+use crate::{
+    Error, Result,
+    journal::{Entry, Journal},
+    names::fresh_id,
+    server::{Server, Source},
+};
+
+/// In the journal under a server's ID, from before its start until after its deletion.
+#[derive(Debug, Serialize, Deserialize)]
+struct Dedicated {}
+
+impl Entry for Dedicated {
+    const KIND: &'static str = "dedicated";
+}
+
+pub(super) fn recorded(journal: &Journal) -> Result<BTreeSet<String>> {
+    Ok(journal.all::<Dedicated>()?.into_iter().map(|(id, _)| id).collect())
+}
+
+/// Deletes the server if the start is abandoned.
+struct Starting<'a> {
+    leases: &'a Leases,
+    id: Option<String>,
+}
+
+impl Drop for Starting<'_> {
+    fn drop(&mut self) {
+        if let Some(id) = self.id.take() {
+            self.leases.discard_later(id);
+        }
+    }
+}
+
+impl Leases {
+    /// Starts a server and leases it exclusively. Dropping the future leaves nothing behind.
+    pub(crate) async fn launch(&self, spec: v1::LaunchSpec, wish: Wish) -> Result<Arc<Lease>> {
+        if let Some(lease) = self.repeat_of(&wish.request_id) {
+            return Ok(lease);
+        }
+        self.table.lock().check_room(self.config.limits.leases)?;
+        let id = format!("lease-{}", fresh_id());
+        self.journal.put(&id, &Dedicated {})?;
+        self.table.lock().dedicated.insert(id.clone());
+        let mut starting = Starting { leases: self, id: Some(id.clone()) };
+
+        let outcome = self.start_and_grant(&id, spec, Wish { exclusive: true, ..wish }).await;
+        // A retry that ran beside this call may have been granted first, on its own server.
+        if !outcome.as_ref().is_ok_and(|lease| lease.server.id == id) {
+            self.discard(&id).await;
+        }
+        starting.id = None;
+        outcome
+    }
+
+    async fn start_and_grant(
+        &self,
+        id: &str,
+        spec: v1::LaunchSpec,
+        wish: Wish,
+    ) -> Result<Arc<Lease>> {
+        let ticket = self.servers.start(id, Source::Launch { spec, pool: String::new() })?;
+        let server = self.servers.get(id)?;
+        ticket.ready().await.map_err(|error| with_evidence(error, &server))?;
+        self.grant_managed(&server, wish)
+    }
+
+    pub(super) fn is_dedicated(&self, server_id: &str) -> bool {
+        self.table.lock().dedicated.contains(server_id)
+    }
+
+    /// A server that cannot be deleted now stays in the journal, for the next daemon.
+    pub(super) async fn discard(&self, id: &str) {
+        match self.servers.delete(id).await {
+            Err(error) if error.reason() != ErrorReason::ServerNotFound => {
+                tracing::warn!(server = id, %error, "it outlives its lease");
+            }
+            _ => self.journal.remove::<Dedicated>(id),
+        }
+        self.table.lock().dedicated.remove(id);
+    }
+
+    fn discard_later(&self, id: String) {
+        let leases = self.clone();
+        tokio::spawn(async move { leases.discard(&id).await });
+    }
+
+    /// Deletes those of an earlier daemon whose lease is gone, or was never granted.
+    pub(super) fn discard_unclaimed(&self) {
+        let leased = self.leased_servers();
+        let unclaimed = &self.table.lock().dedicated - &leased;
+        unclaimed.into_iter().for_each(|id| self.discard_later(id));
+    }
+}
+
+/// The log goes with the server, so the error is all that the caller will have.
+fn with_evidence(error: Error, server: &Server) -> Error {
+    let view = server.status().view;
+    let failed = view.state() == State::Failed;
+    match view.diagnosis.filter(|diagnosis| failed && !diagnosis.evidence.is_empty()) {
+        Some(diagnosis) => {
+            Error::new(error.reason(), format!("{error}\n  {}", diagnosis.evidence.join("\n  ")))
+                .with("cause", diagnosis.cause().as_str_name())
+        }
+        None => error,
+    }
+}

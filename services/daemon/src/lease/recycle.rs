@@ -1,0 +1,55 @@
+//! When a pool's server gets a new process instead of a reloaded world.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Lease, Leases};
+use crate::{journal::Entry, server::Server};
+
+/// How many leases one generation has served, under its server's ID.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Uses {
+    generation: u64,
+    count: u32,
+    /// A reset may be repeated, also by the next daemon, and must count once.
+    last_lease: String,
+}
+
+impl Entry for Uses {
+    const KIND: &'static str = "uses";
+}
+
+impl Leases {
+    /// Counts a lease that is ending, and gives the cause if its server is due to be recycled.
+    pub(super) fn count_use(&self, lease: &Lease) -> Option<&'static str> {
+        let status = lease.server.status();
+        let pool = self.config.pool(&status.view.pool)?;
+        if pool.recycle_after_uses.is_some_and(|limit| self.uses(lease) >= limit.get()) {
+            return Some("USES");
+        }
+        let limit = u64::from(pool.recycle_above_memory_mib?.get()) << 20;
+        (status.report().usage?.memory_bytes > limit).then_some("MEMORY")
+    }
+
+    fn uses(&self, lease: &Lease) -> u32 {
+        let (id, generation) = (&lease.server.id, lease.terms.generation);
+        let recorded = self.journal.all::<Uses>().unwrap_or_default().into_iter();
+        let mut ours = recorded.filter(|(of, uses)| of == id && uses.generation == generation);
+        let before = ours.next().map(|(_, uses)| uses).unwrap_or_default();
+        let count = before.count + u32::from(before.last_lease != lease.id);
+        self.journal.note(id, &Uses { generation, count, last_lease: lease.id.clone() });
+        count
+    }
+
+    /// For a server that is deleted, as the next of its name counts its generations from 1.
+    pub(crate) fn forget_uses(&self, server_id: &str) {
+        self.journal.remove::<Uses>(server_id);
+    }
+
+    /// Orders a new process in place of this generation.
+    pub(crate) fn recycle(&self, server: &Server, generation: u64, cause: &'static str) {
+        tracing::info!(server = server.id, cause, "recycling");
+        self.metrics.restarting(&server.id, cause);
+        // It is refused only if this generation is over anyway.
+        let _ = server.restart(generation);
+    }
+}
