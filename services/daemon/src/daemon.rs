@@ -58,8 +58,10 @@ impl Daemon {
         let servers = Arc::new(Servers::recover(config.clone(), journal.clone())?);
         let metrics = Arc::new(Metrics::default());
         let leases =
-            Leases::recover(config.clone(), journal, servers.clone(), metrics.clone()).await?;
-        let store = Store::open(&config, servers.launcher().run_as())?;
+            Leases::recover(config.clone(), journal.clone(), servers.clone(), metrics.clone())
+                .await?;
+        let replays = Replays::recover(journal.clone(), &servers)?;
+        let store = Store::recover(&config, journal, &servers, &leases)?;
         Ok(Self {
             pools: Pools::new(&config),
             metrics,
@@ -67,7 +69,7 @@ impl Daemon {
             servers,
             leases,
             store,
-            replays: Replays::default(),
+            replays,
             sensors: Sensors::default(),
             closed: CancellationToken::new(),
         })

@@ -29,3 +29,4 @@ pub use replay::ReplayConfig;
 pub use ros::RosConfig;
 pub use serve::{Listening, listen};
 pub use server::Launcher;
+pub use store::query;

@@ -3,7 +3,7 @@
 use std::{future::ready, net::SocketAddr, sync::Arc, time::Duration};
 
 use carlad_api::v1::ErrorReason;
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 use tonic::transport::{
     Server,
     server::{TcpConnectInfo, TcpIncoming, TlsConnectInfo},
@@ -19,6 +19,8 @@ use crate::{
 
 /// How long clients get to read the ends of their calls.
 const LAST_WORDS: Duration = Duration::from_secs(2);
+/// For the last replies to leave. An idle client may never answer our goodbye.
+const FLUSH: Duration = Duration::from_millis(100);
 
 /// A daemon that has recovered its state and bound its ports.
 #[derive(Debug)]
@@ -93,7 +95,8 @@ impl Listening {
     pub async fn serve(self, stop: impl Future<Output = ()>) -> Result<()> {
         let Self { daemon, server, api, health, metrics } = self;
         let (health_routes, follow_health) = health::service(daemon.clone()).await;
-        let gate = Arc::new(Gate::new(daemon.clone(), grpc::routes(&daemon, health_routes.clone())?)?);
+        let gate =
+            Arc::new(Gate::new(daemon.clone(), grpc::routes(&daemon, health_routes.clone())?)?);
 
         // Dropping the set ends these.
         let mut chores = JoinSet::new();
@@ -110,7 +113,8 @@ impl Listening {
             let server = Server::builder().accept_http1(true);
             side_listeners.spawn(server.serve_with_incoming(scrape, incoming));
         }
-        let calls = service_fn(move |request| gate.clone().pass(request));
+        let entrance = gate.clone();
+        let calls = service_fn(move |request| entrance.clone().pass(request));
         let closed = daemon.closed.clone().cancelled_owned();
         let mut server = tokio::spawn(server.serve_with_incoming_shutdown(calls, api, closed));
 
@@ -125,7 +129,8 @@ impl Listening {
                 Err(Error::new(ErrorReason::InternalFault, format!("cannot serve: {error}")))
             }
             None => {
-                let _ = tokio::time::timeout(LAST_WORDS, server).await;
+                let _ = timeout(LAST_WORDS, gate.idle()).await;
+                let _ = timeout(FLUSH, server).await;
                 Ok(())
             }
         }

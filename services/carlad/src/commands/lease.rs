@@ -140,7 +140,8 @@ fn lease_row(lease: &v1::Lease) -> [String; 5] {
 }
 
 fn pool_row(pool: &v1::Pool) -> [String; 7] {
-    let v1::Pool { name, size, ready_count, free_count, leased_count, waiting_count, detail } = pool;
+    let v1::Pool { name, size, ready_count, free_count, leased_count, waiting_count, detail } =
+        pool;
     let [size, ready, free, leased, waiting] =
         [size, ready_count, free_count, leased_count, waiting_count].map(ToString::to_string);
     [name.clone(), size, ready, free, leased, waiting, detail.clone()]

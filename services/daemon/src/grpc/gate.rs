@@ -8,6 +8,7 @@ use http_body_util::BodyExt;
 use prost::Message;
 use prost_types::FileDescriptorSet;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
 use tonic::{Code, Status, body::Body, service::Routes};
 use tower::ServiceExt;
 use tracing::Span;
@@ -23,6 +24,7 @@ pub(crate) struct Gate {
     /// The paths of the methods that stream, either way.
     streaming: HashSet<String>,
     streams: Arc<Semaphore>,
+    calls: TaskTracker,
 }
 
 /// Lives as long as its call's reply.
@@ -31,6 +33,7 @@ struct Call {
     span: Span,
     from_peer: bool,
     stream: Option<OwnedSemaphorePermit>,
+    _open: TaskTrackerToken,
 }
 
 impl Gate {
@@ -48,7 +51,13 @@ impl Gate {
         }
         let limit = daemon.config.limits.streams.min(Semaphore::MAX_PERMITS);
         let streams = Arc::new(Semaphore::new(limit));
-        Ok(Self { daemon, routes: routes.prepare(), streaming, streams })
+        Ok(Self { daemon, routes: routes.prepare(), streaming, streams, calls: TaskTracker::new() })
+    }
+
+    /// Waits until no call is open.
+    pub(crate) async fn idle(&self) {
+        self.calls.close();
+        self.calls.wait().await;
     }
 
     pub(crate) async fn pass(
@@ -56,8 +65,13 @@ impl Gate {
         request: Request<Body>,
     ) -> Result<Response<Body>, Infallible> {
         let from_peer = request.headers().contains_key(PEER_HEADER);
-        let mut call =
-            Call { daemon: self.daemon.clone(), span: Span::current(), from_peer, stream: None };
+        let mut call = Call {
+            daemon: self.daemon.clone(),
+            span: Span::current(),
+            from_peer,
+            stream: None,
+            _open: self.calls.token(),
+        };
         let mut response = match self.admit(&request, &mut call) {
             Ok(()) => self.routes.clone().oneshot(request).await?,
             Err(refusal) => Status::from(refusal).into_http(),

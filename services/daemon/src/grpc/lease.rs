@@ -1,8 +1,7 @@
 use std::time::Duration;
 
 use carlad_api::v1::{
-    self, acquire_lease_request::Target, lease::EndReason,
-    lease_service_server::LeaseService,
+    self, acquire_lease_request::Target, lease::EndReason, lease_service_server::LeaseService,
 };
 use futures::{StreamExt, stream};
 use tonic::{Request, Response, metadata::MetadataMap};

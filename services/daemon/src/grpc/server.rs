@@ -30,6 +30,7 @@ impl ServerService for Api {
 
     async fn start_server(&self, request: Request<v1::StartServerRequest>) -> Reply<v1::Server> {
         let v1::StartServerRequest { server_id, spec, no_wait } = request.into_inner();
+        self.0.leases.check_unmanaged(&server_id)?;
         let source = Source::Launch { spec: spec.unwrap_or_default(), pool: String::new() };
         started(self.0.servers.start(&server_id, source)?, no_wait).await
     }
@@ -37,6 +38,7 @@ impl ServerService for Api {
     async fn attach_server(&self, request: Request<v1::AttachServerRequest>) -> Reply<v1::Server> {
         let mut request = request.into_inner();
         let server_id = std::mem::take(&mut request.server_id);
+        self.0.leases.check_unmanaged(&server_id)?;
         started(self.0.servers.start(&server_id, Source::Attach(request))?, false).await
     }
 
@@ -83,16 +85,20 @@ impl ServerService for Api {
         request: Request<v1::RestartServerRequest>,
     ) -> Reply<v1::Server> {
         let v1::RestartServerRequest { name, generation, no_wait } = request.into_inner();
+        self.0.leases.check_unmanaged(&name)?;
         started(self.0.servers.get(&name)?.restart(generation)?, no_wait).await
     }
 
     async fn stop_server(&self, request: Request<v1::StopServerRequest>) -> Reply<v1::Server> {
         let v1::StopServerRequest { name, generation } = request.into_inner();
+        self.0.leases.check_unmanaged(&name)?;
         Ok(Response::new(self.0.servers.get(&name)?.stop(generation)?.served().await?))
     }
 
     async fn delete_server(&self, request: Request<v1::DeleteServerRequest>) -> Reply<()> {
-        Ok(Response::new(self.0.servers.delete(&request.get_ref().name).await?))
+        let name = request.into_inner().name;
+        self.0.leases.check_unmanaged(&name)?;
+        Ok(Response::new(self.0.servers.delete(&name).await?))
     }
 }
 

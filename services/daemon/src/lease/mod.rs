@@ -30,6 +30,7 @@ pub(crate) use self::{
     changes::Change,
     handle::{Hold, Lease, Terms},
     keeper::lapse_unless_confirmed,
+    reset::SPAWNED_KINDS,
 };
 use crate::{
     Config, Error, Result,

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// What a map never has by itself.
-const SPAWNED_KINDS: [&str; 4] = ["vehicle.", "walker.", "controller.", "sensor."];
+pub(crate) const SPAWNED_KINDS: [&str; 4] = ["vehicle.", "walker.", "controller.", "sensor."];
 
 /// Reloads the episode, or recycles the process if that is due or the reload fails.
 pub(super) async fn reset(leases: &Leases, lease: &Lease) -> Result<()> {

@@ -166,10 +166,13 @@ impl Peers {
         if let Some(tls) = tls {
             options.tls_ca.get_or_insert(tls.client_ca.as_ref().unwrap_or(&tls.cert).clone());
             if tls.client_ca.is_some() {
-                (options.tls_cert, options.tls_key) = (Some(tls.cert.clone()), Some(tls.key.clone()));
+                (options.tls_cert, options.tls_key) =
+                    (Some(tls.cert.clone()), Some(tls.key.clone()));
             }
         }
-        Client::new(&options).inspect_err(|error| self.complain(&peer.host, &error.to_string())).ok()
+        Client::new(&options)
+            .inspect_err(|error| self.complain(&peer.host, &error.to_string()))
+            .ok()
     }
 
     fn complain(&self, peer: &str, trouble: &str) {
@@ -202,7 +205,9 @@ impl Drop for Offer<'_> {
             let mut leases = self.client.leases();
             let request = v1::ReleaseLeaseRequest { name: self.grant.lease.clone() };
             // The teardown goes on whether or not we wait for it.
-            tokio::spawn(async move { timeout(CALL_PATIENCE, leases.release_lease(request)).await });
+            tokio::spawn(
+                async move { timeout(CALL_PATIENCE, leases.release_lease(request)).await },
+            );
         }
     }
 }
