@@ -24,13 +24,18 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
     RUSTFLAGS='-C target-feature=+crt-static' \
     cargo build --locked --release --package carlad --target x86_64-unknown-linux-gnu \
-    && install -D --strip target/x86_64-unknown-linux-gnu/release/carlad /out/bin/carlad \
-    && install /usr/bin/tini-static /out/bin/tini \
-    && install -D --mode 644 LICENSE /out/share/doc/carlad/LICENSE
+    && install -D --strip target/x86_64-unknown-linux-gnu/release/carlad \
+        /out/usr/local/bin/carlad
+# A static glibc has `files` and `dns` built in. For any other source, such as the `compat` of
+# Ubuntu 18.04, it would load the image's own module and abort.
+RUN install -D --mode 644 LICENSE /out/usr/local/share/doc/carlad/LICENSE \
+    && install /usr/bin/tini-static /out/usr/local/bin/tini \
+    && mkdir /out/etc \
+    && printf 'passwd: files\ngroup: files\nhosts: files dns\n' >/out/etc/nsswitch.conf
 
 
 FROM ${STANDIN_IMAGE} AS standin
-COPY --from=build /out /usr/local
+COPY --from=build /out /
 ENV HOME=/tmp
 USER 1000:1000
 ENTRYPOINT ["tini", "--", "carlad"]
@@ -65,10 +70,10 @@ ARG CARLA_ROOT
 COPY --from=official --chown=1000:1000 ${CARLA_ROOT} /opt/carla
 RUN apt-get update && apt-get install --yes --no-install-recommends \
         libegl1 libgl1 libomp5 libsdl2-2.0-0 libvulkan1 libxext6 vulkan-tools xdg-user-dirs \
-        "ros-${ROS_DISTRO}-rmw-cyclonedds-cpp" \
+        "ros-${ROS_DISTRO}-rmw-cyclonedds-cpp" "ros-${ROS_DISTRO}-rmw-zenoh-cpp" \
     && rm -rf /var/lib/apt/lists/* \
     && install --directory --owner 1000 --group 1000 /var/lib/carlad
-COPY --from=build /out /usr/local
+COPY --from=build /out /
 COPY --from=build-ros /out /usr/local
 ENV CARLA_TARGET=/opt/carla HOME=/var/lib/carlad NVIDIA_DRIVER_CAPABILITIES=all
 USER 1000:1000
@@ -84,7 +89,7 @@ USER 0
 RUN apt-get update -o Dir::Etc::SourceParts=/nonexistent \
     && apt-get install --yes --no-install-recommends libegl1 libgl1 libxext6 \
     && rm -rf /var/lib/apt/lists/*
-COPY --from=build /out /usr/local
+COPY --from=build /out /
 ENV CARLA_TARGET=${CARLA_ROOT} NVIDIA_DRIVER_CAPABILITIES=all
 # The image's user `carla`, by number so that Kubernetes can tell that it is not root.
 USER 1000:1000

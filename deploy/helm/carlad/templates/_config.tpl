@@ -1,7 +1,4 @@
-{{/*
-One TOML value. Helm's toToml may write 3 as 3.0, which the daemon refuses for a count. JSON's
-scalars are TOML's, once the two characters that TOML or the YAML around it cannot hold are escaped.
-*/}}
+{{/* One TOML value. Helm's toToml may write 3 as 3.0, which the daemon refuses for a count. */}}
 {{- define "carlad.tomlValue" -}}
 {{- if kindIs "map" . -}}
 {{- $pairs := list -}}
@@ -12,7 +9,7 @@ scalars are TOML's, once the two characters that TOML or the YAML around it cann
 {{- else if kindIs "slice" . -}}
 [{{ range $index, $item := . }}{{ if $index }}, {{ end }}{{ include "carlad.tomlValue" $item }}{{ end }}]
 {{- else -}}
-{{ toJson . | replace "\x7f" `\u007f` | replace "\u0085" `\u0085` }}
+{{ include "carlad.json" . }}
 {{- end -}}
 {{- end -}}
 
@@ -23,7 +20,6 @@ health_listen = "0.0.0.0:50052"
 metrics_listen = "0.0.0.0:9464"
 state_dir = "/var/lib/carlad/state"
 recordings_dir = "/recordings"
-token_file = "/etc/carlad-token/token"
 drain_seconds = {{ int .Values.drainSeconds }}
 
 {{- if .Values.tls.existingSecret }}

@@ -1,7 +1,7 @@
 {{/* Leaves room for "-peers" in a DNS label. */}}
 {{- define "carlad.name" -}}
 {{- $prefixed := .Release.Name | hasPrefix "carlad" -}}
-{{- ternary .Release.Name (print "carlad-" .Release.Name) $prefixed | trunc 57 | trimSuffix "-" -}}
+{{- ternary .Release.Name (print "carlad-" .Release.Name) $prefixed | replace "." "-" | trunc 57 | trimSuffix "-" -}}
 {{- end -}}
 
 {{- define "carlad.selector" -}}
@@ -26,6 +26,14 @@ metadata:
 
 {{- define "carlad.tokenSecret" -}}
 {{ .Values.auth.existingSecret | default (print (include "carlad.name" .) "-token") }}
+{{- end -}}
+
+{{/*
+Carries users' text into YAML and TOML, which both read JSON's strings once two more characters are
+escaped. Given one of those, toYaml would drop the whole value without a word.
+*/}}
+{{- define "carlad.json" -}}
+{{ toJson . | replace "\x7f" `\u007f` | replace "\u0085" `\u0085` }}
 {{- end -}}
 
 {{/* The rules between values, which a schema could only state obscurely. */}}

@@ -17,9 +17,9 @@ spec:
   template:
     metadata:
       {{- $labels := include "carlad.labels" . | fromYaml }}
-      labels: {{- merge $labels (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      labels: {{ mergeOverwrite (dict) (.Values.podLabels | default dict) $labels | include "carlad.json" }}
       {{- $annotations := dict "prometheus.io/scrape" "true" "prometheus.io/port" "9464" "checksum/config" (include "carlad.config" . | sha256sum) }}
-      annotations: {{- mergeOverwrite $annotations (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
+      annotations: {{ mergeOverwrite $annotations (.Values.podAnnotations | default dict) | include "carlad.json" }}
     spec:
       terminationGracePeriodSeconds: {{ $grace }}
       automountServiceAccountToken: false
@@ -28,7 +28,7 @@ spec:
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" "runtimeClassName" }}
       {{- with get $.Values $key }}
-      {{- dict $key . | toYaml | nindent 6 }}
+      {{ $key }}: {{ include "carlad.json" . }}
       {{- end }}
       {{- end }}
       containers:
@@ -40,6 +40,8 @@ spec:
           args: [serve, --json]
           env:
             - {name: CARLAD_CONFIG, value: /etc/carlad/carlad.toml}
+            # Not in the configuration, so that `kubectl exec ... carlad` finds it too.
+            - {name: CARLAD_TOKEN_FILE, value: /etc/carlad-token/token}
             - {name: CARLAD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: CARLAD_ADVERTISE_HOST, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             # CARLA writes its settings and shader cache here.
@@ -50,8 +52,8 @@ spec:
             # The official image asks for all of a node's GPUs, behind the scheduler's back.
             - {name: NVIDIA_VISIBLE_DEVICES, value: void}
             {{- end }}
-            {{- with .Values.env }}
-            {{- toYaml . | nindent 12 }}
+            {{- range .Values.env }}
+            - {{ include "carlad.json" . }}
             {{- end }}
           ports:
             - {name: grpc, containerPort: 50051}
