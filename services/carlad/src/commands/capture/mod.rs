@@ -2,7 +2,7 @@
 
 mod disk;
 
-use std::{path::PathBuf, pin::pin};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use carlad_api::{
@@ -13,7 +13,7 @@ use clap::{Args, ValueEnum};
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::{
     signal::unix::{SignalKind, signal},
-    task::block_in_place,
+    task::{block_in_place, yield_now},
 };
 
 pub use self::disk::Disk;
@@ -154,6 +154,8 @@ pub async fn capture(
                     bar.set_length(progress.planned_frame_count);
                     bar.set_position(progress.frame_count);
                     bar.set_message(HumanBytes(progress.size_bytes).to_string());
+                    // Behind a slow disk the next message is always there, and Ctrl-C would wait.
+                    yield_now().await;
                 }
                 None => {}
             }
@@ -162,7 +164,7 @@ pub async fn capture(
     };
     let outcome = tokio::select! {
         biased;
-        () = pin!(interrupted) => Err(anyhow!("interrupted")),
+        () = interrupted => Err(anyhow!("interrupted")),
         outcome = receive => outcome,
     };
     let Some(progress) = written else {

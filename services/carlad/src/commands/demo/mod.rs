@@ -173,33 +173,35 @@ fn fresh_folder() -> Result<PathBuf> {
 
 /// A camera behind the car and a lidar on its roof, each saved every `period` seconds.
 fn sensors(period: f64) -> Vec<v1::SensorSpec> {
-    let sensor =
-        |id: &str, blueprint: &str, [x, z, pitch]: [f64; 3], own: &[(&str, &dyn Display)]| {
-            v1::SensorSpec {
-                id: id.into(),
-                blueprint: blueprint.into(),
-                attributes: attributes(&[own, &[("sensor_tick", &period)]].concat()),
-                pose: Some(v1::Pose {
-                    location: Some(v1::Vector3 { x, y: 0.0, z }),
-                    rotation: Some(v1::Rotation { pitch, ..Default::default() }),
-                }),
-                ..Default::default()
-            }
-        };
-    vec![
-        sensor(
-            "camera",
-            "sensor.camera.rgb",
-            [-7.0, 4.0, -14.0],
-            &[("image_size_x", &640), ("image_size_y", &360), ("fov", &80)],
-        ),
-        sensor(
-            "lidar",
-            "sensor.lidar.ray_cast",
-            [0.0, 2.5, 0.0],
-            &[("range", &50), ("points_per_second", &100_000), ("rotation_frequency", &RATE_HZ)],
-        ),
-    ]
+    let camera = v1::SensorSpec {
+        id: "camera".into(),
+        blueprint: "sensor.camera.rgb".into(),
+        attributes: attributes(&[
+            ("image_size_x", &640),
+            ("image_size_y", &360),
+            ("fov", &80),
+            ("sensor_tick", &period),
+        ]),
+        pose: Some(v1::Pose {
+            location: Some(v1::Vector3 { x: -8.0, y: 3.0, z: 4.0 }),
+            rotation: Some(v1::Rotation { pitch: -14.0, yaw: -14.0, roll: 0.0 }),
+        }),
+        ..Default::default()
+    };
+    let roof = v1::Vector3 { z: 2.5, ..Default::default() };
+    let lidar = v1::SensorSpec {
+        id: "lidar".into(),
+        blueprint: "sensor.lidar.ray_cast".into(),
+        attributes: attributes(&[
+            ("range", &50),
+            ("points_per_second", &100_000),
+            ("rotation_frequency", &RATE_HZ),
+            ("sensor_tick", &period),
+        ]),
+        pose: Some(v1::Pose { location: Some(roof), rotation: None }),
+        ..Default::default()
+    };
+    vec![camera, lidar]
 }
 
 fn attributes(pairs: &[(&str, &dyn Display)]) -> BTreeMap<String, String> {
