@@ -60,6 +60,7 @@ async fn bind(address: &mut SocketAddr, flag: &str) -> Result<TcpIncoming> {
     };
     let listener = TcpListener::bind(wanted).await.map_err(unbound)?;
     *address = listener.local_addr().map_err(unbound)?;
+    tracing::info!("{} is {address}", flag.trim_start_matches('-'));
     Ok(TcpIncoming::from(listener).with_nodelay(Some(true)))
 }
 

@@ -7,6 +7,8 @@ use http::uri::Authority;
 use super::{Config, PeersConfig, file};
 use crate::{Error, Launcher, Result, auth::Token};
 
+const RPC_PORTS: std::ops::RangeInclusive<u32> = 1024..=65_533;
+
 impl Config {
     /// Fills in what follows from the rest, and checks the whole.
     pub(crate) fn settle(mut self) -> Result<Self> {
@@ -72,6 +74,10 @@ impl Config {
             for slot in pool.slots() {
                 launcher.describe(&slot.spec).map_err(|error| in_pool(&pool.name, &error))?;
                 let first = slot.spec.port;
+                if first != 0 && !RPC_PORTS.contains(&first) {
+                    let range = format!("{first} is out of range; give a port from 1024 to 65533");
+                    return Err(in_pool(&pool.name, &Error::invalid(range)));
+                }
                 if first != 0 && !(first..first + 3).all(|port| ports.insert(port)) {
                     let clash = format!("its ports from {first} overlap another pool's; move them");
                     return Err(in_pool(&pool.name, &Error::invalid(clash)));

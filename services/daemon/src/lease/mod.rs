@@ -12,9 +12,10 @@ mod handle;
 mod keeper;
 mod recycle;
 mod reset;
+mod table;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::BTreeSet,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -25,13 +26,13 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use self::changes::Changes;
 pub(crate) use self::{
     changes::Change,
     handle::{Hold, Lease, Terms},
     keeper::lapse_unless_confirmed,
     reset::SPAWNED_KINDS,
 };
+use self::{changes::Changes, table::Table};
 use crate::{
     Config, Error, Result,
     journal::{Entry, Journal},
@@ -88,15 +89,6 @@ impl Wish {
             request_id: request.request_id.clone(),
         })
     }
-}
-
-#[derive(Debug, Default)]
-struct Table {
-    live: BTreeMap<String, Arc<Lease>>,
-    ended: VecDeque<v1::Lease>,
-    /// The servers that were started for one lease each.
-    dedicated: BTreeSet<String>,
-    closed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -284,9 +276,11 @@ impl Leases {
     /// Refuses a caller's own use of a server that belongs to a pool or to one lease.
     pub(crate) fn check_unmanaged(&self, name: &str) -> Result<()> {
         let id = id_in("servers", name);
-        let configured = self.config.pools.iter().find(|pool| pool.has_server(id));
-        let adopted = || Some(self.servers.get(id).ok()?.status().view.pool);
-        let pool = configured.map(|pool| pool.name.clone()).or_else(adopted).unwrap_or_default();
+        let configured = || self.config.pools.iter().find(|pool| pool.has_server(id));
+        let pool = match self.servers.get(id) {
+            Ok(server) => server.status().view.pool,
+            Err(_) => configured().map(|pool| pool.name.clone()).unwrap_or_default(),
+        };
         let refusal = if !pool.is_empty() {
             format!(
                 "servers/{id} belongs to the pool {pool:?}; acquire a lease from the pool, and \
@@ -303,9 +297,7 @@ impl Leases {
     /// Refuses a change without a lease to a world that is someone else's.
     pub(crate) fn check_open(&self, simulator: &Simulator) -> Result<()> {
         self.check_unmanaged(&simulator.name)?;
-        let table = self.table.lock();
-        let holder = table.on(simulator).find(|lease| lease.terms.exclusive);
-        holder.map_or(Ok(()), |lease| Err(leased(lease)))
+        self.table.lock().check_open(simulator)
     }
 
     /// Takes no new lease from now on.
@@ -346,48 +338,4 @@ impl Leases {
         });
         join_all(endings).await;
     }
-}
-
-impl Table {
-    fn on(&self, simulator: &Simulator) -> impl Iterator<Item = &Arc<Lease>> {
-        self.live.values().filter(move |lease| std::ptr::eq(&*lease.simulator, simulator))
-    }
-
-    fn repeat_of(&self, request_id: &str) -> Option<Arc<Lease>> {
-        let same = |lease: &&Arc<Lease>| {
-            lease.terms.request_id == request_id && lease.check_active().is_ok()
-        };
-        self.live.values().filter(|_| !request_id.is_empty()).find(same).cloned()
-    }
-
-    fn check_room(&self, limit: usize) -> Result<()> {
-        if self.closed {
-            return Err(Error::shutting_down());
-        }
-        if self.live.len() >= limit {
-            let message = format!(
-                "{limit} leases are held, which is the limit; release one, or raise limits.leases"
-            );
-            return Err(Error::new(ErrorReason::LimitReached, message));
-        }
-        Ok(())
-    }
-
-    fn admit(&self, simulator: &Simulator, wish: &Wish, limit: usize) -> Result<()> {
-        self.check_room(limit)?;
-        let rival = self.on(simulator).find(|lease| wish.exclusive || lease.terms.exclusive);
-        rival.map_or(Ok(()), |lease| Err(leased(lease)))
-    }
-}
-
-fn leased(rival: &Lease) -> Error {
-    let Terms { holder, exclusive, .. } = &rival.terms;
-    let how = if *exclusive { "exclusively " } else { "" };
-    let who = if holder.is_empty() { String::new() } else { format!(" ({holder:?})") };
-    let message = format!(
-        "{} is held {how}by {}{who}; wait for that lease to end, or use another server",
-        rival.simulator.name,
-        rival.name()
-    );
-    Error::new(ErrorReason::ServerLeased, message)
 }

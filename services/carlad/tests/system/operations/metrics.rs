@@ -1,0 +1,53 @@
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+
+use super::*;
+use crate::support::until;
+
+async fn get(daemon: &Daemon, path: &str) -> String {
+    let mut socket = TcpStream::connect(side_address(daemon, "metrics-listen")).await.unwrap();
+    let request = format!("GET {path} HTTP/1.1\r\nHost: carlad\r\nConnection: close\r\n\r\n");
+    socket.write_all(request.as_bytes()).await.unwrap();
+    let mut reply = String::new();
+    soon(socket.read_to_string(&mut reply)).await.unwrap();
+    reply
+}
+
+#[tokio::test]
+async fn the_metrics_tell_what_happened() {
+    let daemon =
+        warm(&format!("metrics_listen = '127.0.0.1:0'\n{POOL}recycle_after_uses = 1")).await;
+    daemon.release(&acquire(&daemon).await.name).await;
+    acquire(&daemon).await;
+    simulator(&daemon, "p-0").await.crash("Signal 11 caught.", 139).unwrap();
+    let holder = "\"} 1\ncarlad_forged 1".to_owned();
+    ask(&daemon, v1::AcquireLeaseRequest { holder, ..from_pool() }).await.unwrap();
+    ask(&daemon, no_wait()).await.unwrap_err();
+    let _waiter = line_up(&daemon, from_pool()).await;
+
+    let booted = "carlad_server_boot_seconds_count{pool=\"p\"} 3\n";
+    until("the boots are counted", async || get(&daemon, "/metrics").await.contains(booted)).await;
+    let text = get(&daemon, "/metrics").await;
+    for sample in [
+        r#"carlad_ready 1"#,
+        r#"carlad_servers{pool="p",state="READY"} 1"#,
+        r#"carlad_server_restarts_total{pool="p",cause="USES"} 1"#,
+        r#"carlad_server_restarts_total{pool="p",cause="CRASH"} 1"#,
+        r#"carlad_leases{pool="p"} 1"#,
+        r#"carlad_leases{pool=""} 0"#,
+        r#"carlad_leases_ended_total{pool="p",reason="SERVER_GONE"} 1"#,
+        r#"carlad_pool_free{pool="p"} 0"#,
+        r#"carlad_pool_waiters{pool="p"} 1"#,
+        r#"carlad_pool_wait_seconds_count{pool="p"} 3"#,
+        r#"carlad_call_failures_total{reason="POOL_EXHAUSTED"} 1"#,
+        r#"carlad_frames_total 0"#,
+        r#"carlad_frames_dropped_total 0"#,
+    ] {
+        assert!(text.lines().any(|line| line == sample), "no {sample} in\n{text}");
+    }
+    assert!(!text.contains("forged"));
+    assert!(!daemon.log().lines().any(|line| line.starts_with("carlad_forged")));
+    assert!(get(&daemon, "/").await.starts_with("HTTP/1.1 404"));
+}
