@@ -17,12 +17,10 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::{
-    cast::Roll,
     clock::Clock,
     lookout::Lookout,
     plan::{check_factor, listing},
     record::Ledger,
-    scene::{Switches, remove},
 };
 use crate::{Error, Result, simulator::Simulator, store::WorkFile};
 
@@ -172,74 +170,6 @@ impl Replay {
         Ok(())
     }
 
-    /// Safe to repeat, and also removes the actors of a replay that is over.
-    pub(crate) async fn stop(&self, keep_actors: bool) -> Result<()> {
-        self.halt(State::Stopped, "it was stopped on request").await?;
-        if keep_actors { Ok(()) } else { self.remove_actors().await }
-    }
-
-    /// Stops the replayer, if this replay still runs, and takes a last count of its actors.
-    pub(super) async fn halt(&self, state: State, detail: &str) -> Result<()> {
-        let mut work = self.work.lock().await;
-        if work.running.is_none() || !self.is_in_its_world(&mut work).await? {
-            return Ok(());
-        }
-        let client = self.simulator.client()?;
-        // With `false`, CARLA would first run every spawn that is still to come.
-        client.stop_replayer(true).await?;
-        self.clock.lock().stop();
-        Switches::DEFAULT.set(&client).await?;
-        self.look(&mut work, None).await?;
-        self.finish(&mut work, state, detail);
-        let left = work.ledger.actors().clone();
-        work.ledger.settle(left);
-        Ok(())
-    }
-
-    pub(super) async fn remove_actors(&self) -> Result<()> {
-        let has_actors = self.has_actors().await?;
-        let mut work = self.work.lock().await;
-        if has_actors {
-            remove(&self.simulator.client()?, work.ledger.actors()).await?;
-        }
-        self.forget_actors(&mut work);
-        Ok(())
-    }
-
-    /// For a replay that is over. Forgets the actors that went with their world.
-    pub(super) async fn has_actors(&self) -> Result<bool> {
-        let mut work = self.work.lock().await;
-        if self.simulator.has_ended() {
-            self.forget_actors(&mut work);
-        }
-        Ok(!work.ledger.actors().is_empty() && self.is_in_its_world(&mut work).await?)
-    }
-
-    /// Gives up those of its actors that another replay is about to take over.
-    pub(super) async fn hand_over(&self, wanted: &Roll) -> Roll {
-        let ledger = &mut self.work.lock().await.ledger;
-        let actors = ledger.actors().clone().into_iter();
-        let (taken, left) = actors.partition(|(id, blueprint)| wanted.get(id) == Some(blueprint));
-        ledger.settle(left);
-        taken
-    }
-
-    /// Fails the replay if a map load has replaced its world.
-    pub(super) async fn is_in_its_world(&self, work: &mut Work) -> Result<bool> {
-        let episode = self.simulator.current_episode().await?;
-        if episode.id != self.episode {
-            self.forget_actors(work);
-            let detail = format!("a map load replaced its world with {}", episode.map);
-            self.finish(work, State::Failed, &detail);
-        }
-        Ok(episode.id == self.episode)
-    }
-
-    fn forget_actors(&self, work: &mut Work) {
-        work.ledger.settle(Roll::new());
-        self.view.send_modify(|view| view.actors.clear());
-    }
-
     /// Matches the actors in a frame, or without one in the world as it is now.
     pub(super) async fn look(&self, work: &mut Work, mut frame: Option<WorldFrame>) -> Result<()> {
         let Some(running) = &work.running else { return Ok(()) };
@@ -264,24 +194,6 @@ impl Replay {
         });
         Ok(())
     }
-
-    /// Makes the state final, unless it is.
-    pub(super) fn finish(&self, work: &mut Work, state: State, detail: &str) {
-        if work.running.take().is_none() {
-            return;
-        }
-        let position = {
-            let mut clock = self.clock.lock();
-            clock.stop();
-            clock.position()
-        };
-        tracing::info!(server = self.simulator.name, detail, "replay {}", state.as_str_name());
-        self.view.send_modify(|view| {
-            set_position(view, position);
-            view.set_state(state);
-            view.state_detail = detail.into();
-        });
-    }
 }
 
 fn is_final(view: &v1::Replay) -> bool {
@@ -293,7 +205,7 @@ pub(super) fn set_speed(view: &mut v1::Replay, factor: f64) {
     view.set_state(if factor == 0.0 { State::Paused } else { State::Playing });
 }
 
-fn set_position(view: &mut v1::Replay, position: f64) {
+pub(super) fn set_position(view: &mut v1::Replay, position: f64) {
     let length = view.end_seconds - view.start_seconds;
     view.position_seconds = position;
     view.progress = if length > 0.0 { (position - view.start_seconds) / length } else { 1.0 };

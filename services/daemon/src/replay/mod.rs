@@ -7,6 +7,7 @@
 mod cast;
 mod checks;
 mod clock;
+mod ending;
 mod follower;
 mod job;
 mod lookout;

@@ -163,3 +163,14 @@ async fn failure_text_becomes_an_error() {
     let (outcome, ()) = tokio::join!(set.send(request("town03", paused())), lose_the_file);
     assert!(refused(outcome, ReplayFailed).contains("not found on server"));
 }
+
+#[tokio::test]
+async fn an_actor_that_is_left_out_does_not_drag_a_live_one_with_its_id() {
+    let set = Set::new().await;
+    let cone = set.spawn_outside("static.prop.trafficcone01").await;
+    set.store("alien", &Script::of([role(cone, "vehicle.from.mars", "alien", 100.0)])).await;
+    let lease = set.clock_lease().await;
+    set.play_under(&lease, "alien", at_speed(1.0)).await;
+    let actor = set.step(&lease, 5).await.0.actors.pop().unwrap();
+    assert!(actor.id == cone && actor.pose.unwrap().location.unwrap().y < 0.0, "{actor:?}");
+}

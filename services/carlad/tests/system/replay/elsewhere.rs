@@ -3,6 +3,10 @@
 use carlad_api::v1::{
     self, ErrorReason::*, play_replay_request::Source, replay_actor::Match::Sure,
 };
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+};
 
 use super::{script::*, set::*};
 use crate::support::*;
@@ -67,4 +71,36 @@ async fn what_the_simulator_can_tell_is_checked_first() {
 async fn a_simulator_that_carlad_started_plays_only_stored_recordings() {
     let set = Set::new().await;
     assert!(refused(set.send(server_side("a.log", paused())).await, NotAllowed).contains("upload"));
+}
+
+/// A port that leads to the simulator, as if it had no folder `/work/` under the daemon's store.
+async fn without_our_files(port: u16) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let own_port = listener.local_addr().unwrap().port();
+    tokio::spawn(async move {
+        let (mut from_daemon, mut to_daemon) = listener.accept().await.unwrap().0.into_split();
+        let simulator = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+        let (mut from_simulator, mut to_simulator) = simulator.into_split();
+        tokio::spawn(async move { tokio::io::copy(&mut from_simulator, &mut to_daemon).await });
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = from_daemon.read(&mut buffer).await {
+            let bytes = &mut buffer[..length];
+            if let Some(at) = bytes.windows(6).position(|window| window == b"/work/") {
+                bytes[at + 1] = b'f';
+            }
+            to_simulator.write_all(bytes).await.unwrap();
+        }
+    });
+    own_port
+}
+
+#[tokio::test]
+async fn a_simulator_that_cannot_read_the_store_is_found_out_before_any_change() {
+    let (daemon, outside) = (Daemon::start().await, Outside::start(&[]).await);
+    let server = daemon.attach("sim", without_our_files(outside.port).await).await.unwrap();
+    let sim = Simulator::of(&server, outside.folder.path().join("calls.jsonl"));
+    let set = Set::of(daemon, sim, "0.9.16").await;
+    let message = refused(set.send(request("drive", paused())).await, ReplayFailed);
+    assert!(message.contains("does not share carlad's files") && message.contains("--server-path"));
+    assert!(set.changes().is_empty());
 }

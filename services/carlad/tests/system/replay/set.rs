@@ -90,7 +90,7 @@ impl Set {
         (Self::of(daemon, sim, dialect).await, outside)
     }
 
-    async fn of(daemon: Daemon, sim: Simulator, dialect: &'static str) -> Self {
+    pub async fn of(daemon: Daemon, sim: Simulator, dialect: &'static str) -> Self {
         let set = Self { daemon, sim, dialect };
         set.store("drive", &Script::drive()).await;
         set
