@@ -64,9 +64,9 @@ fn patterns<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<HolderPattern>, D
     texts.iter().map(|text| text.parse().map_err(de::Error::custom)).collect()
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Replays {
-    journal: Option<Arc<Journal>>,
+    journal: Arc<Journal>,
     /// By the server's name.
     stages: Mutex<HashMap<String, Arc<Stage>>>,
 }
@@ -74,7 +74,7 @@ pub(crate) struct Replays {
 impl Replays {
     /// Takes over an earlier daemon's replays. Their clocks are lost, so none goes on.
     pub(crate) fn recover(journal: Arc<Journal>, servers: &Servers) -> Result<Self> {
-        let replays = Self { journal: Some(journal.clone()), stages: Mutex::default() };
+        let replays = Self { journal: journal.clone(), stages: Mutex::default() };
         let mut records = journal.all::<Record>()?;
         records.sort_by_key(|(_, record)| record.began);
         for (uid, record) in records {
@@ -195,4 +195,22 @@ pub(crate) async fn stop(
         replay.stop(keep_actors).await?;
     }
     Ok(replay)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Config;
+
+    #[test]
+    fn a_bad_holder_pattern_is_refused_with_the_configuration() {
+        let error = Config::from_toml("[replay]\nholders = ['bin/traffic.py']").unwrap_err();
+        assert!(error.to_string().contains("without a folder"), "{error}");
+    }
+
+    #[test]
+    fn a_server_may_be_called_replay() {
+        let names = ["servers/sim/replay", "sim", "servers/replay", "servers/replay/replay"];
+        let servers = ["servers/sim", "sim", "servers/replay", "servers/replay"];
+        assert_eq!(names.map(super::server_name), servers);
+    }
 }

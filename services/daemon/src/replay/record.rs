@@ -42,13 +42,13 @@ impl Entry for Record {
 /// Keeps a replay's record in the journal for as long as there is something to clean up.
 #[derive(Debug)]
 pub(super) struct Ledger {
-    journal: Option<Arc<Journal>>,
+    journal: Arc<Journal>,
     record: Record,
 }
 
 impl Ledger {
-    pub(super) fn open(journal: Option<Arc<Journal>>, record: Record) -> Result<Self> {
-        journal.iter().try_for_each(|journal| journal.put(&record.view.uid, &record))?;
+    pub(super) fn open(journal: Arc<Journal>, record: Record) -> Result<Self> {
+        journal.put(&record.view.uid, &record)?;
         Ok(Self { journal, record })
     }
 
@@ -60,7 +60,7 @@ impl Ledger {
     pub(super) fn update(&mut self, claim: Claim) {
         if claim != self.record.claim {
             self.record.claim = claim;
-            self.journal.iter().for_each(|it| it.note(&self.record.view.uid, &self.record));
+            self.journal.note(&self.record.view.uid, &self.record);
         }
     }
 
@@ -68,9 +68,9 @@ impl Ledger {
     pub(super) fn settle(&mut self, actors: Roll) {
         (self.record.running, self.record.claim) = (false, Claim::closed(actors));
         if self.actors().is_empty() {
-            self.journal.iter().for_each(|it| it.remove::<Record>(&self.record.view.uid));
+            self.journal.remove::<Record>(&self.record.view.uid);
         } else {
-            self.journal.iter().for_each(|it| it.note(&self.record.view.uid, &self.record));
+            self.journal.note(&self.record.view.uid, &self.record);
         }
     }
 }
@@ -92,7 +92,7 @@ pub(super) fn recover(
         info: None,
         view: watch::Sender::new(view),
         clock: Default::default(),
-        work: Work { running: None, ledger: Ledger { journal: Some(journal), record } }.into(),
+        work: Work { running: None, ledger: Ledger { journal, record } }.into(),
     })
 }
 

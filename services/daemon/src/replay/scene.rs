@@ -10,11 +10,9 @@ use futures::future::try_join_all;
 use super::{ReplayConfig, cast::Roll};
 use crate::{
     Error, Result,
-    lease::{Lease, Leases},
+    lease::{Lease, Leases, SPAWNED_KINDS},
     simulator::Simulator,
 };
-
-const SPAWNED_KINDS: [&str; 4] = ["vehicle.", "walker.", "controller.", "sensor."];
 
 /// The replayer's settings, which outlast a replay and a map load.
 #[derive(Clone, Copy, Debug)]
