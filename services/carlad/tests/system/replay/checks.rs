@@ -171,6 +171,9 @@ async fn an_actor_that_is_left_out_does_not_drag_a_live_one_with_its_id() {
     set.store("alien", &Script::of([role(cone, "vehicle.from.mars", "alien", 100.0)])).await;
     let lease = set.clock_lease().await;
     set.play_under(&lease, "alien", at_speed(1.0)).await;
-    let actor = set.step(&lease, 5).await.0.actors.pop().unwrap();
+    set.step(&lease, 5).await;
+    let list = v1::ListActorsRequest { server: "sim".into(), ..Default::default() };
+    let actor =
+        set.daemon.world().list_actors(list).await.unwrap().into_inner().actors.pop().unwrap();
     assert!(actor.id == cone && actor.pose.unwrap().location.unwrap().y < 0.0, "{actor:?}");
 }

@@ -66,6 +66,30 @@ async fn the_replay_outlasts_rubbish_on_its_connections() {
 }
 
 #[tokio::test]
+async fn world_states_that_stay_unreadable_fail_the_replay() {
+    let set = Set::new().await;
+    set.play("drive", paused()).await;
+    until("it fails", async || {
+        set.sim.rubbish_on_stream(1, &[2, 0, 0, 0, 7, 7]).unwrap();
+        set.get().await.state() == State::Failed
+    })
+    .await;
+    assert_failed(set.get().await, "cannot decode");
+    set.stop(false).await.unwrap();
+    assert!(set.spawned().is_empty());
+}
+
+#[tokio::test]
+async fn a_map_change_shows_in_an_unticked_world_too() {
+    let set = Set::new().await;
+    let lease = set.clock_lease().await;
+    set.play_under(&lease, "drive", at_speed(1.0)).await;
+    let load = v1::LoadMapRequest { lease, map: "Town02".into(), ..Default::default() };
+    set.daemon.world().load_map(load).await.unwrap();
+    assert_failed(last_of(set.watch().await).await, "Town02");
+}
+
+#[tokio::test]
 async fn a_recorder_and_a_replay_each_end_the_other() {
     let set = Set::new().await;
     set.play("drive", paused()).await;
