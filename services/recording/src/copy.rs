@@ -1,10 +1,10 @@
 //! Copies that keep every byte they are not asked to change, unknown packets included.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{BufWriter, Read, Write};
 
-use crate::format::{DURATION_OFFSET, OPEN_DURATION};
-use crate::{Ending, Error, Reader, Result};
+use crate::format::{DURATION_OFFSET, OPEN_DURATION, id};
+use crate::{ActorId, Ending, Error, FrameView, Reader, Result};
 
 /// What [`repair`] kept.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,6 +51,7 @@ pub struct Changes {
     /// Another name for the map.
     pub map: Option<String>,
     /// By blueprint id, the index (`uid`) that it has on the server which will play the copy.
+    /// Index 0 leaves its actors out: CARLA spawns nothing for it, and their positions are dropped.
     pub blueprint_indexes: HashMap<String, u32>,
 }
 
@@ -84,10 +85,12 @@ pub fn rewrite(
     sink.write_all(&header.encode()?)?;
 
     let (mut report, mut copy) = (Rewritten::default(), Vec::new());
+    let mut left_out = HashSet::new();
     while let Some(frame) = reader.next_frame()? {
         frame.bytes.clone_into(&mut copy);
         for spawn in frame.raw_spawns() {
             let blueprint = String::from_utf8_lossy(spawn.blueprint);
+            left_out.remove(&spawn.id);
             let Some(index) = changes.blueprint_indexes.get(blueprint.as_ref()) else {
                 report.unknown_blueprints.insert(blueprint.into_owned());
                 continue;
@@ -95,6 +98,10 @@ pub fn rewrite(
             let offset = spawn.blueprint_index.as_ptr().addr() - frame.bytes.as_ptr().addr();
             overwrite(&mut copy, offset, &index.to_le_bytes());
             report.remapped += u64::from(spawn.blueprint_index != index.to_le_bytes());
+            left_out.extend((*index == 0).then_some(spawn.id));
+        }
+        if !left_out.is_empty() {
+            disown_positions(&frame, &mut copy, &left_out);
         }
         sink.write_all(&copy)?;
     }
@@ -103,6 +110,20 @@ pub fn rewrite(
     }
     sink.flush()?;
     Ok(report)
+}
+
+/// CARLA gives the positions of an actor that it did not spawn to any live one with that id.
+fn disown_positions(frame: &FrameView<'_>, copy: &mut [u8], actors: &HashSet<ActorId>) {
+    let record_bytes = size_of::<ActorId>() + frame.width.pair_bytes();
+    for packet in frame.packets().filter(|packet| packet.id == id::POSITION) {
+        let records = packet.body.get(size_of::<u16>()..).unwrap_or_default();
+        for id in records.chunks_exact(record_bytes).filter_map(|record| record.first_chunk()) {
+            if actors.contains(&ActorId::from_le_bytes(*id)) {
+                let offset = id.as_ptr().addr() - frame.bytes.as_ptr().addr();
+                overwrite(copy, offset, &ActorId::MAX.to_le_bytes());
+            }
+        }
+    }
 }
 
 fn overwrite(bytes: &mut [u8], offset: usize, new: &[u8]) {

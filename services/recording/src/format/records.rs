@@ -41,6 +41,7 @@ layouts! {
 /// The parts of a spawn record that can be had without allocating.
 #[derive(Debug)]
 pub(crate) struct RawSpawn<'a> {
+    pub id: u32,
     pub kind: ActorKind,
     pub blueprint_index: &'a [u8],
     pub blueprint: &'a [u8],
@@ -48,7 +49,7 @@ pub(crate) struct RawSpawn<'a> {
 
 impl<'a> RawSpawn<'a> {
     pub fn decode(input: &mut Decoder<'a>) -> Option<Self> {
-        let (_id, kind): (u32, _) = input.get()?;
+        let (id, kind) = input.get()?;
         input.take(input.width.pair_bytes())?;
         let (blueprint_index, blueprint) = (input.take(size_of::<u32>())?, input.text_bytes()?);
         for _ in 0..input.get::<u16>()? {
@@ -56,7 +57,7 @@ impl<'a> RawSpawn<'a> {
             input.text_bytes()?;
             input.text_bytes()?;
         }
-        Some(Self { kind, blueprint_index, blueprint })
+        Some(Self { id, kind, blueprint_index, blueprint })
     }
 }
 

@@ -6,7 +6,7 @@ use crate::{ActorId, Bounds, Contact, Frame, PacketOrder, Parenting, Position, S
 #[derive(Clone, Copy, Debug)]
 pub struct FrameView<'a> {
     pub(crate) bytes: &'a [u8],
-    pub(super) width: Width,
+    pub(crate) width: Width,
     pub(super) outline: Outline,
     pub(super) order: PacketOrder,
 }
