@@ -53,30 +53,23 @@ struct Files {
 }
 
 impl Store {
-    /// Opens the store and removes what dead daemons left half-done.
-    pub(crate) fn open(config: &Config, run_as: Option<&User>) -> Result<Self> {
-        let path =
-            config.recordings_dir.clone().unwrap_or_else(|| config.state_dir.join("recordings"));
-        let files = Files::open(&path, run_as.cloned()).map_err(|error| {
-            Error::storage(format_args!("open the recording store {}", path.display()), &error)
-        })?;
-        if let Err(error) = files.check_reach() {
-            tracing::warn!("{error}");
-        }
-        let files = Arc::new(files);
-        Ok(Self { recorders: Recorders::new(files.clone()), files })
-    }
-
-    /// Opens the store, and takes over an earlier daemon's recorders.
+    /// Opens the store, removes what dead daemons left half-done, and takes over the recorders.
     pub(crate) fn recover(
         config: &Config,
         journal: Arc<Journal>,
         servers: &Servers,
         leases: &Leases,
     ) -> Result<Self> {
-        let mut store = Self::open(config, servers.launcher().run_as())?;
-        store.recorders.recover(journal, servers, leases)?;
-        Ok(store)
+        let path =
+            config.recordings_dir.clone().unwrap_or_else(|| config.state_dir.join("recordings"));
+        let files = Files::open(&path, servers.launcher().run_as().cloned()).map_err(|error| {
+            Error::storage(format_args!("open the recording store {}", path.display()), &error)
+        })?;
+        if let Err(error) = files.check_reach() {
+            tracing::warn!("{error}");
+        }
+        let files = Arc::new(files);
+        Ok(Self { recorders: Recorders::recover(files.clone(), journal, servers, leases)?, files })
     }
 
     pub(crate) async fn get(&self, name: &str) -> Result<v1::Recording> {

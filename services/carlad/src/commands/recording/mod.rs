@@ -1,6 +1,8 @@
 //! `carlad recording`.
 
+mod describe;
 mod files;
+mod queries;
 mod record;
 mod transfer;
 
@@ -22,6 +24,8 @@ pub struct RecordingArgs {
 
 #[derive(Debug, Subcommand)]
 enum RecordingCommand {
+    #[command(flatten)]
+    Query(queries::Query),
     /// Record a server's world into the store
     #[command(subcommand)]
     Record(record::Record),
@@ -52,14 +56,14 @@ impl RecordingArgs {
     pub async fn run(self, common: &Common) -> Result<()> {
         let output = common.output();
         match self.command {
+            RecordingCommand::Query(query) => query.run(output),
             RecordingCommand::Record(record) => record.run(common).await,
             RecordingCommand::Upload { file, name } => {
                 let recording = transfer::upload(&common.client()?, &file, name).await?;
                 output.show(&recording, |recording| recording.name.clone())
             }
             RecordingCommand::Download { name, out, force } => {
-                let (recording, path) =
-                    download(&common.client()?, name, out, force).await?;
+                let (recording, path) = download(&common.client()?, name, out, force).await?;
                 output.show(&recording, |_| path.display().to_string())
             }
             RecordingCommand::List => list(common).await,

@@ -37,33 +37,29 @@ struct Slot {
 #[derive(Debug)]
 pub(crate) struct Recorders {
     files: Arc<Files>,
-    journal: Option<Arc<Journal>>,
+    journal: Arc<Journal>,
     /// By the server's name.
     slots: Mutex<HashMap<String, Arc<Slot>>>,
 }
 
 impl Recorders {
-    pub(super) fn new(files: Arc<Files>) -> Self {
-        Self { files, journal: None, slots: Mutex::default() }
-    }
-
     /// Goes on with the runs of an earlier daemon, or saves what they wrote.
     pub(super) fn recover(
-        &mut self,
+        files: Arc<Files>,
         journal: Arc<Journal>,
         servers: &Servers,
         leases: &Leases,
-    ) -> Result<()> {
-        self.journal = Some(journal.clone());
-        for (server, plan) in journal.all::<Plan>()? {
+    ) -> Result<Self> {
+        let recorders = Self { files, journal, slots: Mutex::default() };
+        for (server, plan) in recorders.journal.all::<Plan>()? {
             let simulator = servers.get(&server).ok().and_then(|server| server.status().simulator);
             let simulator = simulator.filter(|simulator| simulator.generation == plan.generation);
             let lease = leases.active(&plan.lease).ok();
-            let run = Run::new(self, &server, plan, simulator, lease);
-            *self.slot(&server).run.lock() = Some(run.clone());
+            let run = Run::new(&recorders, &server, plan, simulator, lease);
+            *recorders.slot(&server).run.lock() = Some(run.clone());
             run.watch();
         }
-        Ok(())
+        Ok(recorders)
     }
 
     /// Saves the server's recording, if one is being made, before `cause` ends it.

@@ -20,6 +20,7 @@ use crate::{
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const MAP_LOADED: &str = "a map was loaded";
 const SERVER_ENDED: &str = "its server ended";
+const CUT_OFF: &str = "its file was cut off inside a frame, which a crash or a full disk does";
 const LEASE_ENDED: &str = "its lease ended";
 
 /// A run in the journal, under its server's name.
@@ -48,7 +49,7 @@ pub(super) struct Run {
     simulator: Option<Arc<Simulator>>,
     lease: Option<Arc<Lease>>,
     files: Arc<Files>,
-    journal: Option<Arc<Journal>>,
+    journal: Arc<Journal>,
     view: Mutex<v1::Recorder>,
     /// What ended it, once the simulator no longer writes. Held throughout a finish.
     cause: tokio::sync::Mutex<Option<String>>,
@@ -107,7 +108,7 @@ impl Run {
     pub(super) async fn begin(&self, simulator: &Simulator, additional_data: bool) -> Result<()> {
         // Left to itself, CARLA would end a replay by running all of its remaining spawns.
         simulator.client()?.stop_replayer(true).await?;
-        self.journal.iter().try_for_each(|journal| journal.put(&self.server, &self.plan))?;
+        self.journal.put(&self.server, &self.plan)?;
         let begun = self.plan.target.begin(&self.files, simulator, additional_data).await;
         self.view.lock().server_path = begun.inspect_err(|_| self.forget())?;
         Ok(())
@@ -175,7 +176,7 @@ impl Run {
             // The lock keeps this from reviving an entry that a finish has removed.
             let cause = self.cause.lock().await;
             if cause.is_none() {
-                self.journal.iter().for_each(|journal| journal.note(&self.server, plan));
+                self.journal.note(&self.server, plan);
             }
         }
         let end = plan.first_time.unwrap_or_default() + plan.duration;
@@ -193,20 +194,20 @@ impl Run {
         }
         let cause = known.as_deref().unwrap_or_default();
         self.halted.cancel();
-        let early =
-            if cause.is_empty() { String::new() } else { format!("it ended early, as {cause}") };
+        let mut notes =
+            Vec::from_iter((!cause.is_empty()).then(|| format!("it ended early, as {cause}")));
         let kept = self.plan.target.keep(&self.files, self.living_simulator()).await;
 
         let mut view = self.view.lock();
         match kept {
             Ok(kept) => {
                 (view.frame_count, view.duration_seconds) = (kept.frames, kept.duration);
-                (view.recording, view.state_detail) = (kept.recording, early);
+                view.recording = kept.recording;
+                notes.extend(kept.cut_off.then(|| CUT_OFF.into()));
                 view.set_state(State::Saved);
             }
             Err(error) if error.reason() == ErrorReason::RecorderFailed => {
-                let joint = if early.is_empty() { "" } else { ", and " };
-                view.state_detail = format!("{early}{joint}{error}");
+                notes.push(error.to_string());
                 view.set_state(State::Failed);
             }
             Err(error) => {
@@ -214,6 +215,7 @@ impl Run {
                 return Err(error);
             }
         }
+        view.state_detail = notes.join("; ");
         self.forget();
         Ok(())
     }
@@ -232,6 +234,6 @@ impl Run {
 
     fn forget(&self) {
         self.plan.target.discard(&self.files);
-        self.journal.iter().for_each(|journal| journal.remove::<Plan>(&self.server));
+        self.journal.remove::<Plan>(&self.server);
     }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use carlad_api::v1::{self, ErrorReason};
-use carlad_recording::{Reader, repair};
+use carlad_recording::{Reader, Repaired, repair};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -37,6 +37,8 @@ pub(super) struct Kept {
     pub recording: String,
     pub frames: u64,
     pub duration: f64,
+    /// Whether the file went on past the last whole frame.
+    pub cut_off: bool,
 }
 
 impl Target {
@@ -161,7 +163,8 @@ fn shelve(files: &Files, id: &str, take: &str) -> Result<Kept> {
         }
         _ => Err(error),
     })?;
-    Ok(Kept { recording: recording.name, frames: repaired.frames, duration: repaired.duration })
+    let Repaired { frames, duration, fault, .. } = repaired;
+    Ok(Kept { recording: recording.name, frames, duration, cut_off: fault.is_some() })
 }
 
 async fn ask_server(simulator: &Simulator, name: &str) -> Result<Kept> {
@@ -175,7 +178,7 @@ async fn ask_server(simulator: &Simulator, name: &str) -> Result<Kept> {
     let (frames @ 1.., duration) = frames.zip(duration).unwrap_or((0, 0.0)) else {
         return Err(no_frames());
     };
-    Ok(Kept { recording: String::new(), frames, duration })
+    Ok(Kept { recording: String::new(), frames, duration, cut_off: false })
 }
 
 fn no_frames() -> Error {

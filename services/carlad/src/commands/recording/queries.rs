@@ -1,0 +1,247 @@
+//! The commands that read a local file and need no daemon.
+
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use carlad_api::v1::{self, query_collisions_request::Party, recorded_actor::Kind};
+use carlad_daemon::query;
+use carlad_recording::{self as log, Reader};
+use clap::{Args, Subcommand};
+
+use super::{
+    describe,
+    files::{self, NewFile},
+};
+use crate::{
+    failure::Usage,
+    output::{Output, printable, to_json},
+};
+
+#[derive(Debug, Subcommand)]
+pub enum Query {
+    /// Summarise a file; needs no daemon
+    Info { file: PathBuf },
+    /// List a file's actors; needs no daemon
+    Actors { file: PathBuf },
+    /// List a file's collisions; needs no daemon
+    Collisions {
+        file: PathBuf,
+        /// One side: any, hero, vehicle, walker, traffic_light, other or scenery
+        #[arg(long, value_name = "KIND", default_value = "any")]
+        first: log::Party,
+        /// The other side
+        #[arg(long, value_name = "KIND", default_value = "any")]
+        second: log::Party,
+    },
+    /// List the actors that did not move; needs no daemon
+    Blocked {
+        file: PathBuf,
+        /// The shortest spell to list, in seconds [default: 30]
+        #[arg(long, value_name = "S", allow_negative_numbers = true)]
+        min_time: Option<f64>,
+        /// How far an actor must get to count as moving, in metres [default: 1]
+        #[arg(long, value_name = "M", allow_negative_numbers = true)]
+        min_distance: Option<f64>,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Print the poses of actors as CSV, or as JSON with --json; needs no daemon
+    Trajectory {
+        file: PathBuf,
+        /// The first time to include, in seconds
+        #[arg(long, value_name = "S", default_value = "0", allow_negative_numbers = true)]
+        start: f64,
+        /// The last time to include, in seconds [default: the end]
+        #[arg(long, value_name = "S", allow_negative_numbers = true)]
+        end: Option<f64>,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Draw tracks and collisions from above; needs no daemon
+    Plot {
+        file: PathBuf,
+        /// A .png or .svg file [default: FILE's name with .png, in this folder]
+        #[arg(short, long, value_name = "PICTURE")]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Write a playable copy of a file that is cut off or damaged; needs no daemon
+    Repair {
+        file: PathBuf,
+        /// A file that does not exist yet [default: FILE's name with .repaired.log, in this folder]
+        #[arg(short, long, value_name = "COPY")]
+        out: Option<PathBuf>,
+    },
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Actors (by default vehicles and walkers)")]
+pub struct Filter {
+    /// An actor's recorded id or role name; may be repeated
+    #[arg(long = "actor", value_name = "ID|ROLE")]
+    actors: Vec<String>,
+    /// vehicle, walker, traffic_light, traffic_sign, sensor or other; may be repeated
+    #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
+    kinds: Vec<log::ActorKind>,
+}
+
+impl Filter {
+    fn message(self) -> Option<v1::RecordedActorFilter> {
+        let mut filter = v1::RecordedActorFilter::default();
+        for actor in self.actors {
+            match actor.parse() {
+                Ok(id) => filter.ids.push(id),
+                Err(_) => filter.roles.push(actor),
+            }
+        }
+        for kind in self.kinds {
+            filter.push_kinds(Kind::from_str_name(&kind.name().to_uppercase()).unwrap_or_default());
+        }
+        Some(filter)
+    }
+}
+
+impl Query {
+    pub fn run(self, output: Output) -> Result<()> {
+        let (Self::Info { file }
+        | Self::Actors { file }
+        | Self::Collisions { file, .. }
+        | Self::Blocked { file, .. }
+        | Self::Trajectory { file, .. }
+        | Self::Plot { file, .. }
+        | Self::Repair { file, .. }) = &self;
+        let (source, shown) = (files::open(file)?, file.display().to_string());
+        let warning = self.answer(source, output).with_context(|| shown.clone())?;
+        if !warning.is_empty() {
+            eprintln!("warning: {}: {warning}", printable(&shown));
+        }
+        Ok(())
+    }
+
+    /// Prints the answer, and returns its warning.
+    fn answer(self, source: File, output: Output) -> Result<String> {
+        match self {
+            Self::Info { .. } => {
+                let info = query::info(source)?;
+                output.show(&info, describe::info).map(|()| info.warning)
+            }
+            Self::Actors { .. } => {
+                table(output, describe::LIFE, describe::life, |emit| query::actors(source, emit))
+            }
+            Self::Collisions { first, second, .. } => {
+                let [first, second] = [first, second].map(|party| {
+                    Party::from_str_name(&party.name().to_uppercase()).unwrap_or_default().into()
+                });
+                let request = v1::QueryCollisionsRequest { name: String::new(), first, second };
+                let rows = |emit: Emit<_>| query::collisions(source, &request, emit);
+                table(output, describe::COLLISION, describe::collision, rows)
+            }
+            Self::Blocked { min_time, min_distance, filter, .. } => {
+                let request = v1::QueryBlockedRequest {
+                    name: String::new(),
+                    filter: filter.message(),
+                    min_seconds: min_time,
+                    min_metres: min_distance,
+                };
+                let rows = |emit: Emit<_>| query::blocked(source, &request, emit);
+                table(output, describe::SPELL, describe::spell, rows)
+            }
+            Self::Trajectory { start, end, filter, .. } => {
+                let request = v1::QueryTrajectoriesRequest {
+                    name: String::new(),
+                    filter: filter.message(),
+                    start_seconds: start,
+                    end_seconds: end,
+                };
+                trajectory(source, &request, output)
+            }
+            Self::Plot { file, out, filter } => {
+                plot(source, &out.unwrap_or_else(|| named_after(&file, "png")), filter, output)
+            }
+            Self::Repair { file, out } => {
+                repair(source, &out.unwrap_or_else(|| named_after(&file, "repaired.log")), output)
+            }
+        }
+    }
+}
+
+type Emit<'a, Row> = &'a mut dyn FnMut(Row) -> Result<()>;
+
+fn table<Row: prost::Name, const N: usize>(
+    output: Output,
+    heading: [&str; N],
+    cells: fn(&Row) -> [String; N],
+    query: impl FnOnce(Emit<Row>) -> Result<String>,
+) -> Result<String> {
+    let mut rows = Vec::new();
+    let warning = query(&mut |row| {
+        rows.push(row);
+        Ok(())
+    })?;
+    output.table(&rows, heading, cells).map(|()| warning)
+}
+
+fn trajectory(
+    source: File,
+    request: &v1::QueryTrajectoriesRequest,
+    output: Output,
+) -> Result<String> {
+    let mut sink = BufWriter::new(io::stdout().lock());
+    let warning = if output.json {
+        query::trajectories(source, request, |row| {
+            anyhow::Ok(writeln!(sink, "{}", to_json(&row)?)?)
+        })?
+    } else {
+        let mut samples = query::samples(source, request)?;
+        // Unwrapped, so that a closed pipe is known for what it is.
+        samples.write_csv(&mut sink).map_err(|error| match error {
+            log::Error::Io(error) => anyhow::Error::from(error),
+            error => error.into(),
+        })?;
+        samples.ending().map(query::warning).unwrap_or_default()
+    };
+    sink.flush()?;
+    Ok(warning)
+}
+
+fn plot(source: File, out: &Path, filter: Filter, output: Output) -> Result<String> {
+    let format = out.extension().unwrap_or_default().to_ascii_lowercase();
+    if format != "png" && format != "svg" {
+        return Err(Usage(format!("{} must end in .png or .svg", out.display())).into());
+    }
+    let picture = NewFile::begin(out)?;
+    let plot = log::plot(Reader::new(source)?, &query::selection(filter.message().as_ref())?)?;
+    if format == "png" { plot.write_png(picture.file()) } else { plot.write_svg(picture.file()) }?;
+    picture.finish()?;
+    let result = v1::PlotResult { path: out.display().to_string() };
+    output.show(&result, |result| format!("wrote {}", result.path))?;
+    Ok(query::warning(plot.ending()))
+}
+
+fn repair(source: File, out: &Path, output: Output) -> Result<String> {
+    if out.exists() {
+        return Err(
+            Usage(format!("{} exists; remove it, or give another --out", out.display())).into()
+        );
+    }
+    let copy = NewFile::begin(out)?;
+    let kept = log::repair(Reader::new(source)?, copy.file())?;
+    copy.finish()?;
+    let result = v1::RepairResult {
+        path: out.display().to_string(),
+        frame_count: kept.frames,
+        duration_seconds: kept.duration,
+        fault: kept.fault.unwrap_or_default().into(),
+    };
+    output.show(&result, describe::repair)?;
+    Ok(String::new())
+}
+
+fn named_after(file: &Path, extension: &str) -> PathBuf {
+    Path::new(file.file_name().unwrap_or_default()).with_extension(extension)
+}
