@@ -1,4 +1,4 @@
-"""Sensor frames and steps against the official client, and the daemon's memory under a stall."""
+"""Sensor frames and steps against the official client, memory under a stall, and cleanup."""
 
 import multiprocessing
 import os
@@ -15,7 +15,7 @@ import grpc
 import psutil
 from harness import CARLAD, Daemon, daemon, row
 
-from support import generate_stubs
+from support import generate_stubs, until
 
 CONFIG = """
 [simulator]
@@ -71,7 +71,9 @@ def official(port: int, count: int, camera: bool) -> tuple[float, float]:
 
 def example(carlad: Daemon, name: str, *arguments: object) -> float:
     command = [str(CARLAD.parent / "examples" / name), *map(str, arguments)]
-    return float(subprocess.check_output(command, env={**os.environ, "CARLAD_ADDR": carlad.address}))
+    return float(
+        subprocess.check_output(command, env={**os.environ, "CARLAD_ADDR": carlad.address})
+    )
 
 
 def sensor_api(channel: grpc.Channel) -> tuple[Any, Any]:
@@ -161,6 +163,34 @@ def stall(carlad: Daemon) -> None:
     )
 
 
+def cleanup_seconds(carlad: Daemon, world: Any, kill_daemon: bool) -> float:
+    """From a SIGKILL in the middle of a stepped stream until the official client finds no trace."""
+
+    def traces() -> list[bool]:
+        return [
+            world.get_settings().synchronous_mode,
+            len(world.get_actors().filter("sensor.*")) > 0,
+        ]
+
+    stream = carlad.command("sensor", "stream", "sim", "--blueprint", "sensor.camera.rgb", "--sync")
+    with subprocess.Popen(stream, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as client:
+        until("the stream runs", lambda: all(traces()))
+        killed = time.perf_counter()
+        if kill_daemon:
+            carlad.kill_and_restart()
+        client.kill()
+    until("the world is clean", lambda: not any(traces()))
+    return time.perf_counter() - killed
+
+
+def kills(carlad: Daemon, port: int) -> None:
+    world = import_module("carla").Client("127.0.0.1", port).get_world()
+    for victim, kill_daemon in (("a client", False), ("the daemon and its restart", True)):
+        worst = max(cleanup_seconds(carlad, world, kill_daemon) for _ in range(ROUNDS))
+        work = f"A clean world after SIGKILL of {victim}, as the official client sees it"
+        row(work, "2 s", f"{worst:.2f} s, worst of {ROUNDS}", worst <= 2)
+
+
 def main() -> None:
     with daemon(CONFIG) as carlad:
         generate_stubs(carlad.folder)
@@ -169,6 +199,7 @@ def main() -> None:
         frames(carlad, port)
         steps(carlad, port)
         stall(carlad)
+        kills(carlad, port)
 
 
 if __name__ == "__main__":
