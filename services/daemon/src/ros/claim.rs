@@ -127,7 +127,7 @@ impl RosClaim {
 
         let (world_sender, mut world) = watch::channel(World::Busy);
         let mut inquiry: Option<BoxFuture<Infallible>> = None;
-        let mut patience = Patience::new(self.config.timeout());
+        let mut patience = Patience::new(self.config.timeout);
         let (mut unheard, mut reported, mut reported_at) = (true, self.status(), Instant::now());
         loop {
             facts.sight = own.sight.borrow_and_update().clone();

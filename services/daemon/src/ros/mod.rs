@@ -35,7 +35,6 @@ use self::{
     claim::Probes,
     domains::{Domains, Hold},
     network::Network,
-    probe::Probe,
     router::Router,
 };
 use crate::error::{Error, Result};
@@ -99,7 +98,7 @@ impl Ros {
             .unwrap_or_default()
     }
 
-    /// Prepares for a simulator that is about to be spawned. Takes a second, to survey its domain.
+    /// Prepares for a simulator that is about to be spawned. Takes a while, to survey its domain.
     pub async fn claim(&self, server_id: &str, spec: &v1::RosSpec) -> Result<RosClaim> {
         self.validate(spec)?;
         let fixed = self.fixed_domain(spec)?;
@@ -115,8 +114,10 @@ impl Ros {
             };
             let mut claim = self.assemble(spec, hold);
             let mut probes = Probes::start(&self.config, claim.network, true);
-            let scouted = OptionFuture::from(probes.scout.as_mut().map(Probe::survey));
-            let (mut strangers, scouted) = tokio::join!(probes.own.survey(), scouted);
+            let listen = self.config.survey;
+            let scouted =
+                OptionFuture::from(probes.scout.as_mut().map(|scout| scout.survey(listen)));
+            let (mut strangers, scouted) = tokio::join!(probes.own.survey(listen), scouted);
             if fixed.is_none() && !strangers.is_empty() {
                 taken.push(claim.network.domain_id);
                 continue;

@@ -49,7 +49,7 @@ impl Network {
 
     /// Points Zenoh peers, CARLA among them, at a router other than the usual one.
     pub fn router_override(self, config: &RosConfig) -> BTreeMap<String, String> {
-        let address = config.router_address();
+        let address = &config.zenoh_router;
         if self.rmw != Rmw::Zenoh || address == DEFAULT_ZENOH_ROUTER {
             return BTreeMap::new();
         }

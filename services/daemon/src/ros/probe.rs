@@ -18,8 +18,6 @@ const FORMAT: u32 = 1;
 const SILENCE_LIMIT: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-/// How long a new participant listens before it knows who was there already.
-const DISCOVERY: Duration = Duration::from_secs(1);
 /// These would hide a Cyclone publisher from the probe, and force shared memory on it.
 const UNINHERITED: [&str; 2] = ["ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"];
 
@@ -68,11 +66,11 @@ impl Probe {
         Self { sight, _task: AbortOnDropHandle::new(task) }
     }
 
-    /// The publishers that are there now, of either topic.
-    pub async fn survey(&mut self) -> Publishers {
+    /// The publishers of either topic that it discovers within `listen` of its start.
+    pub async fn survey(&mut self, listen: Duration) -> Publishers {
         let started = self.sight.wait_for(|sight| *sight != Sight::Pending).await;
         if started.is_ok_and(|sight| sight.observation().is_some()) {
-            sleep(DISCOVERY).await;
+            sleep(listen).await;
         }
         let sight = self.sight.borrow();
         sight

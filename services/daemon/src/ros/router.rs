@@ -53,7 +53,7 @@ impl Router {
     /// whenever none does.
     pub async fn ensure(self: &Arc<Self>) -> Result<()> {
         let refuse = |detail: String| {
-            let address = self.config.router_address();
+            let address = &self.config.zenoh_router;
             Error::new(
                 ErrorReason::PreflightFailed,
                 format!("no Zenoh router answers at {address}: {detail}"),
@@ -66,7 +66,7 @@ impl Router {
                 .await
                 .get_or_insert_with(|| tokio::spawn(self.clone().supervise()));
         }
-        let deadline = Instant::now() + self.config.timeout();
+        let deadline = Instant::now() + self.config.timeout;
         while let Err(error) = self.greet().await {
             if self.config.zenoh_router_command.is_empty() {
                 return Err(refuse(format!(
@@ -106,7 +106,7 @@ impl Router {
         // The length, INIT, protocol version 9, "a client with an id of one byte", and that id.
         const HELLO: [u8; 6] = [4, 0, INIT, 9, 0x02, 1];
         let exchange = async {
-            let mut socket = TcpStream::connect(self.config.router_address()).await?;
+            let mut socket = TcpStream::connect(&self.config.zenoh_router).await?;
             socket.write_all(&HELLO).await?;
             let _length = socket.read_u16_le().await?;
             socket.read_u8().await

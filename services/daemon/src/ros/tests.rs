@@ -5,7 +5,10 @@ use std::{fs, time::Duration};
 use tempfile::TempDir;
 use tokio::{io::AsyncWriteExt, net::TcpListener, time::timeout};
 
-use super::{probe::Sight, *};
+use super::{
+    probe::{Probe, Sight},
+    *,
+};
 
 /// Prints an observation with a clock publisher on domain 1 only.
 const OBSERVE: &str = r#"
@@ -24,6 +27,7 @@ fn ros(script: &str, change: impl FnOnce(&mut RosConfig)) -> (Ros, TempDir) {
             ("DIR".into(), dir.path().display().to_string()),
         ]
         .into(),
+        survey: Duration::ZERO,
         ..RosConfig::default()
     };
     change(&mut config);
@@ -109,8 +113,7 @@ async fn zenoh_is_refused_unless_a_router_answers() {
         [(&[][..], "does not speak Zenoh"), (&["false".to_owned()], "false ended with exit code 1")]
     {
         let (ros, _dir) = ros("", |config| {
-            (config.zenoh_router, config.zenoh_router_command) =
-                (Some(address.clone()), command.into());
+            (config.zenoh_router, config.zenoh_router_command) = (address.clone(), command.into());
         });
         let error = ros.claim("a", &spec(Rmw::Zenoh, None)).await.unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
