@@ -1,7 +1,14 @@
 """Runs the bridge, starts CARLA through it, and holds a stack back until CARLA is READY."""
 
+from functools import partial
+
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction
+from launch.actions import (
+    DeclareLaunchArgument,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+    UnsetLaunchConfiguration,
+)
 from launch.events.process import ProcessExited
 from launch.launch_description_sources import AnyLaunchDescriptionSource
 from launch_ros.actions import Node
@@ -32,7 +39,11 @@ def nodes(context: LaunchContext) -> list[Action]:
         if gate.returncode != 0:
             # Unlike a Shutdown action, this makes `ros2 launch` exit with a failure.
             raise RuntimeError("CARLA is not READY, so the stack was not started")
-        return [IncludeLaunchDescription(AnyLaunchDescriptionSource(stack))] if stack else []
+        if not stack:
+            return []
+        # An included file inherits our arguments, and may have a `map` of its own.
+        forget = [UnsetLaunchConfiguration(argument.name) for argument in ARGUMENTS]
+        return [*forget, IncludeLaunchDescription(AnyLaunchDescriptionSource(stack))]
 
     files = [given["parameters"]] if given["parameters"] else []
     overrides = {
@@ -41,10 +52,10 @@ def nodes(context: LaunchContext) -> list[Action]:
         if given[argument]
     }
     start = ["--start"] if given["start"] == "true" else []
-    program = {"package": "carlad_ros", "executable": "carlad-ros", "output": "screen"}
+    node = partial(Node, package="carlad_ros", executable="carlad-ros", output="screen")
     return [
-        Node(**program, arguments=["bridge"], parameters=[*files, overrides]),
-        Node(**program, arguments=["wait", "--timeout", given["timeout"], *start], on_exit=release),
+        node(arguments=["bridge"], parameters=[*files, overrides]),
+        node(arguments=["wait", "--timeout", given["timeout"], *start], on_exit=release),
     ]
 
 

@@ -6,7 +6,7 @@ mod gate;
 mod probe;
 mod spin;
 
-use std::env;
+use std::{env, process::ExitCode};
 
 use clap::Parser;
 
@@ -22,12 +22,17 @@ enum Command {
     Wait(gate::Options),
 }
 
-fn main() -> anyhow::Result<()> {
-    match Command::parse_from(env::args_os().take_while(|arg| arg != "--ros-args")) {
+fn main() -> ExitCode {
+    let outcome = match Command::parse_from(env::args_os().take_while(|arg| arg != "--ros-args")) {
         Command::Probe => probe::run(),
         Command::Bridge => bridge::run(),
         Command::Wait(options) => gate::run(&options),
+    };
+    if let Err(error) = outcome {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
     }
+    ExitCode::SUCCESS
 }
 
 /// The QoS of a topic whose last sample also reaches a late subscriber.

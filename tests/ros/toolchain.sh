@@ -1,19 +1,11 @@
 # shellcheck shell=bash
 # Sourced from the repository root. Installs a real rcl once, and sets what a build against it needs.
 
+# shellcheck source=tests/tools.sh
+source tests/tools.sh
+
 mkdir -p "${CARLAD_TEST_TOOLS:=target/tools}"
 ros_prefix="$(realpath "$CARLAD_TEST_TOOLS")/ros"
-
-install_debian_packages() {
-  local missing=() package as_root=()
-  for package in iproute2 libclang-14-dev libclang-common-14-dev patchelf; do
-    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q ' installed$' || missing+=("$package")
-  done
-  ((${#missing[@]})) || return 0
-  ((EUID == 0)) || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" apt-get install -qq -y --no-install-recommends "${missing[@]}"
-}
 
 # The root of the virtual environment gets the headers, libraries and index of an ament prefix.
 install_wheels() {
@@ -37,8 +29,29 @@ install_wheels() {
   cp tests/ros/requirements.txt "$ros_prefix/installed.txt"
 }
 
-install_debian_packages
+debian_packages iproute2 libclang-14-dev libclang-common-14-dev patchelf
 cmp -s tests/ros/requirements.txt "$ros_prefix/installed.txt" || install_wheels
 
 export ROS_DISTRO=jazzy AMENT_PREFIX_PATH="$ros_prefix" LD_LIBRARY_PATH="$ros_prefix/lib"
 export IDL_PACKAGE_FILTER='diagnostic_msgs;rosgraph_msgs;service_msgs;std_msgs;std_srvs'
+
+# One selection for every cargo command, so that they share their dependencies' builds.
+with_ros=(--locked --workspace --features carlad/ros2)
+
+# Copies both programs aside, since the next build without the feature replaces carlad.
+build_programs() {
+  export CARLAD_ROS_PROGRAMS="$ros_prefix/programs"
+  cargo build "${with_ros[@]}" --bins
+  install -D -t "$CARLAD_ROS_PROGRAMS" "${CARGO_TARGET_DIR:-target}"/debug/carlad{,-ros}
+}
+
+# DDS discovers by multicast and shares memory, so it gets a network and a /dev/shm of its own.
+on_loopback() {
+  local as_root=()
+  ((EUID == 0)) || as_root=(--map-root-user)
+  env -u ROS_DOMAIN_ID -u RMW_IMPLEMENTATION unshare "${as_root[@]}" --net --mount bash -ec '
+    ip link set lo up multicast on
+    ip route add 224.0.0.0/4 dev lo
+    mount -t tmpfs none /dev/shm
+    exec "$@"' - "$@"
+}

@@ -120,6 +120,7 @@ async fn run(
     }
     let spawned = command
         .arg("probe")
+        .env_remove("CARLAD_TOKEN")
         .envs(&config.environment)
         .envs(network.environment(config))
         .env("RMW_IMPLEMENTATION", rmw)

@@ -135,7 +135,7 @@ impl Router {
         let Some((program, args)) = self.config.zenoh_router_command.split_first() else {
             return Ok(());
         };
-        let mut env = Environment::current()?;
+        let mut env = Environment::current()?.with("CARLAD_TOKEN", "");
         for (name, value) in &self.config.environment {
             env = env.with(name, value);
         }

@@ -134,7 +134,7 @@ impl Facts {
                 Condition::MultipleClocks,
                 format!("/clock has {} publishers on domain {domain}", seen.clock_publishers.len()),
                 "give each simulator a domain of its own (--ros-domain-id auto), or stop the other \
-                 publisher; a killed one stays listed for about 20 s",
+                 publisher; a killed one stays listed for up to a minute",
             ));
         }
         if !seen.clock_ticking && self.world != World::AwaitingTick {

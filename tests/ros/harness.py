@@ -1,0 +1,183 @@
+"""Real carlad processes, and the means to wait on them."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgpack
+
+PROGRAMS = Path(os.environ["CARLAD_ROS_PROGRAMS"])
+CARLAD = PROGRAMS / "carlad"
+CARLAD_ROS = PROGRAMS / "carlad-ros"
+PEERS = Path(__file__).parent / "peers"
+DEADLINE = 90
+# Long enough to discover a stranger even when discovery stalls.
+THOROUGH = {"survey_seconds": 4}
+
+if [name for _, name in socket.if_nameindex()] != ["lo"]:
+    sys.exit("DDS discovers by multicast, so this runs only through tests/ros/run")
+
+
+def eventually(look, accept=bool, pause=lambda: time.sleep(0.05)):
+    """Returns the first value of `look()` that is accepted."""
+    deadline = time.monotonic() + DEADLINE
+    while not accept(seen := look()):
+        assert time.monotonic() < deadline, f"gave up waiting; last seen: {seen!r}"
+        pause()
+    return seen
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def read_proc(path):
+    try:
+        return Path(f"/proc/{path}").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def is_running(pid):
+    return bool(read_proc(f"{pid}/cmdline"))
+
+
+def peer(name, *args):
+    return [sys.executable, str(PEERS / f"{name}.py"), *map(str, args)]
+
+
+class Lab(ExitStack):
+    """Starts processes, and ends them when it closes."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = Path(folder)
+
+    def spawn(self, command, env=None, **options):
+        variables = os.environ | {"HOME": str(self.folder)} | (env or {})
+        process = subprocess.Popen(command, env=variables, text=True, **options)
+        self.enter_context(process)
+        self.callback(self.end, process)
+        return process
+
+    @staticmethod
+    def end(process):
+        process.terminate()
+        try:
+            process.wait(DEADLINE)
+        finally:
+            process.kill()
+
+    def daemon(self, dialect="dev", switches=(), env=None, **ros):
+        """A daemon whose stand-ins get `switches`, and whose [ros] table is `ros`."""
+        arguments = [f"--standin-{switch}" for switch in [f"dialect={dialect}", *switches]]
+        lines = ["[simulator]", f"arguments = {json.dumps(arguments)}", "[ros]"]
+        ros = {"timeout_seconds": DEADLINE, "survey_seconds": 0.01} | ros
+        lines += [f"{key} = {json.dumps(value)}" for key, value in ros.items()]
+        (self.folder / "carlad.toml").write_text("\n".join(lines))
+        return Daemon(self, env)
+
+    def standin(self, *flags):
+        """A stand-in of nobody's. Returns its RPC port."""
+        port, streams = free_port(), free_port()
+        ports = [f"-carla-rpc-port={port}", f"-carla-streaming-port={streams}"]
+        self.spawn([CARLAD, "standin", *ports, f"-carla-secondary-port={free_port()}", *flags])
+        eventually(lambda: is_listening(port))
+        return port
+
+    def cyclone_writer(self, domain, map_bytes=100):
+        writer = self.spawn(peer("cyclone_writer", domain, map_bytes), stdout=subprocess.PIPE)
+        assert writer.stdout.readline() == "publishing\n"
+        return writer
+
+    def world(self, port):
+        return World(self.enter_context(socket.create_connection(("127.0.0.1", port), DEADLINE)))
+
+
+class Daemon:
+    def __init__(self, lab, env):
+        port = free_port()
+        self.env = {"CARLAD_ADDR": f"127.0.0.1:{port}"}
+        files = ["--state-dir", lab.folder / "state", "--config", lab.folder / "carlad.toml"]
+        command = [CARLAD, "serve", "--listen", self.env["CARLAD_ADDR"], *files]
+        self.process = lab.spawn(command, env)
+        eventually(lambda: is_listening(port) or self.process.poll() is not None)
+        assert self.process.poll() is None
+
+    def run(self, *args):
+        return subprocess.run(
+            [CARLAD, "--json", *map(str, args)],
+            env=os.environ | self.env,
+            capture_output=True,
+            text=True,
+            timeout=2 * DEADLINE,
+            check=False,
+        )
+
+    def call(self, *args):
+        """The last JSON value of a command that must succeed."""
+        result = self.run(*args)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout.splitlines()[-1])
+
+    def start(self, name, *flags):
+        return self.call("server", "start", name, "--standin", "--ros2", *flags)
+
+    def refusal(self, name, *flags):
+        """What a start that must fail says."""
+        result = self.run("server", "start", name, "--standin", "--ros2", *flags)
+        assert result.returncode != 0, result.stdout
+        return result.stderr
+
+    def get(self, name):
+        return self.call("server", "get", name)
+
+    def reaches(self, name, state, condition):
+        """Waits for a state with a ROS condition, and returns the ROS status."""
+        return eventually(lambda: self.get(name), lambda now: verdict(now) == (state, condition))[
+            "ros"
+        ]
+
+    def children(self, word):
+        """The ids of the daemon's running children that have this argument."""
+        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+        pids = [
+            pid
+            for task in tasks
+            for pid in read_proc(f"{self.process.pid}/task/{task.name}/children").split()
+        ]
+        return [int(pid) for pid in pids if word in read_proc(f"{pid}/cmdline").split("\0")]
+
+
+def verdict(server):
+    return server["state"], server["ros"]["condition"]
+
+
+class World:
+    """Another client of a simulator, which carlad knows nothing about."""
+
+    def __init__(self, connection):
+        self.connection = connection
+        self.replies = msgpack.Unpacker(connection.makefile("rb", buffering=0))
+
+    def call(self, method, *args):
+        """The result, or None if the simulator refuses, as it does before its first episode."""
+        self.connection.sendall(msgpack.packb([0, 1, method, [[False], *args]]))
+        _, _, error, [[succeeded, value]] = next(self.replies)
+        assert error is None
+        return value if succeeded else None
+
+    def set_synchronous(self, on):
+        settings = eventually(lambda: self.call("get_episode_settings"))
+        assert self.call("set_episode_settings", [on, *settings[1:]]) is not None

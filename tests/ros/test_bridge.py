@@ -1,0 +1,148 @@
+"""An rclpy client drives the bridge."""
+
+import subprocess
+
+import pytest
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from harness import CARLAD_ROS, DEADLINE, eventually, verdict
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import Bool
+from std_srvs.srv import Trigger
+
+DOMAIN = {"ROS_DOMAIN_ID": "21"}
+
+
+class Operator:
+    """A node that knows the bridge by its ROS interface alone."""
+
+    def __init__(self):
+        self.node = rclpy.create_node("operator")
+        self.ready = None
+        self.statuses = {}
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self.node.create_subscription(Bool, "/carlad/ready", self.note_readiness, latched)
+        self.node.create_subscription(DiagnosticArray, "/diagnostics", self.note_diagnostics, 1)
+        names = ["start_server", "stop_server", "restart_server", "play_replay", "stop_replay"]
+        kinds = dict.fromkeys(names, Trigger) | {"set_parameters": SetParameters}
+        self.clients = {
+            name: self.node.create_client(kind, f"/carlad/{name}") for name, kind in kinds.items()
+        }
+
+    def note_readiness(self, message):
+        self.ready = message.data
+
+    def note_diagnostics(self, message):
+        self.statuses = {status.name: status for status in message.status}
+
+    def until(self, look, accept=bool):
+        return eventually(look, accept, lambda: rclpy.spin_once(self.node, timeout_sec=0.1))
+
+    def request(self, service, message):
+        self.until(self.clients[service].service_is_ready)
+        reply = self.clients[service].call_async(message)
+        self.until(reply.done)
+        return reply.result()
+
+    def trigger(self, service, success=True):
+        reply = self.request(service, Trigger.Request())
+        assert reply.success == success, reply.message
+        return reply.message
+
+    def set(self, name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return self.request("set_parameters", SetParameters.Request(parameters=parameters)).results[
+            0
+        ]
+
+    def diagnosed(self, name, key, value):
+        """Waits for a status of the bridge to hold a value, and returns it."""
+
+        def holds(status):
+            return status and any((pair.key, pair.value) == (key, value) for pair in status.values)
+
+        return self.until(lambda: self.statuses.get(f"carlad: {name}"), holds)
+
+
+@pytest.fixture
+def operator():
+    rclpy.init(
+        args=["--ros-args", "--disable-external-lib-logs"], domain_id=int(DOMAIN["ROS_DOMAIN_ID"])
+    )
+    yield Operator()
+    rclpy.shutdown()
+
+
+def bridge(lab, daemon):
+    command = [CARLAD_ROS, "bridge", "--ros-args", "-p", "launch.standin:=dev"]
+    return lab.spawn(command, daemon.env | DOMAIN)
+
+
+def gate(lab, *flags):
+    return lab.spawn([CARLAD_ROS, "wait", *flags], DOMAIN, stderr=subprocess.PIPE)
+
+
+def test_a_server_is_started_restarted_and_stopped(lab, operator):
+    daemon = lab.daemon()
+    process = bridge(lab, daemon)
+    waiting = gate(lab)
+    operator.until(lambda: operator.ready is False)
+    assert operator.set("launch.map", "Town03").successful
+    assert waiting.poll() is None
+
+    assert "READY" in operator.trigger("start_server")
+    server = daemon.get("carla")
+    assert verdict(server) == ("READY", "PUBLISHING")
+    assert (server["map"], server["ros"]["domainId"]) == ("Town03", 21)
+    operator.until(lambda: operator.ready)
+    assert waiting.wait(DEADLINE) == 0
+    assert gate(lab).wait(DEADLINE) == 0, "the topic is latched"
+    assert operator.diagnosed("topics", "condition", "PUBLISHING").level == DiagnosticStatus.OK
+
+    operator.trigger("restart_server")
+    operator.diagnosed("server", "generation", "2")
+    operator.trigger("stop_server")
+    operator.until(lambda: operator.ready is False)
+    assert daemon.get("carla")["state"] == "STOPPED"
+    process.terminate()
+    assert process.wait(DEADLINE) == 0
+
+
+def test_a_replay_is_played_paused_and_stopped(lab, operator):
+    daemon = lab.daemon()
+    bridge(lab, daemon)
+    operator.trigger("start_server")
+    daemon.call("recording", "record", "clip", "carla", "drive.log", "--duration", 1)
+
+    assert operator.set("replay.recording", "missing.log").successful
+    assert "missing.log" in operator.trigger("play_replay", success=False)
+    assert operator.set("replay.recording", "drive.log").successful
+    assert operator.set("replay.speed", 0.001).successful
+    operator.trigger("play_replay")
+    operator.diagnosed("replay", "state", "PLAYING")
+
+    assert "0 or more" in operator.set("replay.speed", -1.0).reason
+    assert operator.set("replay.speed", 0).successful
+    operator.diagnosed("replay", "state", "PAUSED")
+    assert "STOPPED" in operator.trigger("stop_replay")
+
+
+def test_failures_reach_the_caller_and_the_diagnostics(lab, operator):
+    daemon = lab.daemon(switches=["ros-not-built"])
+    bridge(lab, daemon)
+    assert not operator.set("launch.port", 70000).successful
+    assert operator.set("ros.rmw", "opendds").successful
+    assert "fastdds, cyclonedds, zenoh" in operator.trigger("start_server", success=False)
+    assert operator.set("ros.rmw", "fastdds").successful
+
+    starting = gate(lab, "--start")
+    assert "ROS2 extension not build" in starting.communicate(timeout=DEADLINE)[1]
+    assert starting.returncode == 1
+    assert operator.diagnosed("topics", "condition", "DISABLED").level == DiagnosticStatus.ERROR
+    assert gate(lab, "--timeout", "1").wait(DEADLINE) == 1
+
+    lab.end(daemon.process)
+    assert "cannot reach carlad" in operator.trigger("start_server", success=False)
+    operator.until(lambda: operator.statuses["carlad: server"].level == DiagnosticStatus.STALE)
