@@ -1,0 +1,152 @@
+//! The user's command. It stays in our process group, so that it keeps the terminal and job control.
+
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    io,
+    os::unix::ffi::OsStrExt,
+    path::Path,
+    process::{ExitCode, ExitStatus},
+    time::Duration,
+};
+
+use anyhow::Result;
+use carlad_api::v1::Endpoint;
+use nix::{
+    sys::{
+        prctl::set_pdeathsig,
+        signal::{Signal, kill},
+    },
+    unistd::Pid,
+};
+use procfs::process::{Process, Stat, all_processes};
+use tokio::{
+    process::Command,
+    time::{sleep, timeout},
+};
+
+use super::tenancy::Tenancy;
+
+/// From SIGTERM to SIGKILL: time enough to save a checkpoint.
+const GRACE: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot run {program:?}: {error}; check its name, its permissions and PATH")]
+pub struct CannotRun {
+    program: OsString,
+    error: io::Error,
+}
+
+impl CannotRun {
+    /// As shells have it.
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(if self.error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
+    }
+}
+
+pub fn check_exists(program: &OsStr) -> Result<(), CannotRun> {
+    let exists = if program.as_bytes().contains(&b'/') {
+        Path::new(program).exists()
+    } else {
+        env::var_os("PATH")
+            .is_none_or(|path| env::split_paths(&path).any(|dir| dir.join(program).is_file()))
+    };
+    let error = io::Error::new(io::ErrorKind::NotFound, "there is no such program");
+    if exists { Ok(()) } else { Err(CannotRun { program: program.into(), error }) }
+}
+
+pub struct Child(tokio::process::Child);
+
+impl Child {
+    /// Must be called on the main thread, as the command is killed when the calling thread ends.
+    pub fn spawn(words: &[OsString], tenancy: &Tenancy, attempt: u32) -> Result<Self, CannotRun> {
+        let Tenancy { lease, daemon, .. } = tenancy;
+        let endpoint = lease.endpoint.clone().unwrap_or_default();
+        let mut command = Command::new(&words[0]);
+        command.args(words[1..].iter().map(|word| fill_in(word, &endpoint))).envs([
+            ("CARLA_HOST", endpoint.host.clone()),
+            ("CARLA_PORT", endpoint.rpc_port.to_string()),
+            ("CARLA_TM_PORT", endpoint.traffic_manager_port.to_string()),
+            ("CARLAD_ADDR", daemon.address.clone()),
+            ("CARLAD_SERVER", lease.server.clone()),
+            ("CARLAD_LEASE", lease.name.clone()),
+            ("CARLAD_ATTEMPT", attempt.to_string()),
+        ]);
+        command.envs(lease.ros.iter().flat_map(|ros| &ros.environment));
+        command.envs(daemon.tls_server_name.iter().map(|name| ("CARLAD_TLS_SERVER_NAME", name)));
+        if daemon.tls_ca.is_none() {
+            command.env_remove("CARLAD_TLS_CA").env_remove("CARLAD_TLS_CERT");
+            command.env_remove("CARLAD_TLS_KEY");
+        }
+        die_with_us(&mut command);
+        command.spawn().map(Self).map_err(|error| CannotRun { program: words[0].clone(), error })
+    }
+
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.0.wait().await
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        // It has an id only until it is reaped, so the id cannot be another process's.
+        if let Some(pid) = self.0.id() {
+            let _ = kill(Pid::from_raw(pid as i32), signal);
+        }
+    }
+
+    /// Ends the command and its descendants, such as the workers of a training script.
+    pub async fn end(mut self) -> Result<()> {
+        let leader = self.0.id().and_then(|pid| stat(pid as i32));
+        let mut family = Vec::from_iter(leader);
+        for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+            family.retain(is_running);
+            add_descendants(&mut family)?;
+            for member in &family {
+                let _ = kill(Pid::from_raw(member.pid), signal);
+            }
+            let all_gone = async {
+                while family.iter().any(is_running) {
+                    sleep(Duration::from_millis(20)).await;
+                }
+            };
+            if timeout(GRACE, all_gone).await.is_ok() {
+                break;
+            }
+        }
+        self.wait().await?;
+        Ok(())
+    }
+}
+
+fn fill_in(word: &OsStr, endpoint: &Endpoint) -> OsString {
+    let Some(text) = word.to_str() else { return word.into() };
+    text.replace("{port}", &endpoint.rpc_port.to_string())
+        .replace("{tm_port}", &endpoint.traffic_manager_port.to_string())
+        .replace("{host}", &endpoint.host)
+        .into()
+}
+
+/// SIGKILL is the one signal that cannot be passed on, so the kernel does that.
+#[allow(unsafe_code)]
+fn die_with_us(command: &mut Command) {
+    // SAFETY: the closure makes one system call and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(set_pdeathsig(Signal::SIGKILL)?)) };
+}
+
+fn stat(pid: i32) -> Option<Stat> {
+    Process::new(pid).and_then(|process| process.stat()).ok()
+}
+
+fn is_running(process: &Stat) -> bool {
+    stat(process.pid).is_some_and(|now| now.starttime == process.starttime && now.state != 'Z')
+}
+
+fn add_descendants(family: &mut Vec<Stat>) -> Result<()> {
+    let mut others: Vec<_> = all_processes()?.flatten().flat_map(|found| found.stat()).collect();
+    others.retain(|other| family.iter().all(|member| member.pid != other.pid));
+    let mut next = 0;
+    while let Some(parent) = family.get(next).map(|member| member.pid) {
+        family.extend(others.extract_if(.., |other| other.ppid == parent));
+        next += 1;
+    }
+    Ok(())
+}

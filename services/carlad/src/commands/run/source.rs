@@ -1,0 +1,161 @@
+//! Where the simulator comes from: a pool, the running daemon, or a daemon in this process.
+
+use std::{ffi::OsStr, net::SocketAddr, path::Path, process, time::Duration};
+
+use anyhow::Result;
+use carlad_api::{
+    Client, ConnectOptions, error_reason,
+    v1::{self, ErrorReason, acquire_lease_request::Target, launch_spec},
+};
+use clap::Args;
+use tonic::{Request, Status};
+
+use super::{say, tenancy::Tenancy};
+use crate::{
+    cli::Common,
+    failure::{Usage, is_no_daemon},
+    launch_args::{LaunchArgs, SourceArgs},
+    local::{self, LocalDaemon},
+};
+
+#[derive(Debug, Args)]
+pub struct WantArgs {
+    /// Lease from this pool [default: the daemon's first, unless options describe a server]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["install", "standin"])]
+    pool: Option<String>,
+    /// How long to wait for a simulator [default: the daemon's limit for a start; none for a pool]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: Option<u32>,
+    /// The user that the simulator runs as, when no daemon runs
+    #[arg(long, value_name = "USER", env = "CARLAD_RUN_AS")]
+    run_as: Option<String>,
+    #[command(flatten)]
+    source: SourceArgs,
+    #[command(flatten)]
+    launch: LaunchArgs,
+}
+
+impl WantArgs {
+    pub fn spec(&self) -> Result<v1::LaunchSpec> {
+        self.launch.spec(&self.source)
+    }
+
+    /// Whether a pool's server will do. It can load any map, but the rest was settled at its start.
+    fn suits_a_pool(&self, spec: &v1::LaunchSpec) -> bool {
+        let v1::LaunchSpec { source, engine_root, map, .. } = spec.clone();
+        let named = self.source.install.is_some() || self.source.standin;
+        !named && *spec == v1::LaunchSpec { source, engine_root, map, ..Default::default() }
+    }
+}
+
+pub struct Source {
+    daemon: ConnectOptions,
+    local: Option<LocalDaemon>,
+    pool: Option<String>,
+    spec: v1::LaunchSpec,
+    timeout: Option<Duration>,
+}
+
+impl Source {
+    pub async fn choose(want: &WantArgs, common: &Common) -> Result<Self> {
+        let mut spec = want.spec()?;
+        let suits_a_pool = want.suits_a_pool(&spec);
+        if want.pool.is_some() && !suits_a_pool {
+            let advice = "a pool's servers are already running, so of the launch options and \
+                          their variables only --map can apply; drop the others, or --pool";
+            return Err(Usage(advice.into()).into());
+        }
+        spec.start_timeout_seconds = want.timeout.unwrap_or_default().into();
+        let timeout = want.timeout.map(|seconds| Duration::from_secs(seconds.into()));
+        let daemon = common.connect_options();
+        let mut source = Self { daemon, local: None, pool: want.pool.clone(), spec, timeout };
+        if source.pool.is_some() {
+            return Ok(source);
+        }
+        match common.client()?.leases().list_pools(v1::ListPoolsRequest {}).await {
+            Ok(reply) if suits_a_pool => {
+                source.pool = reply.into_inner().pools.into_iter().next().map(|pool| pool.name);
+            }
+            Ok(_) => {}
+            Err(status) if is_no_daemon(&status) && is_this_host(&common.addr) => {
+                // Naming the working directory gets the error that lists what was looked for.
+                let here = std::env::current_dir()?.display().to_string();
+                source.spec.source.get_or_insert(launch_spec::Source::Install(here));
+                let config = local::config_for(&source.spec, want.run_as.clone());
+                let local = source.local.insert(LocalDaemon::start(config).await?);
+                source.daemon = local.options.clone();
+            }
+            Err(status) => return Err(status.into()),
+        }
+        Ok(source)
+    }
+
+    pub async fn lease(&self, program: &OsStr) -> Result<Tenancy> {
+        let program = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
+        let holder = format!("carlad run {program:.50} (pid {})", process::id());
+        let request = v1::AcquireLeaseRequest { holder, ..Default::default() };
+        let client = Client::new(&self.daemon)?;
+        let tenancy = match &self.pool {
+            Some(pool) => {
+                let lease = self.wait_in_line(&client, pool, request).await?;
+                let tenancy = Tenancy::hold(lease, &self.daemon).await?;
+                tenancy.load_map(&self.spec.map).await?;
+                tenancy
+            }
+            None => {
+                say("starting a simulator");
+                let target = Some(Target::Launch(self.spec.clone()));
+                let request = v1::AcquireLeaseRequest { target, ..request };
+                let lease = client.leases().acquire_lease(request).await?.into_inner();
+                Tenancy::hold(lease, &self.daemon).await?
+            }
+        };
+        say(&tenancy.describe().await?);
+        Ok(tenancy)
+    }
+
+    async fn wait_in_line(
+        &self,
+        client: &Client,
+        pool: &str,
+        mut request: v1::AcquireLeaseRequest,
+    ) -> Result<v1::Lease, Status> {
+        request.target = Some(Target::Pool(pool.into()));
+        request.provisional = true;
+        let at_once = v1::AcquireLeaseRequest { no_wait: true, ..request.clone() };
+        match client.leases().acquire_lease(at_once).await {
+            Err(status) if error_reason(&status) == Some(ErrorReason::PoolExhausted) => {}
+            outcome => return Ok(outcome?.into_inner()),
+        }
+        say(&format!("waiting for a free server of the pool {pool:?}"));
+        let mut request = Request::new(request);
+        if let Some(timeout) = self.timeout {
+            request.set_timeout(timeout);
+        }
+        Ok(client.leases().acquire_lease(request).await?.into_inner())
+    }
+
+    pub async fn close(self) -> Result<()> {
+        match self.local {
+            Some(local) => local.stop().await,
+            None => Ok(()),
+        }
+    }
+}
+
+/// Someone who names a remote daemon does not want a simulator here when it is down.
+fn is_this_host(address: &str) -> bool {
+    address.starts_with("localhost:")
+        || address.parse::<SocketAddr>().is_ok_and(|address| address.ip().is_loopback())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_this_host;
+
+    #[test]
+    fn only_a_missing_daemon_on_this_host_is_stood_in_for() {
+        assert!(["127.0.0.1:50051", "[::1]:50051", "localhost:1"].into_iter().all(is_this_host));
+        assert!(!["192.0.2.1:50051", "localhost.example:1"].into_iter().any(is_this_host));
+    }
+}

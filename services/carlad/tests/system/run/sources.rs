@@ -1,0 +1,110 @@
+//! Where the simulator comes from, and what the command is told.
+
+use std::fs;
+
+use carlad_api::v1;
+
+use super::{NoDaemon, POOL, Running, servers};
+use crate::support::{CARLAD, Daemon, group_members, ran};
+
+#[tokio::test]
+async fn with_no_daemon_it_brings_its_own_and_leaves_nothing() {
+    let nothing = NoDaemon::new();
+    let script = r#"echo "$CARLA_PORT"; "$0" --json server get "$CARLAD_SERVER"; exit 7"#;
+    let args = ["run", "--standin", "--map", "Town03", "--", "sh", "-c", script, CARLAD];
+    let run = ran(&mut nothing.command(&args)).await;
+
+    assert_eq!(run.code, Some(7), "{run:?}");
+    assert!(run.err.contains("not CARLA"), "{run:?}");
+    let (port, server) = run.out.split_once('\n').unwrap();
+    let server: serde_json::Value = serde_json::from_str(server).unwrap();
+    assert_eq!((&server["state"], &server["map"]), (&"READY".into(), &"Town03".into()));
+    assert_eq!(server["endpoint"]["rpcPort"].to_string(), port);
+    assert!(group_members(server["pid"].as_u64().unwrap() as u32).is_empty());
+    assert_eq!(fs::read_dir(&nothing.folder).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn the_command_gets_the_address_in_variables_and_arguments() {
+    let daemon = Daemon::start().await;
+    let script = r#"echo "$CARLAD_SERVER"; echo "$CARLA_HOST:$CARLA_PORT $CARLA_TM_PORT"
+        printf '%s\n' "$@"; read -r typed; echo "$typed""#;
+    let mut run = Running::start(daemon.command(&[
+        "run",
+        "--standin",
+        "sh",
+        "-c",
+        script,
+        "sh",
+        "--at={host}:{port} {tm_port}",
+        "{other} $HOME",
+        "--json",
+    ]));
+    let server = daemon.server(&run.line().await).await;
+    let v1::Endpoint { host, rpc_port, traffic_manager_port, .. } = server.endpoint.unwrap();
+    run.send("typed\n").await;
+
+    let at = format!("{host}:{rpc_port} {traffic_manager_port}");
+    assert_eq!(
+        run.finish().await.ok(),
+        format!("{at}\n--at={at}\n{{other}} $HOME\n--json\ntyped\n")
+    );
+    assert_eq!(servers(&daemon).await, []);
+    assert!(group_members(server.pid).is_empty());
+}
+
+#[tokio::test]
+async fn a_pool_serves_unless_options_describe_another_server() {
+    let daemon = Daemon::with_config(POOL).await;
+    let mut pooled = Running::script(&daemon, &["--map", "Town05"], "echo $CARLAD_SERVER; read _");
+    let server = daemon.server(&pooled.line().await).await;
+    assert_eq!((server.pool.as_str(), server.map.as_str()), ("warm", "Town05"));
+
+    let own = Running::script(&daemon, &["--standin"], "echo $CARLAD_SERVER").finish().await.ok();
+    assert_ne!(own.trim(), server.name);
+    let impatient = Running::script(&daemon, &["--pool", "warm", "--timeout", "1"], "echo ran");
+    let impatient = impatient.finish().await;
+    assert_eq!(impatient.out, "");
+    impatient.fails(1, "waiting for a free server");
+
+    let next = Running::script(&daemon, &[], "echo $CARLAD_SERVER");
+    pooled.send("\n").await;
+    pooled.finish().await.ok();
+    assert_eq!(next.finish().await.ok().trim(), server.name);
+}
+
+#[tokio::test]
+async fn a_peers_lease_is_held_and_released_there() {
+    let owner = Daemon::with_config(&format!("advertise_host = '127.0.0.1'\n{POOL}")).await;
+    let front = format!("[peers]\naddresses = [{:?}]\n{POOL}size = 0", owner.options.address);
+    let front = Daemon::with_config(&front).await;
+
+    let out = Running::script(&front, &[], "echo $CARLAD_ADDR $CARLAD_LEASE").finish().await.ok();
+    let (address, lease) = out.trim().split_once(' ').unwrap();
+    assert_eq!(address, owner.options.address);
+    assert_eq!(owner.lease_ended(lease).await.end_reason(), v1::lease::EndReason::Released);
+}
+
+#[tokio::test]
+async fn mistakes_are_refused_before_a_simulator_starts() {
+    let nothing = NoDaemon::new();
+    for (args, code, saying) in [
+        (&["run", "--standin"][..], 2, "<COMMAND>"),
+        (&["run", "--standin", "--", "no-such-program"], 127, "no such program"),
+        (&["run", "--pool", "warm", "--nullrhi", "--", "true"], 2, "only --map"),
+        (&["run", "--pool", "warm", "--", "true"], 1, "carlad serve"),
+    ] {
+        let run = ran(&mut nothing.command(args)).await;
+        assert!(!run.err.contains("starting"), "{run:?}");
+        run.fails(code, saying);
+    }
+    ran(&mut nothing.command(&["run", "--", "true"])).await.fails(1, "CarlaUE4.sh");
+}
+
+#[tokio::test]
+async fn detect_shows_the_plan_and_runs_nothing() {
+    let nothing = NoDaemon::new();
+    let mut command = nothing.command(&["run", "--standin", "--", "touch", "ran"]);
+    assert!(ran(command.env("DETECT", "1")).await.ok().contains("-carla-rpc-port"));
+    assert!(!nothing.folder.path().join("ran").exists());
+}
