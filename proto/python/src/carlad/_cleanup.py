@@ -1,0 +1,34 @@
+"""The `with` block of things that live inside a lease."""
+
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from typing import TypeVar
+
+from carlad._errors import CarladError, LeaseEnded
+
+_Self = TypeVar("_Self", bound="Closing")
+
+
+class Closing(ABC):
+    _closed = False
+
+    def close(self) -> None:
+        """Safe to repeat, and after the lease has ended."""
+        if not self._closed:
+            with suppress(LeaseEnded):
+                self._close()
+            self._closed = True
+
+    @abstractmethod
+    def _close(self) -> None: ...
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        try:
+            self.close()
+        except CarladError:
+            # The error of the block is the one to see, and the lease's end cleans up anyway.
+            if error is None:
+                raise

@@ -1,0 +1,153 @@
+"""Sensor data as numpy arrays."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from carlad.v1 import frame_pb2
+from carlad.v1.frame_pb2 import Image, PointCloud
+from carlad.v1.sensor_pb2 import StepResponse
+from carlad.v1.world_pb2 import Actor
+
+_DVS_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("t", "<i8"), ("polarity", "?")])
+_SEMANTIC_POINT = np.dtype(
+    [("xyz", "<f4", (3,)), ("cos_incidence", "<f4"), ("object_id", "<u4"), ("tag", "<u4")]
+)
+_FAR_PLANE_METRES = 1000
+
+
+class Frame:
+    """One measurement of one sensor.
+
+    `time` is in simulated seconds and `pose` is in the world. `dropped` counts the frames of this
+    sensor that a live stream lost just before this one. `message` has every other field.
+    """
+
+    def __init__(self, message: frame_pb2.Frame) -> None:
+        self.message = message
+        self.sensor_id = message.sensor_id
+        self.number = message.number
+        self.time = message.time_seconds
+        self.pose = message.pose
+        self.dropped = message.dropped
+
+    def __repr__(self) -> str:
+        return f"<Frame {self.number} of {self.sensor_id}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Frame, (self.message,)
+
+    @cached_property
+    def array(self) -> NDArray[Any]:
+        """The data of a camera, lidar or radar as CARLA lays it out. It is read-only.
+
+        Cameras give (height, width, 4) BGRA bytes, optical flow (height, width, 2) floats, a lidar
+        rows of x, y, z and intensity, and a radar rows of velocity, azimuth, altitude and depth.
+        DVS events and semantic lidar points are structured arrays.
+        """
+        self._require("packed data", "image", "point_cloud", "radar")
+        message, image = self.message, self.message.image
+        if message.point_cloud.encoding == PointCloud.XYZ_SEMANTIC:
+            return np.frombuffer(message.data, _SEMANTIC_POINT)
+        if not message.HasField("image"):
+            return np.frombuffer(message.data, "<f4").reshape(-1, 4)
+        if image.encoding == Image.DVS_EVENTS:
+            return np.frombuffer(message.data, _DVS_EVENT)
+        channel = "<f4" if image.encoding == Image.OPTICAL_FLOW else "u1"
+        return np.frombuffer(message.data, channel).reshape(image.height, image.width, -1)
+
+    def rgb(self) -> NDArray[np.uint8]:
+        """A new (height, width, 3) array of red, green and blue."""
+        pixels = self._pixels("colours", Image.BGRA8, Image.NORMALS)
+        return np.stack([pixels[..., 2], pixels[..., 1], pixels[..., 0]], axis=-1)
+
+    def depth(self) -> NDArray[np.float32]:
+        """Metres along a depth camera's axis, as (height, width)."""
+        # Read as one big-endian number, B G R A is the 24-bit code and a byte of alpha.
+        codes = self._pixels("depth", Image.DEPTH).view(">u4")[..., 0] >> 8
+        metres: NDArray[np.float32] = codes.astype(np.float32)
+        metres *= _FAR_PLANE_METRES / (2**24 - 1)
+        return metres
+
+    def tags(self) -> NDArray[np.uint8]:
+        """The semantic tag of each pixel of a segmentation camera, as (height, width)."""
+        return self._pixels("tags", Image.SEMANTIC, Image.INSTANCE)[..., 2]
+
+    @property
+    def intrinsics(self) -> NDArray[np.float64]:
+        """A camera's 3 by 3 pinhole matrix."""
+        self._require("intrinsics", "image")
+        lens = self.message.image.intrinsics
+        return np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
+
+    @property
+    def imu(self) -> frame_pb2.Imu:
+        self._require("IMU values", "imu")
+        return self.message.imu
+
+    @property
+    def gnss(self) -> frame_pb2.Gnss:
+        self._require("position fix", "gnss")
+        return self.message.gnss
+
+    @property
+    def collision(self) -> frame_pb2.Collision:
+        self._require("collision", "collision")
+        return self.message.collision
+
+    @property
+    def obstacle(self) -> frame_pb2.Obstacle:
+        self._require("obstacle", "obstacle")
+        return self.message.obstacle
+
+    def _require(self, wanted: str, *kinds: str) -> None:
+        kind = self.message.WhichOneof("measurement")
+        if kind not in kinds:
+            raise TypeError(f"{self.sensor_id!r} gives no {wanted}, as its frames are {kind}")
+
+    def _pixels(self, wanted: str, *encodings: "Image.Encoding.ValueType") -> NDArray[np.uint8]:
+        self._require(wanted, "image")
+        if self.message.image.encoding not in encodings:
+            kind = Image.Encoding.Name(self.message.image.encoding)
+            raise TypeError(f"{self.sensor_id!r} gives no {wanted}, as its images are {kind}")
+        return self.array
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """One step of the world. `bundle["front"]` is short for `bundle.frames["front"]`.
+
+    `frames` has each periodic sensor that was due, by ID. `events` has the collisions and obstacles
+    that have arrived, each with its own frame number.
+    """
+
+    number: int
+    time: float
+    frames: dict[str, Frame]
+    events: list[Frame]
+    actors: Sequence[Actor]
+
+    def __getitem__(self, sensor_id: str) -> Frame:
+        return self.frames[sensor_id]
+
+    def __contains__(self, sensor_id: str) -> bool:
+        return sensor_id in self.frames
+
+
+def bundles(replies: Iterator[StepResponse]) -> Iterator[Bundle]:
+    """Groups the replies of a call that asked for whole frames."""
+    for reply in replies:
+        head = reply.bundle
+        bundle = Bundle(head.number, head.time_seconds, {}, [], list(head.actors))
+        for part in islice(replies, head.frame_count):
+            frame = Frame(part.frame)
+            if part.frame.WhichOneof("measurement") in ("collision", "obstacle"):
+                bundle.events.append(frame)
+            else:
+                bundle.frames[frame.sensor_id] = frame
+        yield bundle

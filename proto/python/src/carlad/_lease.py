@@ -1,0 +1,234 @@
+"""A claim on a simulator, and what its holder can do there."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Literal
+
+from carlad import _dataset, _frames, _recordings, _specs
+from carlad._connection import Api
+from carlad._errors import CarladError, NotFound, ServerFailed
+from carlad._frames import Bundle
+from carlad._hold import hold as hold_lease
+from carlad._replay import Recorder, Replay
+from carlad._rig import Rig
+from carlad.v1 import capture_pb2, lease_pb2, recording_pb2, replay_pb2, sensor_pb2, world_pb2
+from carlad.v1.diagnosis_pb2 import Diagnosis
+from carlad.v1.geometry_pb2 import Pose
+from carlad.v1.recording_pb2 import Recording
+from carlad.v1.world_pb2 import Actor, VehicleControl, World
+
+
+class Lease:
+    """A simulator to use. It is kept alive until `release`, the end of its `with` block or the
+    death of this process; each of them undoes what it changed.
+
+    Give `host`, `port` and `tm_port` to a `carla.Client`. `api` is the daemon that owns the lease,
+    and `info` is that daemon's latest word on it.
+    """
+
+    def __init__(self, asked: Api, info: lease_pb2.Lease, *, hold: bool) -> None:
+        self.info = info
+        self.name = info.name
+        self.server = info.server
+        self.host = info.endpoint.host
+        self.port = info.endpoint.rpc_port
+        self.tm_port = info.endpoint.traffic_manager_port
+        self.ros_environment = dict(info.ros.environment)
+        self._followed = info.daemon_address not in ("", asked.address)
+        self.api = asked.peer(info.daemon_address) if self._followed else asked
+        self._held = hold
+        if hold:
+            hold_lease(self.api, info, self._update)
+
+    def release(self) -> None:
+        """Ends the lease, and returns when its teardown is done. Safe to repeat."""
+        if not self._held:
+            return
+        self._held = False
+        try:
+            if self.info.state != lease_pb2.Lease.ENDED:
+                request = lease_pb2.ReleaseLeaseRequest(name=self.name)
+                self._update(self.api.leases.ReleaseLease(request))
+        except NotFound:
+            pass  # The daemon has restarted without it.
+        finally:
+            if self._followed:
+                self.api.close()
+
+    @property
+    def failure(self) -> ServerFailed | None:
+        """The diagnosis, if the simulator has failed under this lease."""
+        if not self.info.HasField("diagnosis"):
+            return None
+        found = self.info.diagnosis
+        lines = [found.summary, found.remedy, *(f"  | {line}" for line in found.evidence)]
+        cause = Diagnosis.Cause.Name(found.cause)
+        return ServerFailed("\n".join(lines), "SERVER_FAILED", {"cause": cause})
+
+    def __enter__(self) -> "Lease":
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        try:
+            self.release()
+        except CarladError:
+            # The error of the block is the one to see, and the daemon ends a lease by itself.
+            if error is None:
+                raise
+        # To a `carla.Client`, a crash is only a timeout.
+        if isinstance(error, Exception) and (failure := self.failure):
+            raise failure from error
+
+    def world(self) -> World:
+        """The map, its spawn points, the settings and the weather."""
+        return self.api.world.GetWorld(world_pb2.GetWorldRequest(server=self.server))
+
+    def load_map(self, map: str) -> World:
+        """Loads a map, which destroys every actor."""
+        return self.api.world.LoadMap(world_pb2.LoadMapRequest(lease=self.name, map=map))
+
+    def actors(self, prefix: str = "") -> list[Actor]:
+        """The live actors whose blueprint starts with `prefix`, such as `vehicle.`."""
+        request = world_pb2.ListActorsRequest(server=self.server, blueprint_prefix=prefix)
+        actors: list[Actor] = []
+        while True:
+            page = self.api.world.ListActors(request)
+            actors += page.actors
+            if not page.next_page_token:
+                return actors
+            request.page_token = page.next_page_token
+
+    def spawn(self, blueprint: str, pose: Pose | None = None, **attributes: _specs.Value) -> Actor:
+        """Spawns an actor of this lease, by default at the first free spawn point."""
+        request = world_pb2.SpawnActorRequest(
+            lease=self.name, blueprint=blueprint, attributes=_specs.texts(attributes), pose=pose
+        )
+        return self.api.world.SpawnActor(request)
+
+    def destroy(self, actor_id: int) -> bool:
+        """Destroys an actor of this lease. False if it was gone already."""
+        request = world_pb2.DestroyActorRequest(lease=self.name, actor_id=actor_id)
+        return self.api.world.DestroyActor(request).destroyed
+
+    def control(self, actor_id: int, control: VehicleControl) -> None:
+        """Sets a vehicle's pedals and steering, which hold until they are set again."""
+        request = world_pb2.ControlVehicleRequest(
+            lease=self.name, actor_id=actor_id, control=control
+        )
+        self.api.world.ControlVehicle(request)
+
+    def attach(self, *sensors: sensor_pb2.SensorSpec, parent: int | str | None = None) -> Rig:
+        """Attaches all of the sensors or none. `parent` is an actor's id or role."""
+        request = sensor_pb2.AttachRigRequest(lease=self.name, rig=_specs.rig(sensors, parent))
+        return Rig(self.api, self.name, self.api.sensors.AttachRig(request).sensors)
+
+    def step(
+        self,
+        controls: Mapping[int, VehicleControl] | None = None,
+        *,
+        delta: float = 0,
+        actors: bool = False,
+    ) -> Bundle:
+        """Advances the world by one frame; see `steps`."""
+        [bundle] = self.steps(1, controls, delta=delta, actors=actors)
+        return bundle
+
+    def steps(
+        self,
+        count: int,
+        controls: Mapping[int, VehicleControl] | None = None,
+        *,
+        delta: float = 0,
+        actors: bool = False,
+    ) -> Iterator[Bundle]:
+        """Advances the world, and yields the frames of this lease's sensors without losing any.
+
+        The world stays synchronous until the lease ends, and may run ahead of the loop.
+        `controls` apply first, by vehicle id. `delta` is the simulated seconds of a frame; 0 keeps
+        the world's, or is 0.05. `actors` fills in `Bundle.actors`.
+        """
+        if count == 0:
+            return iter(())
+        request = sensor_pb2.StepRequest(
+            lease=self.name,
+            count=count,
+            fixed_delta_seconds=delta,
+            controls=controls,
+            include_actors=actors,
+            whole_frames=True,
+        )
+        return _frames.bundles(self.api.sensors.Step(request))
+
+    def play(
+        self,
+        recording: str | Path | Recording,
+        *,
+        start: float = 0,
+        duration: float = 0,
+        follow: int | str | None = None,
+        speed: float = 1,
+        options: replay_pb2.ReplayOptions | None = None,
+    ) -> Replay:
+        """Clears the scene and plays a file, which is uploaded, or a recording of the store.
+
+        Times are recorded seconds, and `follow` is a recorded id or role. `options` has the rest.
+        """
+        wanted = replay_pb2.ReplayOptions(
+            start_seconds=start,
+            duration_seconds=duration,
+            follow=_specs.selector(follow),
+            time_factor=speed,
+        )
+        wanted.MergeFrom(options or replay_pb2.ReplayOptions())
+        name = _recordings.stored(self.api, recording)
+        request = replay_pb2.PlayReplayRequest(lease=self.name, recording=name, options=wanted)
+        return Replay(self.api, self.name, self.api.replays.PlayReplay(request))
+
+    def record(self, name: str, *, additional_data: bool = False) -> Recorder:
+        """Starts to record into the store of the lease's daemon."""
+        request = recording_pb2.StartRecorderRequest(
+            lease=self.name, recording_id=name, additional_data=additional_data
+        )
+        return Recorder(self.api, self.name, self.api.recordings.StartRecorder(request))
+
+    def capture(
+        self,
+        recording: str | Path | Recording,
+        sensors: Iterable[sensor_pb2.SensorSpec],
+        out: str | Path,
+        *,
+        parent: int | str | None = None,
+        format: Literal["folder", "mcap"] = "folder",
+        rate: float = 20,
+        start: float = 0,
+        duration: float = 0,
+        options: capture_pb2.CaptureOptions | None = None,
+        on_progress: Callable[[capture_pb2.CaptureProgress], object] | None = None,
+    ) -> capture_pb2.CaptureProgress:
+        """Replays a recording, and writes every frame of the sensors into the new folder `out`.
+
+        `parent` is a recorded id or role. Any exception leaves a valid part, marked as incomplete.
+        """
+        wanted = capture_pb2.CaptureOptions(
+            format=capture_pb2.DatasetFormat.Value(format.upper()),
+            rate_hz=rate,
+            start_seconds=start,
+            duration_seconds=duration,
+        )
+        wanted.MergeFrom(options or capture_pb2.CaptureOptions())
+        dataset = _dataset.Dataset(Path(out))
+        request = sensor_pb2.CaptureRequest(
+            lease=self.name,
+            recording=_recordings.stored(self.api, recording),
+            rig=_specs.rig(sensors, parent),
+            options=wanted,
+        )
+        call = self.api.sensors.Capture(request)
+        try:
+            return dataset.receive(call, on_progress)
+        finally:
+            call.cancel()
+
+    def _update(self, info: lease_pb2.Lease) -> None:
+        if self.info.state != lease_pb2.Lease.ENDED:
+            self.info = info

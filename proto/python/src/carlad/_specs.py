@@ -1,0 +1,55 @@
+"""Short ways to write the messages that describe actors."""
+
+from collections.abc import Iterable, Mapping
+
+from carlad.v1.geometry_pb2 import ActorSelector, Pose, Rotation, Vector3
+from carlad.v1.sensor_pb2 import Rig, SensorSpec
+
+Value = str | float | bool
+
+
+def pose(
+    x: float = 0, y: float = 0, z: float = 0, *, pitch: float = 0, yaw: float = 0, roll: float = 0
+) -> Pose:
+    """Metres and degrees in CARLA's axes: x forward, y right, z up."""
+    return Pose(location=Vector3(x=x, y=y, z=z), rotation=Rotation(pitch=pitch, yaw=yaw, roll=roll))
+
+
+def sensor(
+    blueprint: str,
+    id: str = "",
+    pose: Pose | None = None,
+    *,
+    parent: int | str | None = None,
+    ros: bool = False,
+    **attributes: Value,
+) -> SensorSpec:
+    """One sensor of a rig. The other keywords are its blueprint's attributes, such as `fov=110`.
+
+    `pose` is relative to the parent, by default the rig's. `ros` publishes it on ROS 2 too.
+    """
+    return SensorSpec(
+        id=id,
+        blueprint=blueprint,
+        attributes=texts(attributes),
+        pose=pose,
+        parent=selector(parent),
+        ros=ros,
+    )
+
+
+def rig(sensors: Iterable[SensorSpec], parent: int | str | None) -> Rig:
+    return Rig(sensors=sensors, parent=selector(parent))
+
+
+def selector(actor: int | str | None) -> ActorSelector | None:
+    if actor is None:
+        return None
+    return ActorSelector(role=actor) if isinstance(actor, str) else ActorSelector(id=actor)
+
+
+def texts(attributes: Mapping[str, Value]) -> dict[str, str]:
+    return {
+        name: str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in attributes.items()
+    }

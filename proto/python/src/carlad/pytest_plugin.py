@@ -1,0 +1,78 @@
+"""The `simulator` fixture, which gives each test a clean simulator of its own."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from carlad import Client, DaemonUnreachable, Lease, local_daemon
+from carlad.v1.lease_pb2 import ListPoolsRequest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("carlad", "simulators from carlad").addoption
+    add("--carlad-standin", action="store_true", help="run the stand-in, which is not CARLA")
+    add("--carlad-install", metavar="PATH", help="run this install of CARLA")
+    add("--carlad-pool", metavar="NAME", default="", help="lease from this pool of the daemon")
+    add(
+        "--carlad-timeout",
+        metavar="SECONDS",
+        type=float,
+        default=600,
+        help="how long a test waits for a pool's simulator (default: 600)",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "carlad(map): the map that the simulator fixture loads")
+    if sum(bool(config.getoption(f"carlad_{name}")) for name in ("standin", "install", "pool")) > 1:
+        raise pytest.UsageError("give one of --carlad-standin, --carlad-install and --carlad-pool")
+
+
+@pytest.fixture(scope="session")
+def carlad_client(pytestconfig: pytest.Config) -> Iterator[Client]:
+    """The running daemon, or else one for this process with a pool of one simulator."""
+    if pytestconfig.getoption("carlad_standin"):
+        pool = "standin = true"
+    elif install := pytestconfig.getoption("carlad_install"):
+        path = pytestconfig.invocation_params.dir / Path(install).expanduser()
+        pool = f"install = {json.dumps(str(path), ensure_ascii=False)}"
+    else:
+        with Client() as client:
+            if os.getenv("CARLAD_ADDR") or pytestconfig.getoption("carlad_pool") or _runs(client):
+                yield client
+                return
+        pool = ""
+    with local_daemon(f"[[pools]]\n{pool}") as client:
+        yield client
+
+
+@pytest.fixture
+def simulator(carlad_client: Client, request: pytest.FixtureRequest) -> Iterator[Lease]:
+    """A lease on a simulator that no other test uses, in a world that no test has changed."""
+    marker = request.node.get_closest_marker("carlad")
+    map = _map_of(*marker.args, **marker.kwargs) if marker else None
+    pool = request.config.getoption("carlad_pool")
+    if pool or carlad_client.api.leases.ListPools(ListPoolsRequest()).pools:
+        timeout = request.config.getoption("carlad_timeout")
+        lease = carlad_client.lease(pool, map=map, timeout=timeout)
+    else:
+        lease = carlad_client.launch(map=map or "")
+    with lease:
+        yield lease
+    if lease.failure:
+        pytest.fail(f"the simulator failed during this test: {lease.failure}", pytrace=False)
+
+
+def _map_of(map: str) -> str:
+    return map
+
+
+def _runs(client: Client) -> bool:
+    try:
+        client.api.leases.ListPools(ListPoolsRequest())
+    except DaemonUnreachable:
+        return False
+    return True

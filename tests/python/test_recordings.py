@@ -1,0 +1,109 @@
+"""Uploads, replays, the recorder and capture."""
+
+import json
+import resource
+import signal
+
+import pytest
+
+import carlad
+import support
+from carlad.v1.replay_pb2 import Replay
+
+RIG = [carlad.sensor("sensor.camera.rgb", "front", carlad.pose(z=2), image_size_x=64)]
+
+
+@pytest.fixture
+def drive(sim, tmp_path):
+    """A recording of two seconds, in a file with an awkward name."""
+    car = sim.spawn("vehicle.tesla.model3", role_name="hero")
+    sim.step()
+    with sim.record("drive.log") as recorder:
+        list(sim.steps(41, {car.id: carlad.VehicleControl(throttle=1)}))
+    assert recorder.recording.duration_seconds == pytest.approx(2)
+    sim.destroy(car.id)
+    recorder.save(file := tmp_path / "_my drivé.log")
+    return file
+
+
+def manifest(folder):
+    return json.loads((folder / "manifest.json").read_text())
+
+
+def test_a_file_goes_up_once_and_comes_back_the_same(client, daemon, drive, tmp_path):
+    stored = client.upload(drive)
+    assert daemon.cli("recording", "upload", str(drive))[0]["name"] == stored.name
+    assert client.recording(stored.name) == stored
+    client.download(stored, copy := tmp_path / "copy.log")
+    assert copy.read_bytes() == drive.read_bytes()
+
+    with pytest.raises(FileExistsError):
+        client.download(stored, copy)
+    with pytest.raises(carlad.NotFound):
+        client.download("missing.log", tmp_path / "missing.log")
+    assert set(tmp_path.iterdir()) == {drive, copy}
+    with pytest.raises(carlad.InvalidRequest):
+        client.upload(__file__)
+
+
+def test_a_real_recording_plays_to_its_end_and_leaves_no_actor(sim, real_recordings):
+    file = real_recordings / "v0.9.15-town03-collision.log"
+    with sim.play(file, duration=2, follow="hero", speed=0) as replay:
+        assert (replay.info.state, replay.info.map) == (Replay.PAUSED, "Town03")
+        hero = replay.live_id("hero")
+        assert hero in [actor.id for actor in sim.actors("vehicle.")]
+        with pytest.raises(carlad.NotFound):
+            replay.live_id("villain")
+        replay.set_speed(10)
+        replay.wait(support.PATIENCE)
+        assert replay.info.state == Replay.COMPLETED
+    support.until("its cars are gone", lambda: not sim.actors("vehicle."))
+
+
+def test_closing_a_replay_spares_the_one_that_replaced_it(sim, drive):
+    with sim.play(drive):
+        later = sim.play(drive)
+    assert next(later.watch()).state == Replay.PLAYING
+
+
+def test_a_capture_is_complete_and_never_overwrites(sim, drive, tmp_path):
+    out, counts = tmp_path / "dataset", []
+    done = sim.capture(
+        drive, RIG, out, parent="hero", rate=10, on_progress=lambda p: counts.append(p.frame_count)
+    )
+    assert done.complete and manifest(out)["complete"]
+    assert len(list(out.rglob("*.png"))) == done.planned_frame_count == counts[-1] >= 20
+    assert sum(file.stat().st_size for file in out.rglob("*") if file.is_file()) == done.size_bytes
+    with pytest.raises(FileExistsError):
+        sim.capture(drive, RIG, out, parent="hero")
+
+
+def test_an_interrupted_capture_is_marked_so(sim, drive, tmp_path):
+    def interrupt(progress):
+        if progress.frame_count == 3:
+            raise KeyboardInterrupt
+
+    out = tmp_path / "dataset"
+    with pytest.raises(KeyboardInterrupt):
+        sim.capture(drive, RIG, out, parent="hero", on_progress=interrupt)
+    assert not manifest(out)["complete"]
+    assert len(list(out.rglob("*.png"))) == 3
+
+
+def test_a_failed_write_goes_back_to_the_last_whole_frame(sim, drive, tmp_path):
+    out, whole = tmp_path / "dataset", {}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    assert signal.getsignal(signal.SIGXFSZ) == signal.SIG_IGN
+
+    def fill_the_disk(progress):
+        if progress.frame_count == 3:
+            whole.update({file: file.read_bytes() for file in out.iterdir()})
+            room = max(map(len, whole.values())) + 100
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+
+    try:
+        with pytest.raises(OSError, match="too large"):
+            sim.capture(drive, RIG, out, parent="hero", format="mcap", on_progress=fill_the_disk)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {file: file.read_bytes() for file in out.iterdir()} == whole
