@@ -157,7 +157,7 @@ impl Store {
 }
 
 pub(crate) fn open_for_append(path: &Path) -> io::Result<File> {
-    OpenOptions::new().read(true).append(true).create(true).mode(0o640).open(path)
+    OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)
 }
 
 /// The hole that an earlier process left in the file.
