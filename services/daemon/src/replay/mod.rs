@@ -203,7 +203,7 @@ mod tests {
 
     #[test]
     fn a_bad_holder_pattern_is_refused_with_the_configuration() {
-        let error = Config::from_toml("[replay]\nholders = ['bin/traffic.py']").unwrap_err();
+        let error = toml::from_str::<Config>("[replay]\nholders = ['bin/run.py']").unwrap_err();
         assert!(error.to_string().contains("without a folder"), "{error}");
     }
 

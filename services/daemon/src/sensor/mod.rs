@@ -42,7 +42,7 @@ pub(crate) use self::{
     cast::Cast,
     handle::{Reading, Sensor},
     live::stream,
-    park::{Parked, park},
+    park::park,
     plan::check_rig,
     rig::Rig,
     step_call::step,

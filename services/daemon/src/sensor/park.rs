@@ -37,11 +37,6 @@ pub(crate) async fn park(lease: &Arc<Lease>) -> Result<Parked> {
 }
 
 impl Parked {
-    /// The parents that the sensors were asked to have.
-    pub(crate) fn parents(&self) -> Vec<v1::ActorSelector> {
-        self.sensors.iter().filter_map(|(sensor, _)| sensor.plan.spec.parent.clone()).collect()
-    }
-
     /// Attaches the sensors again. `successor` gives the actor that took an old parent's place.
     /// Returns a sentence for each that could not be; its streams end with the same.
     pub(crate) async fn restore(
