@@ -75,7 +75,7 @@ async fn a_pool_that_cannot_start_says_why() {
     let daemon = Daemon::with_config(&format!("{POOL}map = 'Atlantis'")).await;
     pool_once(&daemon, |pool| pool.detail.contains("Atlantis")).await;
     let said = refused(ask(&daemon, no_wait()).await, v1::ErrorReason::PoolExhausted);
-    assert!(said.contains("there is no map \"Atlantis\""), "{said}");
+    assert!(said.contains("There is no map \"Atlantis\""), "{said}");
 }
 
 #[tokio::test]
