@@ -103,7 +103,7 @@ def test_calls_follow_the_lease_to_its_daemon():
 
 def test_a_lease_is_held_again_after_a_restart_of_the_daemon(client, daemon):
     daemon.start_standin("sim")
-    with client.lease_server("sim") as lease:
+    with client.lease_server("sim", exclusive=True) as lease:
         car = lease.spawn(CAR)
         granted = lease.info
         daemon.process.kill()

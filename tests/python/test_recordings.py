@@ -32,7 +32,8 @@ def manifest(folder):
 
 def test_a_file_goes_up_once_and_comes_back_the_same(client, daemon, drive, tmp_path):
     stored = client.upload(drive)
-    assert daemon.cli("recording", "upload", str(drive))[0]["name"] == stored.name
+    daemon.start_standin("other")
+    assert daemon.cli("replay", "play", "other", str(drive))[0]["recording"] == stored.name
     assert client.recording(stored.name) == stored
     client.download(stored, copy := tmp_path / "copy.log")
     assert copy.read_bytes() == drive.read_bytes()

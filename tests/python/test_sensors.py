@@ -90,7 +90,8 @@ def test_a_stream_accounts_for_every_frame_and_its_rig_goes_with_the_block(sim):
         assert len(frames) == 5
         assert frames[-1].number - frames[0].number == 4 + sum(f.dropped for f in frames[1:])
         assert next(rig.stream()).sensor_id == "rgb"
-    assert sim.api.sensors.ListSensors(ListSensorsRequest(lease=sim.name)).sensors == []
+    [sensor] = sim.api.sensors.ListSensors(ListSensorsRequest(lease=sim.name)).sensors
+    assert sensor.state == sensor.GONE
     support.until("the camera is gone", lambda: not sim.actors("sensor."))
 
 

@@ -53,6 +53,6 @@ def _pieces(file: Path) -> Iterator[bytes]:
 
 
 def _name_by_content(file: Path, sha256: str) -> str:
-    """The command line's name for a file, so that the store keeps one copy."""
+    """The name that `carlad replay play` gives a file, so that the store keeps one copy."""
     stem = re.sub(r"[^A-Za-z0-9._-]", "_", file.stem).lstrip("._-")[:80]
     return f"{stem or 'recording'}-{sha256[:16]}.log"

@@ -9,6 +9,7 @@ use super::{Lease, Leases, reset};
 use crate::{Result, server::Status};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
+const PING_PATIENCE: Duration = Duration::from_secs(2);
 const CONFIRM_WITHIN: Duration = Duration::from_secs(5);
 /// Covers the time from a crash until the supervisor has cleared it away and said why.
 const DIAGNOSIS_PATIENCE: Duration = Duration::from_secs(10);
@@ -26,7 +27,7 @@ pub(super) async fn keep(leases: Leases, lease: Arc<Lease>) {
     let dedicated = leases.is_dedicated(&lease.server.id);
     if !dedicated {
         keep_cleaning(&leases, &lease).await;
-    } else if lease.simulator.client().is_err() {
+    } else if is_cut_off(&lease).await {
         // The holder may have seen a crash before the supervisor has.
         let _ = timeout(DIAGNOSIS_PATIENCE, lease.simulator.closing()).await;
     }
@@ -38,6 +39,12 @@ pub(super) async fn keep(leases: Leases, lease: Arc<Lease>) {
         }
         leases.retire(&lease, diagnosis);
     });
+}
+
+/// Asks, since the end of the connection may still be on its way. A hung simulator is not cut off.
+async fn is_cut_off(lease: &Lease) -> bool {
+    let Ok(client) = lease.simulator.client() else { return true };
+    client.with_deadline(PING_PATIENCE).version().await.is_err() && client.is_closed()
 }
 
 async fn await_end(lease: &Lease) {

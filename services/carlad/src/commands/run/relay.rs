@@ -7,9 +7,10 @@ use nix::{
     libc::SI_KERNEL,
     sys::signal::Signal::{self, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2},
 };
-use procfs::process::Process;
 use signal_hook::iterator::{SignalsInfo, exfiltrator::WithRawSiginfo};
 use tokio::sync::mpsc;
+
+use crate::signals::is_ignored;
 
 const REQUESTS_TO_END: [Signal; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 
@@ -27,9 +28,10 @@ pub struct Relay {
 impl Relay {
     pub fn install() -> Result<Self> {
         // As under nohup: the command inherits an ignored signal only if we leave it ignored.
-        let ignored = Process::myself()?.status()?.sigign;
-        let wanted = REQUESTS_TO_END.into_iter().chain([SIGUSR1, SIGUSR2]);
-        let wanted = wanted.map(|signal| signal as i32).filter(|n| ignored & (1 << (n - 1)) == 0);
+        let mut wanted = Vec::new();
+        for signal in REQUESTS_TO_END.into_iter().chain([SIGUSR1, SIGUSR2]) {
+            wanted.extend((!is_ignored(signal)?).then_some(signal as i32));
+        }
         let mut signals = SignalsInfo::<WithRawSiginfo>::new(wanted)?;
         let (sender, received) = mpsc::unbounded_channel();
         thread::spawn(move || {

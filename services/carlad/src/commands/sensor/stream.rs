@@ -88,7 +88,7 @@ impl StreamArgs {
         };
         outcome.and(released.map(drop).map_err(Into::into))?;
         let Printer { frames, dropped, .. } = printer;
-        eprintln!("{frames} frames, {dropped} lost; the sensors are removed");
+        eprintln!("frames: {frames} received, {dropped} lost; the sensors are removed");
         Ok(())
     }
 
