@@ -12,7 +12,11 @@ SOURCE = Path(__file__).resolve().parent / "src"
 PROTO_ROOT = SOURCE.parent.parent
 PROTOS = sorted(PROTO_ROOT.glob("carlad/v1/*.proto"))
 # Generated code refuses a runtime older than its generator, and ML environments hold protobuf back.
-GENERATORS = ["grpcio-tools==1.66.2", "mypy-protobuf==3.6.0"]
+GENERATORS = [
+    "grpcio-tools==1.66.2; python_version < '3.14'",
+    "grpcio-tools==1.75.1; python_version >= '3.14'",
+    "mypy-protobuf==3.6.0",
+]
 
 
 class GenerateStubs(BuildHookInterface[Any]):

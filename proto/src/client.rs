@@ -111,8 +111,9 @@ impl ConnectOptions {
             (None, Some(file)) => read(file)?,
             (None, None) => return Ok(Bearer(None)),
         };
+        let token = token.trim_start_matches('\u{feff}').trim();
         let mut header: AsciiMetadataValue =
-            format!("Bearer {}", token.trim()).parse().map_err(|_| ConnectError::Token)?;
+            format!("Bearer {token}").parse().map_err(|_| ConnectError::Token)?;
         header.set_sensitive(true);
         Ok(Bearer(Some(header)))
     }

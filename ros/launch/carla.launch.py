@@ -45,6 +45,11 @@ def nodes(context: LaunchContext) -> list[Action]:
         forget = [UnsetLaunchConfiguration(argument.name) for argument in ARGUMENTS]
         return [*forget, IncludeLaunchDescription(AnyLaunchDescriptionSource(stack))]
 
+    def fail(_bridge: ProcessExited, context: LaunchContext) -> None:
+        # The gate would wait for ever, and a running stack would lose its readiness topic.
+        if not context.is_shutdown:
+            raise RuntimeError("carlad's bridge has ended; its output above says why")
+
     files = [given["parameters"]] if given["parameters"] else []
     overrides = {
         parameter: ParameterValue(given[argument], value_type=str)
@@ -54,7 +59,7 @@ def nodes(context: LaunchContext) -> list[Action]:
     start = ["--start"] if given["start"] == "true" else []
     node = partial(Node, package="carlad_ros", executable="carlad-ros", output="screen")
     return [
-        node(arguments=["bridge"], parameters=[*files, overrides]),
+        node(arguments=["bridge"], parameters=[*files, overrides], on_exit=fail),
         node(arguments=["wait", "--timeout", given["timeout"], *start], on_exit=release),
     ]
 

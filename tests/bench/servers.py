@@ -14,6 +14,8 @@ from harness import Daemon, daemon, row
 RUNS = 20
 IDLE_SERVERS = 8
 IDLE_SECONDS = 20
+FLOOD_BYTES = 10**9
+LOG_BOUND = 16 << 20
 CONFIG = """
 [simulator]
 arguments = ["--standin-call-log={dir}/calls.jsonl", "--standin-boot-time=0.5"]
@@ -39,6 +41,16 @@ def exit_delay(carlad: Daemon, name: str, pid: int) -> float:
         seen = time.perf_counter()
         watch.terminate()
     return seen - killed
+
+
+def flood_peak(carlad: Daemon) -> int:
+    """The most bytes of disk that the log takes while the simulator floods it."""
+    carlad.start_standin("flood")
+    log, peak = carlad.folder / "state/servers/flood/output.log", 0
+    while (status := log.stat()).st_size < FLOOD_BYTES:
+        peak = max(peak, status.st_blocks * 512)
+        time.sleep(0.001)
+    return peak
 
 
 def report(work: str, delays: list[float], goal_ms: int) -> None:
@@ -69,6 +81,11 @@ def main() -> None:
             f"{megabytes:.1f} MB, {cpu:.2f}%",
             megabytes < 30 and cpu < 1,
         )
+
+    with daemon(f'[simulator]\narguments = ["--standin-log-flood={FLOOD_BYTES}"]') as carlad:
+        peak = flood_peak(carlad)
+        measured = f"{peak / 2**20:.1f} MiB at the peak"
+        row("Disk for a log flood of 1 GB", f"{LOG_BOUND >> 20} MiB", measured, peak <= LOG_BOUND)
 
 
 if __name__ == "__main__":

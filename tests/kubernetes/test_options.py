@@ -76,6 +76,7 @@ def test_a_client_needs_a_certificate(release: Release, client: Client) -> None:
     with fails_with(grpc.StatusCode.UNAUTHENTICATED):
         replace(client, shows_certificate=False).server(pod)
     assert client.server(pod)["install"]["root"] == "/workspace"
+    assert "READY" in release.kubectl("exec", pod.name, "--", "carlad", "server", "list")
 
 
 def test_peers_lend_every_gpu_over_mutual_tls(release: Release, client: Client) -> None:

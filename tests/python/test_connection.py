@@ -76,13 +76,14 @@ def test_mutual_tls_also_to_a_leases_own_address(monkeypatch, tmp_path):
             assert sim.step().number > 0
 
 
-def test_refusals_are_typed_and_keep_the_daemons_advice(client, sim):
+def test_refusals_are_typed_and_keep_the_daemons_advice(client, daemon, sim):
     with pytest.raises(carlad.NotFound) as missing:
         client.lease_server("nobody")
     assert missing.value.reason == "SERVER_NOT_FOUND"
     with pytest.raises(carlad.InvalidRequest, match="image_size_x"):
         sim.attach(carlad.sensor("sensor.camera.rgb", image_size_z=1))
-    with pytest.raises(carlad.Busy):
-        client.lease_server(sim.server, exclusive=True)
+    daemon.start_standin("shared")
+    with client.lease_server("shared"), pytest.raises(carlad.Busy):
+        client.lease_server("shared", exclusive=True)
     with pytest.raises(carlad.Unsupported), client.launch(standin=True, nullrhi=True) as blind:
         blind.attach(carlad.sensor("sensor.camera.rgb"))

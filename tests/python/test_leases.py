@@ -5,6 +5,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import psutil
@@ -115,6 +116,26 @@ def test_a_lease_is_held_again_after_a_restart_of_the_daemon(client, daemon):
         )
         assert lease.destroy(car.id)
     assert state_of(client, lease).end_reason == Lease.RELEASED
+
+
+def test_a_release_that_fails_does_not_leave_the_lease_held(client, daemon):
+    daemon.start_standin("sim")
+    lease = client.lease_server("sim", exclusive=True)
+    daemon.process.kill()
+    daemon.process.wait()
+    with pytest.raises(carlad.Unavailable):
+        lease.release()
+    daemon.start(daemon.address)
+    support.until(
+        "nothing holds it", lambda: not any(lease.name in it.name for it in threading.enumerate())
+    )
+
+
+def test_a_rig_can_be_closed_after_its_client(daemon):
+    with carlad.Client(daemon.address) as client:
+        rig = client.launch(standin=True).attach(carlad.sensor("sensor.other.imu"))
+    rig.close()
+    support.until("its server is gone", lambda: not daemon.cli("server", "list"))
 
 
 def test_a_crash_turns_the_blocks_error_into_a_diagnosis(client):

@@ -62,8 +62,11 @@ def test_a_real_recording_plays_to_its_end_and_leaves_no_actor(sim, real_recordi
 
 
 def test_closing_a_replay_spares_the_one_that_replaced_it(sim, drive):
-    with sim.play(drive):
+    with sim.play(drive) as earlier:
         later = sim.play(drive)
+        with pytest.raises(carlad.CarladError, match="taken its place"):
+            earlier.set_speed(0)
+        assert [info.state for info in earlier.watch()] == [Replay.STOPPED]
     assert next(later.watch()).state == Replay.PLAYING
 
 

@@ -38,7 +38,7 @@ def measure(lab, daemon, domain):
 
 with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
     # CARLA, too, makes its writers well before its first frame.
-    daemon = lab.daemon(switches=["boot-time=2"], env={"RUST_LOG": "error"}, survey_seconds=1)
+    daemon = lab.daemon(switches=["boot-time=2"], env={"CARLAD_LOG": "error"}, survey_seconds=1)
     runs = [measure(lab, daemon, domain) for domain in range(1, RUNS + 1)]
 ours, fresh, waiting = map(statistics.median, zip(*runs, strict=True))
 print(

@@ -92,7 +92,9 @@ class Lab(ExitStack):
         """A stand-in of nobody's. Returns its RPC port."""
         port, streams = free_port(), free_port()
         ports = [f"-carla-rpc-port={port}", f"-carla-streaming-port={streams}"]
-        self.spawn([CARLAD, "standin", *ports, f"-carla-secondary-port={free_port()}", *flags])
+        ports.append(f"-carla-secondary-port={free_port()}")
+        # Like CARLA, it does not act on SIGTERM while it waits for a tick.
+        self.callback(self.spawn([CARLAD, "standin", *ports, *flags]).kill)
         eventually(lambda: is_listening(port))
         return port
 
@@ -111,7 +113,7 @@ class Daemon:
         self.env = {"CARLAD_ADDR": f"127.0.0.1:{port}"}
         files = ["--state-dir", lab.folder / "state", "--config", lab.folder / "carlad.toml"]
         command = [CARLAD, "serve", "--listen", self.env["CARLAD_ADDR"], *files]
-        self.process = lab.spawn(command, env)
+        self.process = lab.spawn(command, env, stdout=subprocess.DEVNULL)
         eventually(lambda: is_listening(port) or self.process.poll() is not None)
         assert self.process.poll() is None
 

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from itertools import takewhile
 
 from harness import (
     CARLAD,
@@ -34,10 +35,9 @@ def test_a_killed_probe_is_restarted_and_the_server_stays_ready(lab):
     second = replacement(daemon, "probe", first)
     # Only a working probe can notice this.
     lab.world(port).set_synchronous(True)
-    for state, condition in changes:
-        assert state == "READY"
-        if condition == "WAITING_FOR_TICK":
-            break
+    daemon.reaches("a", "READY", "WAITING_FOR_TICK")
+    before = takewhile(lambda change: change != ("READY", "WAITING_FOR_TICK"), changes)
+    assert {state for state, _ in before} <= {"READY"}
 
     daemon.call("server", "stop", "a")
     eventually(lambda: not is_running(second))

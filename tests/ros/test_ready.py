@@ -76,3 +76,10 @@ def test_an_unticked_synchronous_world_is_ready(lab):
     daemon.reaches("a", "READY", "PUBLISHING")
     world.set_synchronous(True)
     daemon.reaches("a", "READY", "WAITING_FOR_TICK")
+
+
+def test_a_command_that_carlad_runs_hears_the_topics_with_the_variables_that_it_gets(lab):
+    options = ["--standin", "--ros2", "--ros-domain-id", "7"]
+    result = lab.daemon().run("run", *options, "--", *peer("rclpy_probe"))
+    assert result.returncode == 0, result.stderr
+    assert float(result.stdout.split()[-1]) > 0

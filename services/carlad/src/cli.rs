@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use carlad_api::{Client, ConnectOptions, DEFAULT_ADDRESS};
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{
     commands::{
@@ -75,6 +75,22 @@ pub enum Task {
     Verify(verify::VerifyArgs),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+}
+
+impl Cli {
+    /// Exits on bad usage.
+    pub fn read() -> Self {
+        let matches = without_empty_variables(Self::command()).get_matches();
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+}
+
+/// Shells and templates set a variable to nothing where they mean to leave it out.
+fn without_empty_variables(command: clap::Command) -> clap::Command {
+    command.mut_subcommands(without_empty_variables).mut_args(|arg| {
+        let value = arg.get_env().and_then(std::env::var_os);
+        if value.is_some_and(|value| value.is_empty()) { arg.env(None) } else { arg }
+    })
 }
 
 impl Task {

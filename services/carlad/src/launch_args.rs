@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use carlad_api::v1::{self, launch_spec, launch_spec::Source, restart_policy::When, ros_spec};
-use carlad_launch::{Environment, Mode, Quality, ROOT_VARIABLES, Rmw, Search, Variables};
+use carlad_launch::{
+    Environment, Mode, Quality, ROOT_VARIABLES, Rmw, Search, VariableError, Variables,
+};
 use clap::{Args, ValueEnum};
 
 use crate::failure::Usage;
@@ -103,8 +105,12 @@ fn parse_domain(text: &str) -> Result<ros_spec::Domain, &'static str> {
 /// The user's variables. A bad one is a mistake of usage.
 pub fn variables() -> Result<(Environment, Variables)> {
     let env = Environment::current()?;
-    let variables = Variables::read(&env).map_err(|error| Usage(error.to_string()))?;
+    let variables = Variables::read(&env).map_err(misuse)?;
     Ok((env, variables))
+}
+
+fn misuse(error: VariableError) -> Usage {
+    Usage(error.to_string())
 }
 
 /// The install that the user's variables name.
@@ -154,14 +160,15 @@ impl LaunchArgs {
             nullrhi: self.nullrhi,
             gpu: self.gpu,
             quality: self.quality.map(|quality| quality.to_string()).unwrap_or_default(),
-            ros: self.ros.spec(&variables)?,
+            ros: self.ros.spec()?,
             ..Default::default()
         })
     }
 }
 
 impl RosArgs {
-    pub fn spec(&self, variables: &Variables) -> Result<Option<v1::RosSpec>> {
+    pub fn spec(&self) -> Result<Option<v1::RosSpec>> {
+        let (env, variables) = variables()?;
         if !(self.ros2 || variables.ros2) {
             if self.rmw.is_some() || self.ros_domain_id.is_some() || self.ros_map_topic.is_some() {
                 return Err(
@@ -170,7 +177,8 @@ impl RosArgs {
             }
             return Ok(None);
         }
-        let rmw = match self.rmw.or(variables.rmw).unwrap_or_default() {
+        let rmw = self.rmw.map_or_else(|| Variables::rmw(&env), |rmw| Ok(Some(rmw)));
+        let rmw = match rmw.map_err(misuse)?.unwrap_or_default() {
             Rmw::FastDds => ros_spec::Rmw::Fastdds,
             Rmw::CycloneDds => ros_spec::Rmw::Cyclonedds,
             Rmw::Zenoh => ros_spec::Rmw::Zenoh,
@@ -180,7 +188,10 @@ impl RosArgs {
             Some(RosMap::Required) => ros_spec::MapTopic::Required,
             Some(RosMap::Waived) => ros_spec::MapTopic::Waived,
         };
-        let domain = self.ros_domain_id.or(variables.ros_domain_id.map(ros_spec::Domain::DomainId));
+        let domain = match self.ros_domain_id {
+            None => Variables::ros_domain_id(&env).map_err(misuse)?.map(ros_spec::Domain::DomainId),
+            given => given,
+        };
         Ok(Some(v1::RosSpec { rmw: rmw.into(), domain, map_topic: map_topic.into() }))
     }
 }

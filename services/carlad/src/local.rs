@@ -13,6 +13,7 @@ use carlad_api::{
     v1::{self, launch_spec::Source},
 };
 use carlad_daemon::Config;
+use carlad_launch::{Environment, Mode, Search, detect};
 use tempfile::TempDir;
 use tokio::{sync::oneshot, task::JoinHandle};
 
@@ -21,6 +22,14 @@ pub fn config_for(spec: &v1::LaunchSpec, run_as: Option<String>) -> Config {
     let mut config = Config::default();
     if let Some(Source::Install(path)) = &spec.source {
         config.installs.push(path.into());
+        // Links inside the user's own install may lead anywhere.
+        let engine_root = Some(PathBuf::from(&spec.engine_root));
+        for mode in [Mode::Package, Mode::Editor] {
+            let search = Search { path: Some(path.into()), mode, engine_root: engine_root.clone() };
+            if let Ok(install) = detect(&search, &Environment::new("/")) {
+                config.installs.extend(install.project.into_iter().chain([install.program]));
+            }
+        }
     }
     config
         .installs

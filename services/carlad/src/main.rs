@@ -10,12 +10,10 @@ mod signals;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use crate::cli::{Cli, Command};
 
 fn main() -> ExitCode {
-    let Cli { common, command } = Cli::parse();
+    let Cli { common, command } = Cli::read();
     match command {
         // It runs on plain threads and handles signals as CARLA does.
         Command::Standin { flags } => carlad_standin::run(flags),

@@ -20,9 +20,9 @@ const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(30);
 pub struct Token(String);
 
 impl Token {
-    /// Space around it, such as a file's last line end, is no part of it.
+    /// What an editor puts around it, such as a last line end, is no part of it.
     pub fn new(text: &str) -> Result<Self> {
-        let text = text.trim();
+        let text = text.trim_start_matches('\u{feff}').trim();
         if text.is_empty() || !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
             return Err(Error::invalid(
                 "the token must be one line of printable ASCII; 'openssl rand -hex 32' makes one",

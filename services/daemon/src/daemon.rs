@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Config, Error, Result,
     journal::Journal,
-    lease::{Lease, Leases},
+    lease::{Lease, Leases, Visit},
     metrics::Metrics,
     pool::Pools,
     replay::Replays,
@@ -40,11 +40,12 @@ pub(crate) struct Daemon {
     pub closed: CancellationToken,
 }
 
-/// A world that the caller may change.
+/// A world that the caller may change for as long as this is kept.
 #[derive(Debug)]
 pub(crate) struct Access {
     pub simulator: Arc<Simulator>,
     pub lease: Option<Arc<Lease>>,
+    _visit: Option<Arc<Visit>>,
 }
 
 impl Daemon {
@@ -84,15 +85,15 @@ impl Daemon {
     pub(crate) fn access(&self, server: &str, lease: &str) -> Result<Access> {
         if lease.is_empty() {
             let simulator = self.simulator(server)?;
-            self.leases.check_open(&simulator)?;
-            return Ok(Access { simulator, lease: None });
+            let _visit = Some(self.leases.visit(&simulator)?);
+            return Ok(Access { simulator, lease: None, _visit });
         }
         let lease = self.leases.active(lease)?;
         if !server.is_empty() && self.servers.get(server)?.id != lease.server.id {
             let (name, held) = (lease.name(), &lease.simulator.name);
             return Err(Error::invalid(format!("{name} is on {held}, not on {server}")));
         }
-        Ok(Access { simulator: lease.simulator.clone(), lease: Some(lease) })
+        Ok(Access { simulator: lease.simulator.clone(), lease: Some(lease), _visit: None })
     }
 
     /// Yields at once, and after each change of a server or of the leases.

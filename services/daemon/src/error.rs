@@ -41,6 +41,11 @@ impl Error {
         }
     }
 
+    pub(crate) fn followed_by(mut self, more: &str) -> Self {
+        self.message = format!("{} {more}", self.message);
+        self
+    }
+
     /// Adds an entry to the `ErrorInfo` metadata.
     pub(crate) fn with(mut self, key: &'static str, value: impl Into<String>) -> Self {
         self.metadata.push((key, value.into()));
@@ -84,16 +89,15 @@ fn clip(mut message: String) -> String {
 fn code(reason: ErrorReason) -> Code {
     use ErrorReason::*;
     match reason {
-        InvalidRequest | NotARecording | InvalidRig => Code::InvalidArgument,
+        InvalidRequest | NotARecording | RecordingDamaged | InvalidRig => Code::InvalidArgument,
         BadCredentials => Code::Unauthenticated,
         NotAllowed => Code::PermissionDenied,
         LimitReached | DiskFull | PoolExhausted => Code::ResourceExhausted,
         ShuttingDown | SimulatorUnreachable => Code::Unavailable,
         Unspecified | StorageFailed | InternalFault => Code::Internal,
         InstallNotFound | ServerNotFound | MapNotFound | ActorNotFound | BlueprintNotFound
-        | LeaseNotFound | PoolNotFound | RecordingNotFound | ReplayNotFound | SensorNotFound => {
-            Code::NotFound
-        }
+        | LeaseNotFound | PoolNotFound | RecordingNotFound | ReplayNotFound | SensorNotFound
+        | LogNotFound | RecorderNotFound => Code::NotFound,
         ServerExists | RecordingExists => Code::AlreadyExists,
         PreflightFailed
         | PortUnavailable
@@ -108,6 +112,7 @@ fn code(reason: ErrorReason) -> Code {
         | ClockOwned
         | RecordingCutOff
         | RecorderFailed
+        | StoreNotShared
         | ReplayFailed => Code::FailedPrecondition,
         StaleGeneration | EpisodeChanged | SensorDestroyed => Code::Aborted,
         SimulatorTimeout | SensorSilent => Code::DeadlineExceeded,

@@ -4,7 +4,7 @@
 //! per port holds the claim: like the port it is unique in the network namespace, and it goes
 //! when its process does.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::ops::RangeInclusive;
 use std::os::linux::net::SocketAddrExt;
@@ -36,6 +36,11 @@ impl Default for Ports {
 }
 
 impl Ports {
+    /// Refuses a first port from which no simulator could take its three.
+    pub fn check_range(rpc: u16) -> Result<u16, PortError> {
+        if ALLOWED_RPC.contains(&rpc) { Ok(rpc) } else { Err(PortError::OutOfRange(rpc)) }
+    }
+
     pub fn streaming(self) -> u16 {
         self.rpc.saturating_add(1)
     }
@@ -80,10 +85,12 @@ pub enum PortError {
 #[derive(Clone, Debug, Default)]
 pub struct PortAllocator {
     held: Arc<Mutex<Held>>,
+    /// Given only to those who name them.
+    set_aside: Arc<HashSet<u16>>,
 }
 
-/// Each reserved port's holder and claim.
-type Held = HashMap<u16, (String, UnixDatagram)>;
+/// Each reserved port's holder and claim. An adopted port may be claimed by another carlad.
+type Held = HashMap<u16, (String, Option<UnixDatagram>)>;
 type Claims = Vec<(u16, UnixDatagram)>;
 
 /// A server's four ports, until this is dropped.
@@ -94,39 +101,43 @@ pub struct PortReservation {
 }
 
 impl PortAllocator {
+    /// An allocator that never picks the three ports from each of `rpcs` by itself.
+    pub fn sparing(rpcs: impl IntoIterator<Item = u16>) -> Self {
+        let ports = rpcs.into_iter().flat_map(|rpc| rpc..=rpc.saturating_add(2));
+        Self { set_aside: Arc::new(ports.collect()), ..Self::default() }
+    }
+
+    /// The server that has this port reserved.
+    pub fn holder(&self, port: u16) -> Option<String> {
+        self.lock().get(&port).map(|(holder, _)| holder.clone())
+    }
+
     /// Reserves the three ports from `rpc`, or else the lowest free ones, and a Traffic Manager port.
     pub fn reserve(&self, holder: &str, rpc: Option<u16>) -> Result<PortReservation, PortError> {
         let mut held = self.lock();
         let (rpc, mut claims) = match rpc {
-            Some(rpc) if !ALLOWED_RPC.contains(&rpc) => return Err(PortError::OutOfRange(rpc)),
             Some(rpc) => {
+                Ports::check_range(rpc)?;
                 let claims = claim_named(&held, &[rpc, rpc + 1, rpc + 2])?;
                 (rpc..=rpc + 2).try_for_each(try_bind)?;
                 (rpc, claims)
             }
-            None => first_free(&held, FIRST_RPC..=FIRST_TRAFFIC_MANAGER - 3, 3)?,
+            None => first_free(&held, &self.set_aside, FIRST_RPC..=FIRST_TRAFFIC_MANAGER - 3, 3)?,
         };
         let (traffic_manager, claim) =
-            first_free(&held, FIRST_TRAFFIC_MANAGER..=LAST_TRAFFIC_MANAGER, 1)?;
+            first_free(&held, &self.set_aside, FIRST_TRAFFIC_MANAGER..=LAST_TRAFFIC_MANAGER, 1)?;
         claims.extend(claim);
-        Ok(self.record(&mut held, holder, Ports { rpc, traffic_manager }, claims))
+        held.extend(claims.into_iter().map(|(port, claim)| (port, (holder.into(), Some(claim)))));
+        Ok(PortReservation { ports: Ports { rpc, traffic_manager }, allocator: self.clone() })
     }
 
-    /// Reserves the ports of an adopted server, which has them bound already.
-    pub fn readopt(&self, holder: &str, ports: Ports) -> Result<PortReservation, PortError> {
+    /// Reserves the ports of an adopted server, whoever else has claimed one meanwhile.
+    pub fn readopt(&self, holder: &str, ports: Ports) -> PortReservation {
         let mut held = self.lock();
-        let claims = claim_named(&held, &all_four(ports))?;
-        Ok(self.record(&mut held, holder, ports, claims))
-    }
-
-    fn record(
-        &self,
-        held: &mut Held,
-        holder: &str,
-        ports: Ports,
-        claims: Claims,
-    ) -> PortReservation {
-        held.extend(claims.into_iter().map(|(port, socket)| (port, (holder.to_owned(), socket))));
+        for port in all_four(ports) {
+            let claim = claim_named(&held, &[port]).ok().and_then(|mut claims| claims.pop());
+            held.insert(port, (holder.into(), claim.map(|(_, claim)| claim)));
+        }
         PortReservation { ports, allocator: self.clone() }
     }
 
@@ -153,6 +164,7 @@ fn all_four(ports: Ports) -> [u16; 4] {
 
 fn first_free(
     held: &Held,
+    set_aside: &HashSet<u16>,
     starts: RangeInclusive<u16>,
     count: u16,
 ) -> Result<(u16, Claims), PortError> {
@@ -160,6 +172,7 @@ fn first_free(
     let ephemeral = ephemeral_range();
     let (risky, safe): (Vec<_>, Vec<_>) = starts
         .step_by(count.into())
+        .filter(|&start| !(start..start + count).any(|port| set_aside.contains(&port)))
         .partition(|&start| (start..start + count).any(|port| ephemeral.contains(&port)));
     for start in safe.into_iter().chain(risky) {
         let block = (start..start + count)

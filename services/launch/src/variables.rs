@@ -16,10 +16,6 @@ pub struct Variables {
     pub detect_only: bool,
     /// `ROS2=1`.
     pub ros2: bool,
-    /// `RMW`.
-    pub rmw: Option<Rmw>,
-    /// `ROS_DOMAIN_ID`. Its range is checked with the other launch options.
-    pub ros_domain_id: Option<u32>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,9 +38,17 @@ impl Variables {
             window: env.get("WINDOW").is_some_and(|value| value == "1"),
             detect_only: switch(env, "DETECT")?,
             ros2: switch(env, "ROS2")?,
-            rmw: parse(env, "RMW", "fastdds, cyclonedds or zenoh")?,
-            ros_domain_id: parse(env, "ROS_DOMAIN_ID", "a number from 0 to 232")?,
         })
+    }
+
+    /// `RMW`. Like the domain it is read only with ROS 2, as other programs use the name too.
+    pub fn rmw(env: &Environment) -> Result<Option<Rmw>, VariableError> {
+        parse(env, "RMW", "fastdds, cyclonedds or zenoh")
+    }
+
+    /// `ROS_DOMAIN_ID`. Its range is checked with the other launch options.
+    pub fn ros_domain_id(env: &Environment) -> Result<Option<u32>, VariableError> {
+        parse(env, "ROS_DOMAIN_ID", "a number from 0 to 232")
     }
 }
 

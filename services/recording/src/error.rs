@@ -30,14 +30,14 @@ pub enum Error {
     NoFrames,
 
     #[error(
-        "the recording is damaged in the frame at byte {offset}: {cause}; repair it to keep \
-         the {whole_frames} frames before that"
+        "the recording is damaged in the frame at byte {offset}: {cause}; repair it \
+         ('carlad recording repair') to keep the {whole_frames} frames before that"
     )]
     Damaged { offset: u64, whole_frames: u64, cause: &'static str },
 
     #[error(
         "the recording is cut off {lost_bytes} bytes into a frame, which can hang CARLA's \
-         replayer; repair it to get a playable copy"
+         replayer; repair it ('carlad recording repair') to get a playable copy"
     )]
     CutOff { lost_bytes: u64 },
 

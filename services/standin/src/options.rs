@@ -22,6 +22,8 @@ CARLA's flags (any other is ignored, as CARLA ignores it):
 /// A test double that speaks CARLA's protocols. It is not CARLA.
 #[derive(Debug, Parser)]
 #[command(name = "carlad standin", no_binary_name = true, args_override_self = true, after_help = CARLA_FLAGS)]
+// A value in an argument of its own would be taken for one of CARLA's.
+#[command(mut_args = |arg| { let valued = arg.get_action().takes_values(); arg.require_equals(valued) })]
 pub(crate) struct Switches {
     /// The CARLA build to imitate
     #[arg(long = "standin-dialect", value_name = "DIALECT", default_value = "0.9.16")]

@@ -42,6 +42,12 @@ spec:
             - {name: CARLAD_CONFIG, value: /etc/carlad/carlad.toml}
             # Not in the configuration, so that `kubectl exec ... carlad` finds it too.
             - {name: CARLAD_TOKEN_FILE, value: /etc/carlad-token/token}
+            {{- if .Values.tls.existingSecret }}
+            - {name: CARLAD_TLS_CA, value: /etc/carlad-tls/ca.crt}
+            - {name: CARLAD_TLS_CERT, value: /etc/carlad-tls/tls.crt}
+            - {name: CARLAD_TLS_KEY, value: /etc/carlad-tls/tls.key}
+            - {name: CARLAD_TLS_SERVER_NAME, value: {{ include "carlad.name" . }}.{{ .Release.Namespace }}.svc}
+            {{- end }}
             - {name: CARLAD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: CARLAD_ADVERTISE_HOST, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             # CARLA writes its settings and shader cache here.

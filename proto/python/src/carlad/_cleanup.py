@@ -4,17 +4,19 @@ from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import TypeVar
 
+from carlad._connection import Api
 from carlad._errors import CarladError, LeaseEnded
 
 _Self = TypeVar("_Self", bound="Closing")
 
 
 class Closing(ABC):
+    _api: Api
     _closed = False
 
     def close(self) -> None:
-        """Safe to repeat, and after the lease has ended."""
-        if not self._closed:
+        """Safe to repeat, and after the lease has ended or its connection was closed."""
+        if not (self._closed or self._api.closed):
             with suppress(LeaseEnded):
                 self._close()
             self._closed = True

@@ -63,6 +63,7 @@ class Api:
                 f"{address!r} is no daemon address; give HOST:PORT, such as {DEFAULT_ADDRESS}"
             )
         self.address = address
+        self.closed = False
         self._host = host.strip("[]")
         self._credentials = credentials
         self._channel = _Channel(address, credentials)
@@ -80,6 +81,7 @@ class Api:
         return Api(address, replace(self._credentials, tls_server_name=name))
 
     def close(self) -> None:
+        self.closed = True
         self._channel.inner.close()
 
 

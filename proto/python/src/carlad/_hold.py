@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from typing import Any
 
 from carlad._connection import Api
 from carlad._errors import CarladError, Unavailable
@@ -11,31 +12,43 @@ from carlad.v1.lease_pb2 import HoldLeaseRequest, Lease
 _RECONNECT_PAUSE = 0.25
 
 
-def hold(api: Api, lease: Lease, on_news: Callable[[Lease], None]) -> None:
-    """Returns when the daemon has tied the lease to a call, which a thread keeps until it ends."""
-    request = HoldLeaseRequest(name=lease.name)
-    first_call = api.leases.HoldLease(request)
-    next(first_call)
+class Hold:
+    """Made once the daemon has tied the lease to a call, which a thread keeps until `drop`."""
 
-    def keep() -> None:
-        call, deadline = first_call, None
-        while True:
+    def __init__(self, api: Api, lease: Lease, on_news: Callable[[Lease], None]) -> None:
+        self._api = api
+        self._lease = lease
+        self._on_news = on_news
+        self._dropped = threading.Event()
+        self._call = self._open()
+        next(self._call)
+        threading.Thread(target=self._keep, name=f"carlad {lease.name}", daemon=True).start()
+
+    def drop(self) -> None:
+        """Lets the lease end, even if its daemon could not be told so."""
+        self._dropped.set()
+        self._call.cancel()
+
+    def _open(self) -> Any:
+        return self._api.leases.HoldLease(HoldLeaseRequest(name=self._lease.name))
+
+    def _keep(self) -> None:
+        deadline = None
+        while not self._dropped.is_set():
             try:
-                for news in call:
+                for news in self._call:
                     deadline = None
-                    on_news(news)
+                    self._on_news(news)
                 return
             except Unavailable:
                 # A lease survives a restart of its daemon, for as long as it would live unrenewed.
-                deadline = deadline or time.monotonic() + lease.ttl_seconds
-                if time.monotonic() > deadline:
+                deadline = deadline or time.monotonic() + self._lease.ttl_seconds
+                if time.monotonic() > deadline or self._dropped.wait(_RECONNECT_PAUSE):
                     return
             except CarladError:
                 return
-            time.sleep(_RECONNECT_PAUSE)
             try:
-                call = api.leases.HoldLease(request)
+                self._call = self._open()
             except ValueError:  # The connection was closed meanwhile.
                 return
-
-    threading.Thread(target=keep, name=f"carlad {lease.name}", daemon=True).start()
+        self._call.cancel()

@@ -8,7 +8,7 @@ from carlad import _dataset, _frames, _recordings, _specs
 from carlad._connection import Api
 from carlad._errors import CarladError, NotFound, ServerFailed
 from carlad._frames import Bundle
-from carlad._hold import hold as hold_lease
+from carlad._hold import Hold
 from carlad._replay import Recorder, Replay
 from carlad._rig import Rig
 from carlad.v1 import capture_pb2, lease_pb2, recording_pb2, replay_pb2, sensor_pb2, world_pb2
@@ -36,15 +36,13 @@ class Lease:
         self.ros_environment = dict(info.ros.environment)
         self._followed = info.daemon_address not in ("", asked.address)
         self.api = asked.peer(info.daemon_address) if self._followed else asked
-        self._held = hold
-        if hold:
-            hold_lease(self.api, info, self._update)
+        self._hold = Hold(self.api, info, self._update) if hold else None
 
     def release(self) -> None:
         """Ends the lease, and returns when its teardown is done. Safe to repeat."""
-        if not self._held:
+        hold, self._hold = self._hold, None
+        if hold is None:
             return
-        self._held = False
         try:
             if self.info.state != lease_pb2.Lease.ENDED:
                 request = lease_pb2.ReleaseLeaseRequest(name=self.name)
@@ -52,6 +50,7 @@ class Lease:
         except NotFound:
             pass  # The daemon has restarted without it.
         finally:
+            hold.drop()
             if self._followed:
                 self.api.close()
 

@@ -26,8 +26,10 @@ class Replay(Closing):
         """Yields its progress until it is over."""
         request = replay_pb2.WatchReplayRequest(name=self._name)
         for info in self._api.replays.WatchReplay(request, timeout=timeout):
-            self.info = info
-            yield info
+            is_latest = self._take(info)
+            yield self.info
+            if not is_latest:
+                return
 
     def wait(self, timeout: float | None = None) -> None:
         """Returns at its end or stop, and raises if it fails. Something must advance the world."""
@@ -37,6 +39,8 @@ class Replay(Closing):
 
     def set_speed(self, factor: float) -> None:
         """Recorded seconds for each simulated second; 0 pauses."""
+        if not self._refresh():
+            raise CarladError("a later replay has taken its place; play it again", "REPLAY_FAILED")
         request = replay_pb2.SetReplaySpeedRequest(
             name=self._name, lease=self._lease, time_factor=factor
         )
@@ -51,11 +55,18 @@ class Replay(Closing):
         raise NotFound(f"the replay has no live actor {recorded!r} now", "ACTOR_NOT_FOUND")
 
     def _refresh(self) -> bool:
+        return self._take(self._api.replays.GetReplay(replay_pb2.GetReplayRequest(name=self._name)))
+
+    def _take(self, latest: replay_pb2.Replay) -> bool:
         """False if a later replay has taken its place."""
-        latest = self._api.replays.GetReplay(replay_pb2.GetReplayRequest(name=self._name))
         if latest.uid == self.info.uid:
             self.info = latest
-        return latest is self.info
+            return True
+        del self.info.actors[:]
+        if self.info.state in (replay_pb2.Replay.PLAYING, replay_pb2.Replay.PAUSED):
+            self.info.state = replay_pb2.Replay.STOPPED
+            self.info.state_detail = "another replay took its place"
+        return False
 
     def _close(self) -> None:
         if self._refresh():

@@ -24,7 +24,7 @@ const BAR_STEPS: u64 = 1000;
 #[derive(Debug, Args)]
 pub struct ReplayArgs {
     /// Act under this lease, which keeps its sensors and its clock
-    #[arg(long, global = true, value_name = "NAME")]
+    #[arg(long, global = true, value_name = "NAME", env = "CARLAD_LEASE")]
     lease: Option<String>,
     #[command(subcommand)]
     command: ReplayCommand,

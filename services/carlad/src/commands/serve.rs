@@ -6,9 +6,11 @@ use anyhow::Result;
 use carlad_daemon::{Config, Token};
 use carlad_launch::Environment;
 use clap::Args;
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
-use crate::{cli::Common, launch_args::install_from_variables, output::Output, signals};
+use crate::{
+    cli::Common, failure::Usage, launch_args::install_from_variables, output::Output, signals,
+};
 
 #[derive(Debug, Args)]
 pub struct ServeArgs {
@@ -56,7 +58,7 @@ pub struct ServeArgs {
 impl ServeArgs {
     pub async fn run(self, common: &Common) -> Result<()> {
         let config = self.into_config()?;
-        log_to_stderr(common.json);
+        log_to_stderr(common.json)?;
         let stop = signals::termination()?;
         let listening = carlad_daemon::listen(config).await?;
         let address = listening.address();
@@ -108,14 +110,31 @@ impl ServeArgs {
     }
 }
 
-fn log_to_stderr(json: bool) {
-    let filter = EnvFilter::try_from_env("CARLAD_LOG").unwrap_or_else(|_| "info".into());
+fn log_filter() -> Result<EnvFilter, Usage> {
+    let text = env::var("CARLAD_LOG").ok().filter(|text| !text.is_empty());
+    let text = text.as_deref().unwrap_or("info");
+    // Any other lone word would be taken for a module's name, and hide every line.
+    let is_plain = |part: &str| part.contains('=') || part.parse::<LevelFilter>().is_ok();
+    EnvFilter::try_new(text).ok().filter(|_| text.split(',').all(is_plain)).ok_or_else(|| {
+        Usage(format!(
+            "CARLAD_LOG is {text:?}; give error, warn, info, debug or trace, or a filter such \
+             as info,carlad_daemon=debug"
+        ))
+    })
+}
+
+fn log_to_stderr(json: bool) -> Result<()> {
     let logs = tracing_subscriber::fmt()
-        .with_env_filter(filter)
+        .with_env_filter(log_filter()?)
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())
         .with_target(false)
         // Reporting a failed write to standard error there would panic, on a full disk for one.
         .log_internal_errors(false);
-    if json { logs.json().init() } else { logs.init() }
+    if json {
+        logs.json().init()
+    } else {
+        logs.init()
+    }
+    Ok(())
 }

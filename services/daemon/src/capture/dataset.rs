@@ -7,7 +7,7 @@ use carlad_api::v1::{self, capture_response::Event};
 use carlad_wire::{ActorId, SensorKind, Transform};
 
 use super::{files::Files, manifest::Manifest, span::Span};
-use crate::{Error, Result};
+use crate::{Error, Result, sensor};
 
 const MANIFEST: &str = "manifest.json";
 
@@ -66,6 +66,11 @@ pub(super) trait Layout: Sized + Send + 'static {
     const NAME: &str;
 
     type Encoded: Send + 'static;
+
+    /// Refuses sensors that this form cannot hold.
+    fn check(_sensors: &[sensor::Plan]) -> Result<()> {
+        Ok(())
+    }
 
     fn begin(plan: &Plan, files: &mut Files) -> Result<Self>;
 

@@ -21,7 +21,7 @@ mod take;
 
 use std::{fmt::Display, pin::pin, sync::Arc};
 
-use carlad_api::v1::{self, DatasetFormat, ErrorReason};
+use carlad_api::v1::{self, DatasetFormat, ErrorReason, lease::EndReason};
 use futures::Stream;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -48,25 +48,17 @@ pub(crate) fn start(
     let (lease, own) = lease_for(&daemon, &request)?;
     let (replies, stream) = mpsc::channel(BACKLOG);
     let job = async move {
-        let mut work = pin!(async {
-            match format {
-                DatasetFormat::Mcap => capture::<Mcap>(&daemon, &lease, request, &replies).await,
-                _ => capture::<Folder>(&daemon, &lease, request, &replies).await,
-            }
-        });
-        // The set-up must not be dropped half done, but a teardown cuts it short.
-        let outcome = tokio::select! {
-            outcome = &mut work => outcome,
-            () = replies.closed() => tokio::join!(work, lease.tear_down()).0,
+        let _in_use = lease.in_use();
+        let mut outcome = match format {
+            DatasetFormat::Mcap => capture::<Mcap>(&daemon, &lease, request, &replies).await,
+            _ => capture::<Folder>(&daemon, &lease, request, &replies).await,
         };
-        let cleaned = match own {
-            Some(hold) => {
-                drop(hold);
-                lease.finished().await
-            }
-            None => lease.tear_down().await.map(drop),
-        };
-        if let Err(error) = outcome.and(cleaned) {
+        if let Some(hold) = own {
+            outcome = outcome.map_err(|error| without_lease(error, &lease));
+            drop(hold);
+            outcome = outcome.and(lease.finished().await);
+        }
+        if let Err(error) = outcome {
             let _ = replies.send(Err(error)).await;
         }
     };
@@ -96,8 +88,30 @@ async fn capture<L: Layout>(
     request: v1::CaptureRequest,
     replies: &Replies,
 ) -> Result<()> {
-    let (take, manifest) = stage::set_up(daemon, lease, request, L::NAME).await?;
-    pipeline::run::<L>(take, manifest, replies).await
+    let cue = stage::cue::<L>(daemon, lease, request).await?;
+    let mut work = pin!(async {
+        let (take, manifest) = stage::set_up(daemon, lease, cue, L::NAME).await?;
+        pipeline::run::<L>(take, manifest, replies).await
+    });
+    // The set-up must not be dropped half done, but a teardown cuts it short.
+    let outcome = tokio::select! {
+        outcome = &mut work => outcome,
+        () = replies.closed() => tokio::join!(work, lease.tear_down()).0,
+    };
+    outcome.and(lease.tear_down().await.map(drop))
+}
+
+/// For a caller who named no lease, and so has none to acquire anew.
+fn without_lease(error: Error, lease: &Lease) -> Error {
+    let view = lease.view();
+    if error.reason() != ErrorReason::LeaseEnded || view.end_reason() != EndReason::Preempted {
+        return error;
+    }
+    let message = format!(
+        "the capture was cut off, as {}; give each capture a server of its own",
+        view.end_detail
+    );
+    Error::new(ErrorReason::LeaseEnded, message).with("end_reason", view.end_reason().as_str_name())
 }
 
 /// For encoders that write to memory, and so fail only by a mistake of ours.

@@ -7,14 +7,14 @@ use carlad_recording::Reader;
 use tokio::task::spawn_blocking;
 
 use super::{
-    dataset::{Mount, Plan},
+    dataset::{Layout, Mount, Plan},
     doubts,
     manifest::Manifest,
     span::{self, Span, Window},
     take::Take,
 };
 use crate::{
-    Result, convert,
+    Error, Result, convert,
     daemon::Daemon,
     lease::Lease,
     replay::{self, Replay},
@@ -22,18 +22,28 @@ use crate::{
     simulator::Simulator,
 };
 
-pub(super) async fn set_up(
+/// A replay that is held at its start, and what is to be mounted on it.
+pub(super) struct Cue {
+    replay: Arc<Replay>,
+    rig: v1::Rig,
+    rate: f64,
+    stepping: StepOptions,
+    doubts: Vec<String>,
+}
+
+/// After a failure, the lease has nothing that it did not have before.
+pub(super) async fn cue<L: Layout>(
     daemon: &Arc<Daemon>,
-    lease: &Arc<Lease>,
+    lease: &Lease,
     request: v1::CaptureRequest,
-    format: &str,
-) -> Result<(Take, Manifest)> {
+) -> Result<Cue> {
     let (mut rig, mut options) =
         (request.rig.unwrap_or_default(), request.options.unwrap_or_default());
     let rate = span::rate(&options)?;
     let stepping = StepOptions::new(rate.recip(), options.sensor_timeout_seconds)?;
-    let simulator = &lease.simulator;
-    sensor::check_rig(simulator, &rig).await?;
+    let planned = sensor::check_rig(daemon, lease, &rig).await?;
+    check_steppable(&planned)?;
+    L::check(&planned)?;
     for spec in &mut rig.sensors {
         spec.parent = spec.parent.take().filter(|own| own.by.is_some()).or(rig.parent.clone());
     }
@@ -52,12 +62,22 @@ pub(super) async fn set_up(
     let (lease_name, options) = (lease.name(), Some(held_at_start(options)));
     let play = v1::PlayReplayRequest { lease: lease_name, source, options, ..Default::default() };
     let replay = replay::play(daemon, play).await?;
-    let view = replay.view();
+    Ok(Cue { replay, rig, rate, stepping, doubts })
+}
+
+pub(super) async fn set_up(
+    daemon: &Arc<Daemon>,
+    lease: &Arc<Lease>,
+    Cue { replay, rig, rate, stepping, mut doubts }: Cue,
+    format: &str,
+) -> Result<(Take, Manifest)> {
+    let (simulator, view) = (&lease.simulator, replay.view());
     let span = Span::new(view.start_seconds, view.end_seconds, rate)?;
 
+    let attached = sensor::attach(daemon, lease, on_live_actors(rig, &replay).await?).await?;
     let mut sensors = Vec::new();
-    for sensor in sensor::attach(daemon, lease, on_live_actors(rig, &replay).await?).await? {
-        sensors.push(mount(simulator, &sensor).await?);
+    for sensor in &attached {
+        sensors.push(mount(simulator, sensor).await?);
     }
     let stepper = Stepper::start(daemon, lease, stepping).await?;
     replay.set_speed(1.0).await?;
@@ -67,7 +87,14 @@ pub(super) async fn set_up(
     doubts.extend(doubts::of_replay(&view, replay.info(), rate));
     doubts.extend(doubts::of_sensors(&plan, &build));
     let manifest = Manifest::new(&plan, format, &view, &build, doubts.clone());
-    Ok((Take::new(plan, simulator.clone(), replay, stepper, doubts), manifest))
+    Ok((Take::new(plan, attached, simulator.clone(), replay, stepper, doubts), manifest))
+}
+
+/// No one can tell in which frames the simulator's own timer will fire, so none could be missed.
+fn check_steppable(sensors: &[sensor::Plan]) -> Result<()> {
+    let timed = sensors.iter().find(|it| it.kind.is_periodic() && it.period.is_none());
+    let error = Error::invalid("a capture cannot have both ros and sensor_tick; drop one");
+    timed.map_or(Ok(()), |it| Err(sensor::about(&it.spec.id, &error)))
 }
 
 /// Narrows the range to the time in which the rig's parents exist, and says so if frames are lost.

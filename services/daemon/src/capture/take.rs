@@ -5,20 +5,21 @@ use std::{
     sync::Arc,
 };
 
-use carlad_api::v1::{ErrorReason, replay::State, replay_actor::Match};
+use carlad_api::v1::{self, ErrorReason, replay::State, replay_actor::Match};
 use carlad_wire::{ActorId, Transform, WorldFrame};
 
 use super::dataset::{Plan, Reading, Scene};
 use crate::{
     Error, Result,
     replay::{Replay, listing},
-    sensor::{self, Cast, Stepper},
+    sensor::{self, Cast, Sensor, Stepper},
     simulator::Simulator,
 };
 
 #[derive(Debug)]
 pub(super) struct Take {
     pub plan: Arc<Plan>,
+    sensors: Vec<Arc<Sensor>>,
     simulator: Arc<Simulator>,
     replay: Arc<Replay>,
     stepper: Stepper,
@@ -35,6 +36,7 @@ pub(super) struct Take {
 impl Take {
     pub(super) fn new(
         plan: Plan,
+        sensors: Vec<Arc<Sensor>>,
         simulator: Arc<Simulator>,
         replay: Arc<Replay>,
         stepper: Stepper,
@@ -42,7 +44,18 @@ impl Take {
     ) -> Self {
         let (cast, index, recorded_ids, missing) = Default::default();
         let plan = Arc::new(plan);
-        Self { plan, simulator, replay, stepper, cast, index, recorded_ids, missing, doubts }
+        Self {
+            plan,
+            sensors,
+            simulator,
+            replay,
+            stepper,
+            cast,
+            index,
+            recorded_ids,
+            missing,
+            doubts,
+        }
     }
 
     /// The next frame and its measurements, or `None` after the last.
@@ -53,6 +66,7 @@ impl Take {
         }
         let sensor::Bundle { world, mut readings } = self.stepper.next().await?;
         self.check_in_step(&world)?;
+        self.check_sensors()?;
         let scene = self.scene(&world).await?;
         self.index += 1;
         if self.index == frames {
@@ -85,6 +99,15 @@ impl Take {
         };
         let message = format!("the replay broke off at {due:.3} s: {why}; capture again");
         Err(Error::new(ErrorReason::ReplayFailed, message))
+    }
+
+    /// Stepping goes on without a sensor that was stopped on request, but a dataset would have a hole.
+    fn check_sensors(&self) -> Result<()> {
+        let ended = self.sensors.iter().find(|it| it.state() != v1::sensor::State::Running);
+        ended.map_or(Ok(()), |ended| {
+            let message = "it was stopped during the capture; capture again";
+            Err(sensor::about(&ended.id, &Error::new(ErrorReason::SensorDestroyed, message)))
+        })
     }
 
     async fn scene(&mut self, world: &WorldFrame) -> Result<Scene> {

@@ -4,30 +4,43 @@ use std::{collections::BTreeSet, net::IpAddr, sync::Arc};
 
 use http::uri::Authority;
 
-use super::{Config, PeersConfig, file};
+use super::{Config, Limits, PeersConfig, file};
 use crate::{Error, Launcher, Result, auth::Token};
-
-const RPC_PORTS: std::ops::RangeInclusive<u32> = 1024..=65_533;
 
 impl Config {
     /// Fills in what follows from the rest, and checks the whole.
     pub(crate) fn settle(mut self) -> Result<Self> {
-        self.resolve_paths(&file::environment()?);
+        self.resolve_paths(&file::environment()?)?;
         if let (None, Some(file)) = (&self.token, &self.token_file) {
             self.token = Some(Token::read(file)?);
         }
+        self.check_hosts()?;
         self.check_exposure()?;
+        self.limits.check()?;
         self.peers.check()?;
         self.settle_pools()?;
         Ok(self)
     }
 
-    fn check_exposure(&self) -> Result<()> {
-        if let Some(host) = self.advertise_host.as_ref().filter(|host| !is_host(host)) {
+    fn check_hosts(&self) -> Result<()> {
+        let advertised = self.advertise_host.iter().map(|host| ("advertise_host is", host));
+        let mut hosts =
+            advertised.chain(self.attach_hosts.iter().map(|host| ("attach_hosts holds", host)));
+        if let Some((key, host)) = hosts.find(|(_, host)| !is_host(host)) {
             return Err(Error::invalid(format!(
-                "advertise_host is {host:?}; give a host name or an IP address, without a port"
+                "{key} {host:?}; give a host name or an IP address, without a port"
             )));
         }
+        let router = &self.ros.zenoh_router;
+        if !is_address(router) {
+            return Err(Error::invalid(format!(
+                "ros.zenoh_router is {router:?}; give HOST:PORT, such as localhost:7447"
+            )));
+        }
+        Ok(())
+    }
+
+    fn check_exposure(&self) -> Result<()> {
         let listen = self.listen;
         if listen.ip().is_loopback() {
             return Ok(());
@@ -69,17 +82,21 @@ impl Config {
             )));
         }
         let launcher = Launcher::new(Arc::new(self.clone()))?;
-        let mut ports = BTreeSet::new();
+        let (mut ports, mut domains) = (BTreeSet::new(), BTreeSet::new());
         for pool in &self.pools {
             for slot in pool.slots() {
                 launcher.describe(&slot.spec).map_err(|error| in_pool(&pool.name, &error))?;
                 let first = slot.spec.port;
-                if first != 0 && !RPC_PORTS.contains(&first) {
-                    let range = format!("{first} is out of range; give a port from 1024 to 65533");
-                    return Err(in_pool(&pool.name, &Error::invalid(range)));
-                }
                 if first != 0 && !(first..first + 3).all(|port| ports.insert(port)) {
                     let clash = format!("its ports from {first} overlap another pool's; move them");
+                    return Err(in_pool(&pool.name, &Error::invalid(clash)));
+                }
+                let domain = launcher.fixed_ros_domain(&slot.spec);
+                if let Some(domain) = domain.filter(|domain| !domains.insert(*domain)) {
+                    let clash = format!(
+                        "another pool is on ROS domain {domain}; set ros_domain_id to another, \
+                         or to \"auto\""
+                    );
                     return Err(in_pool(&pool.name, &Error::invalid(clash)));
                 }
             }
@@ -90,10 +107,6 @@ impl Config {
 
 impl PeersConfig {
     fn check(&self) -> Result<()> {
-        let is_address = |text: &&String| {
-            let parsed = text.parse::<Authority>();
-            parsed.is_ok_and(|address| address.port().is_some() && !text.contains('@'))
-        };
         if let Some(address) = self.addresses.iter().find(|text| !is_address(text)) {
             return Err(Error::invalid(format!(
                 "peers.addresses holds {address:?}; give HOST:PORT, such as carlad-peers:50051"
@@ -104,6 +117,28 @@ impl PeersConfig {
         }
         Ok(())
     }
+}
+
+impl Limits {
+    /// Elsewhere 0 often means no limit. Here it would refuse every call.
+    fn check(&self) -> Result<()> {
+        let Self { servers, leases, sensors, streams, message_bytes, .. } = *self;
+        let needed = [
+            ("servers", servers),
+            ("leases", leases),
+            ("sensors", sensors),
+            ("streams", streams),
+            ("message_bytes", message_bytes),
+        ];
+        match needed.iter().find(|(_, limit)| *limit == 0) {
+            Some((key, _)) => Err(Error::invalid(format!("limits.{key} is 0; give 1 or more"))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn is_address(text: &str) -> bool {
+    text.parse::<Authority>().is_ok_and(|address| address.port().is_some() && !text.contains('@'))
 }
 
 fn is_host(text: &str) -> bool {

@@ -1,9 +1,6 @@
 //! Reads the configuration file.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{fs, path::Path};
 
 use carlad_launch::Environment;
 
@@ -21,27 +18,39 @@ impl Config {
         let text = fs::read_to_string(&path).map_err(|error| bad(error.to_string()))?;
         let mut config: Self = toml::from_str(&text).map_err(|error| bad(locate(&text, &error)))?;
         let folder = Environment::new(path.parent().unwrap_or(&path));
-        config.resolve_paths(&folder.with("HOME", here.get("HOME").unwrap_or_default()));
+        let folder = folder.with("HOME", here.get("HOME").unwrap_or_default());
+        config.resolve_paths(&folder).map_err(|error| bad(error.to_string()))?;
         Ok(config)
     }
 
     /// Makes every path absolute, with `~` expanded.
-    pub(super) fn resolve_paths(&mut self, env: &Environment) {
-        let mut paths: Vec<&mut PathBuf> = vec![&mut self.state_dir];
-        paths.extend(&mut self.installs);
-        paths.extend(&mut self.recordings_dir);
-        paths.extend(&mut self.token_file);
-        paths.extend(&mut self.peers.tls_ca);
-        paths.extend(self.pools.iter_mut().filter_map(|pool| pool.install.as_mut()));
+    pub(super) fn resolve_paths(&mut self, env: &Environment) -> Result<()> {
+        let mut paths = vec![("state_dir", &mut self.state_dir)];
+        paths.extend(self.installs.iter_mut().map(|path| ("installs", path)));
+        paths.extend(self.recordings_dir.as_mut().map(|path| ("recordings_dir", path)));
+        paths.extend(self.token_file.as_mut().map(|path| ("token_file", path)));
+        paths.extend(self.peers.tls_ca.as_mut().map(|path| ("peers.tls_ca", path)));
+        let pooled = self.pools.iter_mut().filter_map(|pool| pool.install.as_mut());
+        paths.extend(pooled.map(|path| ("pools.install", path)));
         // A bare name is a program on PATH.
-        paths.extend(self.ros.probe.as_mut().filter(|probe| probe.components().count() > 1));
+        let probe = self.ros.probe.as_mut().filter(|probe| probe.components().count() != 1);
+        paths.extend(probe.map(|path| ("ros.probe", path)));
         if let Some(tls) = &mut self.tls {
-            paths.extend([&mut tls.cert, &mut tls.key]);
-            paths.extend(&mut tls.client_ca);
+            paths.extend([("tls.cert", &mut tls.cert), ("tls.key", &mut tls.key)]);
+            paths.extend(tls.client_ca.as_mut().map(|path| ("tls.client_ca", path)));
         }
-        for path in paths {
-            *path = env.resolve(path);
+        for (key, path) in paths {
+            let flaw = match path.as_os_str().as_encoded_bytes() {
+                [] => "an empty path; give one, or leave the key out",
+                [b'$', ..] => "a variable, which is not expanded; write the path, or start with ~",
+                _ => {
+                    *path = env.resolve(path);
+                    continue;
+                }
+            };
+            return Err(Error::invalid(format!("{key} has {flaw}")));
         }
+        Ok(())
     }
 }
 
@@ -56,5 +65,7 @@ fn locate(text: &str, error: &toml::de::Error) -> String {
     };
     let line = before.rsplit('\n').next().unwrap_or_default();
     let key = line.split_once('=').map(|(key, _)| format!(", key `{}`", key.trim()));
-    format!("line {}{}: {}", before.split('\n').count(), key.unwrap_or_default(), error.message())
+    let is_pools = text[before.len() - line.len()..].trim_start().starts_with("[pools");
+    let cause = if is_pools { "start each pool with [[pools]]" } else { error.message() };
+    format!("line {}{}: {cause}", before.split('\n').count(), key.unwrap_or_default())
 }

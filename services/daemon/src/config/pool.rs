@@ -41,7 +41,7 @@ pub(crate) struct PoolConfig {
     ros2: bool,
     #[serde(deserialize_with = "named")]
     rmw: Option<Rmw>,
-    ros_domain_id: Option<u16>,
+    ros_domain_id: Option<FirstDomain>,
     ros_map_topic: Option<MapTopic>,
 }
 
@@ -51,6 +51,19 @@ enum MapTopic {
     Auto,
     Required,
     Waived,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(untagged, expecting = "give the first server's domain, or \"auto\"")]
+enum FirstDomain {
+    Id(u16),
+    Auto(Auto),
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Auto {
+    Auto,
 }
 
 /// One server that a pool should have.
@@ -156,10 +169,15 @@ impl PoolConfig {
             Some(MapTopic::Required) => ros_spec::MapTopic::Required,
             Some(MapTopic::Waived) => ros_spec::MapTopic::Waived,
         };
-        let domain = self.ros_domain_id.map_or(Domain::AutoDomain(true), |first| {
-            Domain::DomainId(u32::from(first) + u32::from(index))
-        });
-        v1::RosSpec { rmw: rmw.into(), domain: Some(domain), map_topic: map_topic.into() }
+        let domain = match self.ros_domain_id {
+            Some(FirstDomain::Id(first)) => {
+                Some(Domain::DomainId(u32::from(first) + u32::from(index)))
+            }
+            // CARLA's releases know no other, and a lone server has it to itself.
+            None if self.size() == 1 => None,
+            None | Some(FirstDomain::Auto(Auto::Auto)) => Some(Domain::AutoDomain(true)),
+        };
+        v1::RosSpec { rmw: rmw.into(), domain, map_topic: map_topic.into() }
     }
 }
 
@@ -194,5 +212,12 @@ mod tests {
         assert_eq!((fixed.port, fixed.ros.unwrap().domain), (3004, Some(Domain::DomainId(41))));
         let free = second("size = 2\nros2 = true\nrmw = 'CycloneDDS'");
         assert_eq!((free.port, free.ros.unwrap().domain), (0, Some(Domain::AutoDomain(true))));
+    }
+
+    #[test]
+    fn a_lone_server_is_on_the_default_domain_unless_told_otherwise() {
+        let domain = |table| specs(table).remove(0).ros.unwrap().domain;
+        assert_eq!(domain("ros2 = true"), None);
+        assert_eq!(domain("ros2 = true\nros_domain_id = 'auto'"), Some(Domain::AutoDomain(true)));
     }
 }

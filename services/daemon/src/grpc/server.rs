@@ -86,7 +86,7 @@ impl ServerService for Api {
     ) -> Reply<v1::Server> {
         let v1::RestartServerRequest { name, generation, no_wait } = request.into_inner();
         self.0.leases.check_unmanaged(&name)?;
-        started(self.0.servers.get(&name)?.restart(generation)?, no_wait).await
+        started(self.0.servers.restart(&name, generation)?, no_wait).await
     }
 
     async fn stop_server(&self, request: Request<v1::StopServerRequest>) -> Reply<v1::Server> {

@@ -21,10 +21,10 @@ impl WorldService for Api {
     async fn load_map(&self, request: Request<v1::LoadMapRequest>) -> Reply<v1::World> {
         let v1::LoadMapRequest { server, lease, map } = request.into_inner();
         self.uncancelled(|daemon| async move {
-            let simulator = daemon.access(&server, &lease)?.simulator;
-            let limit = daemon.config.simulator.hang_grace;
+            let access = daemon.access(&server, &lease)?;
+            let (simulator, limit) = (&access.simulator, daemon.config.simulator.hang_grace);
             simulator.load_map(&map, AfterLoad::KeepSettings, limit).await?;
-            world::view(&simulator).await
+            world::view(simulator).await
         })
         .await
     }
@@ -45,7 +45,8 @@ impl WorldService for Api {
     async fn set_weather(&self, request: Request<v1::SetWeatherRequest>) -> Reply<v1::Weather> {
         let v1::SetWeatherRequest { server, lease, weather } = request.into_inner();
         let weather = convert::weather(weather.ok_or_else(|| Error::invalid("give the weather"))?)?;
-        let client = self.0.access(&server, &lease)?.simulator.client()?;
+        let access = self.0.access(&server, &lease)?;
+        let client = access.simulator.client()?;
         client.set_weather(weather).await.map_err(Error::from)?;
         Ok(Response::new(convert::weather_view(client.weather().await.map_err(Error::from)?)))
     }

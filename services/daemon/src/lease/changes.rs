@@ -162,6 +162,17 @@ impl Change<'_> {
         Ok(outcomes.iter().flatten().count() as u32)
     }
 
+    /// Gives up the actors that are gone. A replay can bring one back with its id and our mark.
+    pub(crate) async fn forget_destroyed(&mut self) -> Result<()> {
+        let ids: Vec<_> = self.changes.actors.iter().map(|owned| owned.id).collect();
+        if !ids.is_empty() {
+            let live = self.lease.simulator.client()?.actors(&ids).await?;
+            self.changes.actors.retain(|owned| live.iter().any(|actor| actor.id == owned.id));
+            self.note();
+        }
+        Ok(())
+    }
+
     /// Has the next teardown run this after the actors are destroyed, and again if that fails.
     /// It replaces the one before.
     pub(crate) fn on_teardown(

@@ -74,9 +74,13 @@ pub(crate) struct Lease {
     granted: v1::Lease,
 }
 
+/// Keeps a lease alive, and renews it when dropped.
+#[derive(Debug)]
+pub(crate) struct InUse(Arc<Lease>);
+
 /// Keeps a lease alive, and ends it when dropped.
 #[derive(Debug)]
-pub(crate) struct Hold(Arc<Lease>);
+pub(crate) struct Hold(InUse);
 
 impl Lease {
     pub(super) fn new(
@@ -157,9 +161,13 @@ impl Lease {
         self.check_active()
     }
 
-    pub(crate) fn hold(self: &Arc<Self>) -> Hold {
+    pub(crate) fn in_use(self: &Arc<Self>) -> InUse {
         self.standing.send_modify(|standing| standing.holds += 1);
-        Hold(self.clone())
+        InUse(self.clone())
+    }
+
+    pub(crate) fn hold(self: &Arc<Self>) -> Hold {
+        Hold(self.in_use())
     }
 
     /// Begins the end, which runs whether or not anyone waits. The first reason counts.
@@ -254,14 +262,22 @@ impl fmt::Debug for Undo {
 
 impl Hold {
     pub(crate) fn lease(&self) -> &Arc<Lease> {
-        &self.0
+        &self.0.0
     }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.0.end(EndReason::CallEnded, "the call that held it ended");
-        self.0.standing.send_modify(|standing| standing.holds -= 1);
+        self.lease().end(EndReason::CallEnded, "the call that held it ended");
+    }
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        self.0.standing.send_modify(|standing| {
+            standing.holds -= 1;
+            standing.renewed = Instant::now();
+        });
     }
 }
 

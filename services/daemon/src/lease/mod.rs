@@ -31,6 +31,7 @@ pub(crate) use self::{
     handle::{Hold, Lease, Terms},
     keeper::lapse_unless_confirmed,
     reset::SPAWNED_KINDS,
+    table::Visit,
 };
 use self::{changes::Changes, table::Table};
 use crate::{
@@ -247,7 +248,8 @@ impl Leases {
             || table.ended.iter().rfind(|over| id_in("leases", &over.name) == id).cloned();
         table.live.get(id).map(|lease| lease.view()).or_else(remembered).ok_or_else(|| {
             let message = format!(
-                "this daemon knows no lease {id}; it ended long ago, or another daemon owns it"
+                "this daemon knows no lease {id}; call the daemon_address that came with it, or \
+                 acquire a new one if it ended long ago"
             );
             Error::new(ErrorReason::LeaseNotFound, message)
         })
@@ -295,9 +297,9 @@ impl Leases {
     }
 
     /// Refuses a change without a lease to a world that is someone else's.
-    pub(crate) fn check_open(&self, simulator: &Simulator) -> Result<()> {
+    pub(crate) fn visit(&self, simulator: &Arc<Simulator>) -> Result<Arc<Visit>> {
         self.check_unmanaged(&simulator.name)?;
-        self.table.lock().check_open(simulator)
+        self.table.lock().visit(simulator)
     }
 
     /// Takes no new lease from now on.

@@ -50,6 +50,6 @@ impl Leases {
         tracing::info!(server = server.id, cause, "recycling");
         self.metrics.restarting(&server.id, cause);
         // It is refused only if this generation is over anyway.
-        let _ = server.restart(generation);
+        let _ = self.servers.restart(&server.id, generation);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
-    sync::Arc,
+    sync::{Arc, Weak},
 };
 
 use carlad_api::v1::{self, ErrorReason};
@@ -17,7 +17,12 @@ pub(super) struct Table {
     /// The servers that were started for one lease each.
     pub dedicated: BTreeSet<String>,
     pub closed: bool,
+    pub visits: Vec<Weak<Visit>>,
 }
+
+/// A change without a lease that is under way. No exclusive lease begins on its world meanwhile.
+#[derive(Debug)]
+pub(crate) struct Visit(Arc<Simulator>);
 
 impl Table {
     fn on(&self, simulator: &Simulator) -> impl Iterator<Item = &Arc<Lease>> {
@@ -31,9 +36,14 @@ impl Table {
         self.live.values().filter(|_| !request_id.is_empty()).find(same).cloned()
     }
 
-    pub(super) fn check_open(&self, simulator: &Simulator) -> Result<()> {
-        let holder = self.on(simulator).find(|lease| lease.terms.exclusive);
-        holder.map_or(Ok(()), |lease| Err(leased(lease)))
+    pub(super) fn visit(&mut self, simulator: &Arc<Simulator>) -> Result<Arc<Visit>> {
+        if let Some(holder) = self.on(simulator).find(|lease| lease.terms.exclusive) {
+            return Err(leased(holder));
+        }
+        let visit = Arc::new(Visit(simulator.clone()));
+        self.visits.retain(|visit| visit.strong_count() > 0);
+        self.visits.push(Arc::downgrade(&visit));
+        Ok(visit)
     }
 
     pub(super) fn check_room(&self, limit: usize) -> Result<()> {
@@ -51,6 +61,12 @@ impl Table {
 
     pub(super) fn admit(&self, simulator: &Simulator, wish: &Wish, limit: usize) -> Result<()> {
         self.check_room(limit)?;
+        let mut visits = self.visits.iter().filter_map(Weak::upgrade);
+        if wish.exclusive && visits.any(|visit| std::ptr::eq(&*visit.0, simulator)) {
+            let message =
+                format!("another client's call is changing {}; try again soon", simulator.name);
+            return Err(Error::new(ErrorReason::ServerLeased, message));
+        }
         let rival = self.on(simulator).find(|lease| wish.exclusive || lease.terms.exclusive);
         rival.map_or(Ok(()), |lease| Err(leased(lease)))
     }

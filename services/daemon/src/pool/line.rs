@@ -100,6 +100,10 @@ impl Caller<'_> {
         let leases = &self.daemon.leases;
         let mut line = self.pool.line.lock();
         if let Some(lease) = leases.repeat_of(&self.wish.request_id) {
+            if !self.request.provisional {
+                // The first try may have come through a peer, and be about to lapse.
+                lease.keep_alive()?;
+            }
             return Ok(Some(lease.view()));
         }
         if leases.is_closed() {

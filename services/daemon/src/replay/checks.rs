@@ -139,7 +139,7 @@ async fn check_shared(simulator: &Simulator, client: &Client, path: &str) -> Res
     // Of CARLA's queries, this has the shortest answer.
     match client.recording_collisions(path, CollisionKind::Hero, CollisionKind::Hero).await {
         Err(WireError::Recording(RecordingFailure::NotFound { .. })) => Err(Error::new(
-            ErrorReason::ReplayFailed,
+            ErrorReason::StoreNotShared,
             format!(
                 "{} cannot read {path}, so it does not share carlad's files; copy the recording \
                  to its host and play it as a server-side path (--server-path), or give it the \

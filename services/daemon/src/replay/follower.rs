@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use carlad_api::v1::{ErrorReason, replay::State};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::Replay;
 use crate::{Error, Result};
@@ -15,6 +15,8 @@ const RETRY_PAUSE: Duration = Duration::from_millis(500);
 const SILENCE: Duration = Duration::from_secs(3);
 /// How often the world states may turn out unreadable or absent before the replay fails.
 const FAULTS_ALLOWED: u32 = 3;
+/// This long without a fault forgives the earlier ones.
+const RECOVERY: Duration = Duration::from_secs(60);
 
 pub(super) async fn follow(replay: Arc<Replay>) {
     tokio::select! {
@@ -34,8 +36,12 @@ async fn fail(replay: &Replay, detail: &str) {
 
 /// A lost connection or a hang is for the supervisor to judge, and may pass.
 async fn keep_up(replay: &Replay) {
-    let mut faults = 0;
+    let (mut faults, mut last_fault) = (0, Instant::now());
     while let Err(error) = track(replay).await {
+        if last_fault.elapsed() > RECOVERY {
+            faults = 0;
+        }
+        last_fault = Instant::now();
         faults += u32::from(error.reason() == ErrorReason::SimulatorGarbled);
         if faults > FAULTS_ALLOWED {
             return fail(replay, &error.to_string()).await;

@@ -25,7 +25,7 @@ use carlad_api::v1::{ErrorReason, replay::State};
 use carlad_launch::HolderPattern;
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, de};
-use tokio::{sync::oneshot, time::sleep};
+use tokio::sync::{OwnedMutexGuard, oneshot};
 
 pub(crate) use self::{job::Replay, plan::listing, play::play};
 use self::{record::Record, stage::Stage};
@@ -37,8 +37,6 @@ use crate::{
     server::{Server, Servers},
     simulator::Simulator,
 };
-
-const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 /// The `[replay]` table.
 #[derive(Clone, Debug, Deserialize)]
@@ -94,11 +92,7 @@ impl Replays {
             let (turn, left) = (stage.turn.clone().try_lock_owned(), stage.replays());
             tokio::spawn(async move {
                 for replay in left {
-                    let simulator = &replay.simulator;
-                    simulator.connected().await;
-                    while record::wind_up(&replay).await.is_err() && !simulator.has_ended() {
-                        sleep(RETRY_PAUSE).await;
-                    }
+                    record::wind_up(&replay).await;
                 }
                 drop(turn);
             });
@@ -115,6 +109,11 @@ impl Replays {
             *stage = new();
         }
         stage.clone()
+    }
+
+    /// Keeps plays off a server, for something that a play would cut short.
+    pub(crate) async fn turn(&self, server: &Arc<Server>) -> OwnedMutexGuard<()> {
+        self.stage(server).turn.clone().lock_owned().await
     }
 
     /// The latest replay of this generation, running or not.
@@ -173,7 +172,7 @@ pub(crate) async fn set_speed(
     lease: &str,
     factor: f64,
 ) -> Result<Arc<Replay>> {
-    daemon.access(server_name(name), lease)?;
+    let _access = daemon.access(server_name(name), lease)?;
     let replay = latest(daemon, name)?;
     replay.set_speed(factor).await.map(|()| replay)
 }
@@ -191,7 +190,7 @@ pub(crate) async fn stop(
     if replay.simulator.has_ended() {
         replay.ended().await;
     } else {
-        daemon.access(server_name(name), lease)?;
+        let _access = daemon.access(server_name(name), lease)?;
         replay.stop(keep_actors).await?;
     }
     Ok(replay)

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::SystemTime};
 
 use carlad_api::v1::{self, replay::State};
 use carlad_wire::{Actor, ActorId, same_map};
-use futures::{FutureExt, future::OptionFuture};
+use futures::{FutureExt, TryFutureExt, future::OptionFuture};
 use tokio::sync::watch;
 use tracing::Instrument;
 
@@ -62,7 +62,7 @@ async fn take_turn(daemon: &Daemon, request: v1::PlayReplayRequest) -> Result<Ar
     let _feed = access.simulator.feed().await?;
     access.simulator.snapshot().await?;
     let checked = check(daemon, &access, source, &wishes).await?;
-    // The checks take a while, in which an exclusive lease may begin or the caller's may end.
+    // The checks take a while, in which the caller's lease may end.
     daemon.access(&server, &lease)?;
     Play { daemon, stage: &stage, access, wishes, request_id }.run(checked).await
 }
@@ -77,7 +77,7 @@ struct Play<'a> {
 
 impl Play<'_> {
     async fn run(&self, mut checked: Checked) -> Result<Arc<Replay>> {
-        let Self { daemon, stage, access: Access { simulator, lease }, wishes, .. } = self;
+        let Self { daemon, stage, access: Access { simulator, lease, .. }, wishes, .. } = self;
         let earlier = stage.latest();
         if let Some(earlier) = earlier.as_ref().filter(|earlier| !earlier.simulator.has_ended()) {
             earlier.halt(State::Stopped, "another replay took its place").await?;
@@ -114,7 +114,7 @@ impl Play<'_> {
     }
 
     async fn set_scene_and_start(&self, mut checked: Checked, load: bool) -> Result<Arc<Replay>> {
-        let Self { daemon, stage, access: Access { simulator, lease }, wishes, .. } = self;
+        let Self { daemon, stage, access: Access { simulator, lease, .. }, wishes, .. } = self;
         let own_clock = lease.as_ref().is_some_and(|lease| lease.owns_clock());
         let keep_clock = own_clock || wishes.keep_scene;
         if load {
@@ -136,6 +136,7 @@ impl Play<'_> {
             scene::destroy(&client, scene::traffic(simulator).await?).await?;
         }
         stage.prune().await?;
+        scene::disown_destroyed(&daemon.leases, simulator).await?;
 
         // A teardown of the lease waits for this, and then finds the replay to undo.
         let mut change =
@@ -152,7 +153,7 @@ impl Play<'_> {
     }
 
     async fn start(&self, mut checked: Checked) -> Result<Arc<Replay>> {
-        let Self { daemon, access: Access { simulator, lease }, wishes, .. } = self;
+        let Self { daemon, access: Access { simulator, lease, .. }, wishes, .. } = self;
         let (feed, episode) = (simulator.feed().await?, simulator.current_episode().await?.id);
         let before = self.bystanders(&mut checked).await?;
         let mut view = self.view(&checked);
@@ -175,15 +176,20 @@ impl Play<'_> {
         // The call runs every event up to the start, which in a long recording takes a while.
         let client = simulator.client()?.with_deadline(daemon.config.simulator.hang_grace);
         let (ignore_hero, ignore_spectator) = (wishes.ignore_hero, !wishes.replay_spectator);
-        Switches { factor: plan.factor, ignore_hero, ignore_spectator }.set(&client).await?;
-        view.summary = match client.replay(&path, &options).await {
+        let switches = Switches { factor: plan.factor, ignore_hero, ignore_spectator };
+        let started = switches.set(&client).and_then(|()| client.replay(&path, &options));
+        view.summary = match started.await {
             Ok(summary) => summary.text,
             Err(refusal @ carlad_wire::Error::Recording(_)) => {
                 ledger.settle(Roll::new());
                 Switches::DEFAULT.set(&client).await?;
                 return Err(refusal.into());
             }
-            Err(unknown_outcome) => return Err(unknown_outcome.into()),
+            Err(unknown_outcome) => {
+                let error = Error::from(unknown_outcome);
+                self.stage.take_back(ledger.abandon(simulator.clone(), &error));
+                return Err(error);
+            }
         };
         let timeline = Timeline::new(plan.start, plan.end, plan.factor);
         let mut clock = Clock::start(timeline, episode, feed);
@@ -231,7 +237,7 @@ impl Play<'_> {
     }
 
     fn view(&self, checked: &Checked) -> v1::Replay {
-        let (Access { simulator, lease }, plan) = (&self.access, &checked.plan);
+        let (Access { simulator, lease, .. }, plan) = (&self.access, &checked.plan);
         let mut view = v1::Replay {
             name: format!("{}/replay", simulator.name),
             uid: fresh_id(),

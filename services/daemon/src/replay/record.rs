@@ -1,11 +1,14 @@
 //! What the next daemon needs to finish a replay: whether it runs, and which actors are its own.
 
-use std::{sync::Arc, time::SystemTime};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use carlad_api::v1::{self, replay::State};
 use carlad_wire::ActorId;
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
+use tokio::{sync::watch, time::sleep};
 
 use super::{
     Replay,
@@ -14,10 +17,12 @@ use super::{
     scene::Switches,
 };
 use crate::{
-    Result,
+    Error, Result,
     journal::{Entry, Journal, protobuf},
     simulator::Simulator,
 };
+
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Record {
@@ -60,8 +65,15 @@ impl Ledger {
     pub(super) fn update(&mut self, claim: Claim) {
         if claim != self.record.claim {
             self.record.claim = claim;
-            self.journal.note(&self.record.view.uid, &self.record);
+            self.update_journal();
         }
+    }
+
+    /// For a start with an unknown outcome: a failed replay, of which nothing is to stay.
+    pub(super) fn abandon(mut self, simulator: Arc<Simulator>, cause: &Error) -> Arc<Replay> {
+        self.record.ends_with_daemon = true;
+        self.update_journal();
+        over(self, simulator, format!("its start failed: {cause}"))
     }
 
     /// The replayer has stopped, and left these.
@@ -70,8 +82,12 @@ impl Ledger {
         if self.actors().is_empty() {
             self.journal.remove::<Record>(&self.record.view.uid);
         } else {
-            self.journal.note(&self.record.view.uid, &self.record);
+            self.update_journal();
         }
+    }
+
+    fn update_journal(&self) {
+        self.journal.note(&self.record.view.uid, &self.record);
     }
 }
 
@@ -82,22 +98,33 @@ pub(super) fn recover(
     simulator: Arc<Simulator>,
 ) -> Arc<Replay> {
     simulator.saw_new_actor(record.highest_id);
-    let mut view = record.view.clone();
-    view.set_state(if record.running { State::Failed } else { State::Stopped });
-    view.state_detail = "the daemon was restarted".into();
+    over(Ledger { journal, record }, simulator, "the daemon was restarted".into())
+}
+
+fn over(ledger: Ledger, simulator: Arc<Simulator>, state_detail: String) -> Arc<Replay> {
+    let mut view = v1::Replay { state_detail, ..ledger.record.view.clone() };
+    view.set_state(if ledger.record.running { State::Failed } else { State::Stopped });
     Arc::new(Replay {
         simulator,
-        episode: record.episode,
+        episode: ledger.record.episode,
         request_id: String::new(),
         info: None,
         view: watch::Sender::new(view),
         clock: Default::default(),
-        work: Work { running: None, ledger: Ledger { journal, record } }.into(),
+        work: Work { running: None, ledger }.into(),
     })
 }
 
-/// Stops the replayer that an earlier daemon left running, and ends what went with its leases.
-pub(super) async fn wind_up(replay: &Replay) -> Result<()> {
+/// Stops a replayer that nobody follows, and removes the actors that are not to stay. It goes on
+/// trying for as long as the simulator may come back.
+pub(super) async fn wind_up(replay: &Replay) {
+    replay.simulator.connected().await;
+    while try_to_wind_up(replay).await.is_err() && !replay.simulator.has_ended() {
+        sleep(RETRY_PAUSE).await;
+    }
+}
+
+async fn try_to_wind_up(replay: &Replay) -> Result<()> {
     let mut work = replay.work.lock().await;
     let Record { running, ends_with_daemon, .. } = work.ledger.record;
     if running && replay.is_in_its_world(&mut work).await? {

@@ -26,7 +26,7 @@ impl Switches {
     pub(super) const DEFAULT: Self =
         Self { factor: 1.0, ignore_hero: false, ignore_spectator: true };
 
-    pub(super) async fn set(self, client: &Client) -> Result<()> {
+    pub(super) async fn set(self, client: &Client) -> Result<(), carlad_wire::Error> {
         tokio::try_join!(
             client.set_replayer_time_factor(self.factor),
             client.set_replayer_ignore_hero(self.ignore_hero),
@@ -53,6 +53,16 @@ pub(super) async fn preempt(
         lease.end(EndReason::Preempted, format!("a replay of {recording} took the scene"));
     }
     try_join_all(others.iter().map(|lease| lease.finished())).await.map(drop)
+}
+
+/// So that no lease takes a replayed actor for the one that it had spawned.
+pub(super) async fn disown_destroyed(leases: &Leases, simulator: &Arc<Simulator>) -> Result<()> {
+    for lease in leases.list().iter().filter(|lease| Arc::ptr_eq(&lease.simulator, simulator)) {
+        if let Ok(mut change) = lease.change().await {
+            change.forget_destroyed().await?;
+        }
+    }
+    Ok(())
 }
 
 /// Interrupts the local scripts that hold actors in this world. Warns of each that stays.

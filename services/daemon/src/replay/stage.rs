@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use carlad_api::v1::replay::State;
 use parking_lot::Mutex;
 
-use super::Replay;
+use super::{Replay, record::wind_up};
 use crate::{Result, server::Server};
 
 /// How many replays are remembered only so that a retry of their request finds them.
@@ -15,7 +15,7 @@ const REMEMBERED: usize = 16;
 pub(super) struct Stage {
     /// Tells this server from a later one with its name.
     pub server: Weak<Server>,
-    /// Plays and stops go one at a time.
+    /// Plays, stops and starts of the recorder go one at a time.
     pub turn: Arc<tokio::sync::Mutex<()>>,
     /// Oldest first.
     replays: Mutex<Vec<Arc<Replay>>>,
@@ -28,6 +28,16 @@ impl Stage {
 
     pub(super) fn add(&self, replay: Arc<Replay>) {
         self.replays.lock().push(replay);
+    }
+
+    /// Undoes a start that may have taken effect. A play that comes first settles it instead.
+    pub(super) fn take_back(&self, replay: Arc<Replay>) {
+        self.add(replay.clone());
+        let turn = self.turn.clone();
+        tokio::spawn(async move {
+            let _turn = turn.lock().await;
+            wind_up(&replay).await;
+        });
     }
 
     pub(super) fn latest(&self) -> Option<Arc<Replay>> {

@@ -54,6 +54,8 @@ pub(crate) struct Ros {
     config: Arc<RosConfig>,
     /// The daemon's own `ROS_DOMAIN_ID`.
     default_domain: Result<u32>,
+    /// Never picked as a free one. The operator's other nodes are on the default domain.
+    spared: Vec<u32>,
     domains: Domains,
     router: Arc<Router>,
 }
@@ -61,14 +63,22 @@ pub(crate) struct Ros {
 impl Ros {
     pub fn new(config: RosConfig, state_dir: &Path) -> Self {
         let config = Arc::new(config);
+        let default_domain =
+            default_domain(&env::var_os("ROS_DOMAIN_ID").unwrap_or_default().to_string_lossy());
         Self {
-            default_domain: default_domain(
-                &env::var_os("ROS_DOMAIN_ID").unwrap_or_default().to_string_lossy(),
-            ),
+            spared: default_domain.iter().copied().collect(),
+            default_domain,
             domains: Domains::default(),
             router: Router::new(config.clone(), state_dir),
             config,
         }
+    }
+
+    /// Keeps the domains that these name for them.
+    pub fn sparing<'a>(mut self, specs: impl Iterator<Item = &'a v1::RosSpec>) -> Self {
+        let named: Vec<_> = specs.filter_map(|spec| self.fixed_domain(spec).ok()?).collect();
+        self.spared.extend(named);
+        self
     }
 
     pub fn validate(&self, spec: &v1::RosSpec) -> Result<()> {
@@ -90,12 +100,7 @@ impl Ros {
     /// The domain that a start would probably get. Reserves nothing.
     pub fn domain_hint(&self, spec: &v1::RosSpec) -> u32 {
         let fixed = self.fixed_domain(spec).ok().flatten();
-        fixed
-            .or_else(|| {
-                self.domains
-                    .next_free(self.default_domain.as_ref().map_or(&[], std::slice::from_ref))
-            })
-            .unwrap_or_default()
+        fixed.or_else(|| self.domains.next_free(&self.spared)).unwrap_or_default()
     }
 
     /// Prepares for a simulator that is about to be spawned. Takes a while, to survey its domain.
@@ -105,8 +110,7 @@ impl Ros {
         if spec.rmw() == Rmw::Zenoh {
             self.router.ensure().await?;
         }
-        // The operator's other nodes are on the default domain.
-        let mut taken: Vec<u32> = self.default_domain.iter().copied().collect();
+        let mut taken = self.spared.clone();
         loop {
             let hold = match fixed {
                 Some(domain_id) => self.domains.hold(server_id, domain_id),
@@ -151,7 +155,7 @@ impl Ros {
     }
 
     /// `None` asks for a free one.
-    fn fixed_domain(&self, spec: &v1::RosSpec) -> Result<Option<u32>> {
+    pub fn fixed_domain(&self, spec: &v1::RosSpec) -> Result<Option<u32>> {
         match spec.domain {
             Some(Domain::AutoDomain(true)) => Ok(None),
             Some(Domain::DomainId(id)) if id <= MAX_ROS_DOMAIN_ID => Ok(Some(id)),

@@ -1,6 +1,6 @@
 //! Puts sensors into the world, and takes them out.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use carlad_api::v1::{self, ErrorReason};
 use carlad_wire::Actor;
@@ -9,7 +9,7 @@ use futures::future::join_all;
 use super::{
     Sensor,
     lane::End,
-    plan::{about, plan_rig},
+    plan::{Plan, about, plan_rig},
     too_many,
 };
 use crate::{
@@ -25,13 +25,7 @@ pub(crate) async fn attach(
     rig: v1::Rig,
 ) -> Result<Vec<Arc<Sensor>>> {
     let (simulator, limit) = (&lease.simulator, daemon.config.limits.sensors);
-    if rig.sensors.len() > limit {
-        return Err(too_many(&simulator.name, limit));
-    }
-    if rig.sensors.iter().any(|spec| spec.ros) && lease.server.status().view.ros.is_none() {
-        let message = format!("{} has no ROS 2; start or attach it with --ros2", simulator.name);
-        return Err(Error::new(ErrorReason::UnsupportedBySimulator, message));
-    }
+    check_server(daemon, lease, &rig)?;
     let mut change = lease.change().await?;
     lease.rig.sweep(simulator.current_episode().await?.id);
     let taken = lease.rig.present().iter().map(|sensor| sensor.id.clone()).collect();
@@ -64,6 +58,24 @@ pub(crate) async fn attach(
     // A teardown that began meanwhile has closed some of the subscriptions, and waits to do the rest.
     lease.rig.add(&sensors);
     lease.check_active().map(|()| sensors)
+}
+
+/// Refuses a rig that cannot be attached, whatever its parents.
+pub(crate) async fn check_rig(daemon: &Daemon, lease: &Lease, rig: &v1::Rig) -> Result<Vec<Plan>> {
+    check_server(daemon, lease, rig)?;
+    plan_rig(&lease.simulator, rig.clone(), HashSet::new()).await
+}
+
+fn check_server(daemon: &Daemon, lease: &Lease, rig: &v1::Rig) -> Result<()> {
+    let (server, limit) = (&lease.simulator.name, daemon.config.limits.sensors);
+    if rig.sensors.len() > limit {
+        return Err(too_many(server, limit));
+    }
+    if rig.sensors.iter().any(|spec| spec.ros) && lease.server.status().view.ros.is_none() {
+        let message = format!("{server} has no ROS 2; start or attach it with --ros2");
+        return Err(Error::new(ErrorReason::UnsupportedBySimulator, message));
+    }
+    Ok(())
 }
 
 /// Spawns a sensor and subscribes to it. If that fails, its actor is destroyed again.

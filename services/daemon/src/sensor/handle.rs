@@ -117,7 +117,7 @@ impl Sensor {
         self.unsubscribe().await;
     }
 
-    pub(super) fn state(&self) -> State {
+    pub(crate) fn state(&self) -> State {
         self.status.lock().state()
     }
 

@@ -38,12 +38,12 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(crate) use self::{
-    attach::{attach, destroy},
+    attach::{attach, check_rig, destroy},
     cast::Cast,
     handle::{Reading, Sensor},
     live::stream,
     park::park,
-    plan::check_rig,
+    plan::{Plan, about},
     rig::Rig,
     step_call::step,
     stepper::{Bundle, StepOptions, Stepper},

@@ -12,19 +12,21 @@ use crate::{Error, Result, convert, names::check_id, simulator::Simulator};
 const MAX_PIXELS: f64 = 7680.0 * 4320.0;
 const TICK: &str = "sensor_tick";
 
-/// Values outside these crash the simulator or exhaust its memory.
-const RANGES: [(&str, RangeInclusive<f64>); 6] = [
+/// Values outside these crash the simulator, exhaust its memory or measure nothing.
+const RANGES: [(&str, RangeInclusive<f64>); 8] = [
     ("image_size_x", 1.0..=8192.0),
     ("image_size_y", 1.0..=8192.0),
     ("fov", 0.001..=179.999),
     ("channels", 1.0..=4096.0),
     ("points_per_second", 1.0..=5e7),
+    ("range", 0.001..=1e6),
+    ("rotation_frequency", 0.0..=1e4),
     (TICK, 0.0..=1e6),
 ];
 
 /// A sensor that the simulator will take.
 #[derive(Debug)]
-pub(super) struct Plan {
+pub(crate) struct Plan {
     /// With its `id` and `parent` filled in.
     pub spec: v1::SensorSpec,
     pub kind: SensorKind,
@@ -33,11 +35,6 @@ pub(super) struct Plan {
     pub intrinsics: Option<v1::CameraIntrinsics>,
     /// Seconds between the frames that readers get, if the simulator sends every frame.
     pub period: Option<f64>,
-}
-
-/// Refuses a rig that cannot be attached, whatever its parents.
-pub(crate) async fn check_rig(simulator: &Simulator, rig: &v1::Rig) -> Result<()> {
-    plan_rig(simulator, rig.clone(), HashSet::new()).await.map(drop)
 }
 
 /// `taken` are the IDs that the lease already uses.
@@ -163,7 +160,7 @@ pub(super) fn invalid(message: impl ToString) -> Error {
 }
 
 /// Says which sensor of a rig the error is about.
-pub(super) fn about(id: &str, error: &Error) -> Error {
+pub(crate) fn about(id: &str, error: &Error) -> Error {
     let reason = match error.reason() {
         ErrorReason::InvalidRequest => ErrorReason::InvalidRig,
         reason => reason,

@@ -8,7 +8,7 @@ use std::{
 use carlad_api::v1::{self, ErrorReason, diagnosis::Cause};
 use carlad_launch::{Context, Exit, OutputLog, Retry};
 
-use super::Status;
+use super::{Status, restarts::HEALTHY_FOR};
 use crate::Error;
 
 /// Why the simulator exited, or `None` if it did its work and left in peace.
@@ -45,7 +45,7 @@ pub(super) async fn hung(status: &Status, grace: Duration) -> v1::Diagnosis {
 
 /// The journal has a simulator that is no longer there.
 pub(super) fn vanished(log: Option<&OutputLog>, view: &v1::Server) -> v1::Diagnosis {
-    let diagnosis = from_log(log, &Context { exit: Some(Exit::Unknown), ..context(view) });
+    let diagnosis = from_log(log, &Context { exit: Some(Exit::Unknown), ..context(view) }, None);
     if !matches!(diagnosis.cause(), Cause::Exited | Cause::NoGraphics) {
         return diagnosis;
     }
@@ -78,7 +78,7 @@ pub(super) fn unstoppable(error: &io::Error) -> v1::Diagnosis {
     new(Cause::Unstoppable, &error.to_string(), "stop it again once the process has gone", false)
 }
 
-fn has_answered(view: &v1::Server) -> bool {
+pub(super) fn has_answered(view: &v1::Server) -> bool {
     !view.map.is_empty()
 }
 
@@ -95,14 +95,19 @@ fn context(view: &v1::Server) -> Context {
 /// A log can be many megabytes, so it is read off the runtime's threads.
 async fn from_log_aside(status: &Status, context: Context) -> v1::Diagnosis {
     let log = status.log.clone();
-    let reading = tokio::task::spawn_blocking(move || from_log(log.as_ref(), &context));
-    reading.await.unwrap_or_else(|_| from_log(None, &context))
+    let before = status.view.diagnosis.as_ref().map(v1::Diagnosis::cause);
+    let reading = tokio::task::spawn_blocking(move || from_log(log.as_ref(), &context, before));
+    reading.await.unwrap_or_else(|_| from_log(None, &context, before))
 }
 
-fn from_log(log: Option<&OutputLog>, context: &Context) -> v1::Diagnosis {
+/// `before` is the cause that this generation was a retry of.
+fn from_log(log: Option<&OutputLog>, context: &Context, before: Option<Cause>) -> v1::Diagnosis {
     let found = carlad_launch::diagnose(log.into_iter().flat_map(OutputLog::lines), context);
     let cause = Cause::from_str_name(found.cause.reason()).unwrap_or(Cause::Exited);
-    let retryable = matches!(found.retry, Retry::Yes | Retry::Once | Retry::OnOtherPorts);
+    let retryable = match found.retry {
+        Retry::Once => before != Some(cause) || context.uptime >= HEALTHY_FOR,
+        retry => matches!(retry, Retry::Yes | Retry::OnOtherPorts),
+    };
     let exit_status = context.exit.and_then(|exit| match exit {
         Exit::Code(code) => Some(code),
         Exit::Signal(signal) => Some(128 + signal),

@@ -66,6 +66,7 @@ impl Generation {
 
     async fn launch(supervisor: &mut Supervisor, spec: &v1::LaunchSpec) -> Result<Self> {
         let context = supervisor.context.clone();
+        supervisor.rotate_log()?;
         let mut launch = context.launcher.resolve(spec)?;
         let kept = supervisor.ports.take().filter(|kept| {
             launch.port.is_none_or(|port| port == kept.ports().rpc) && kept.ports().can_bind()
@@ -84,7 +85,7 @@ impl Generation {
             launch.options.extra_env.extend(claim.simulator_environment());
         }
         let plan = context.launcher.plan(&launch, ports)?;
-        let log = supervisor.new_log()?;
+        let log = supervisor.open_log()?;
         supervisor.publish(|status| {
             status.view.install = Some(launch.install_view());
             status.view.endpoint = Some(endpoint(&context.config.simulator_host(), ports));
@@ -144,16 +145,17 @@ impl Generation {
         };
 
         let ports = record.view.endpoint.as_ref().map(ports).unwrap_or_default();
-        supervisor.ports = (context.launcher.ports().readopt(&supervisor.id, ports))
-            .inspect_err(|error| tracing::warn!(%error, "the adopted ports are not reserved"))
-            .ok();
+        supervisor.ports = Some(context.launcher.ports().readopt(&supervisor.id, ports));
         let ros = (spec.ros.as_ref().zip(record.view.ros.as_ref())).map(|(ros, status)| {
             context.launcher.ros.reclaim(&supervisor.id, ros, status.domain_id)
         });
         // Once the world has answered, its map is the users' business.
         let map =
             Some(spec.map.clone()).filter(|map| !map.is_empty() && record.view.map.is_empty());
-        let timeout = context.launcher.start_timeout(spec)?;
+        let timeout = match record.view.map.as_str() {
+            "" => context.launcher.start_timeout(spec)?,
+            _ => context.config.simulator.hang_grace,
+        };
         supervisor.publish(|status| status.log = log);
         tracing::info!(server = supervisor.id, pid = group.identity().pid, "adopted");
         let origin = Origin::Launched { renders: record.renders };

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use carlad_api::v1::{self, server::State};
+use carlad_api::v1::{self, ErrorReason, server::State};
 use tokio::sync::watch;
 
 use super::{
     Status,
     orders::{Order, Request},
 };
-use crate::{Result, simulator::Simulator};
+use crate::{Error, Result, simulator::Simulator};
 
 #[derive(Debug)]
 pub(crate) struct Server {
@@ -22,7 +22,7 @@ pub(crate) struct Server {
 /// An order in the supervisor's hands. It is carried out whether or not anyone waits.
 #[derive(Debug)]
 pub(crate) struct Ticket {
-    serial: u64,
+    order: Order,
     status: watch::Receiver<Status>,
 }
 
@@ -50,37 +50,32 @@ impl Server {
     }
 
     /// Generation 0 is whichever runs.
-    pub(crate) fn restart(&self, generation: u64) -> Result<Ticket> {
-        self.request(Request::Restart { generation })
-    }
-
-    /// Generation 0 is whichever runs.
     pub(crate) fn stop(&self, generation: u64) -> Result<Ticket> {
         self.request(Request::Stop { generation })
     }
 
     pub(super) fn request(&self, request: Request) -> Result<Ticket> {
-        let mut serial = Ok(0);
+        let mut taken = Err(Error::shutting_down());
         self.orders.send_if_modified(|order| {
             let status = self.status.borrow();
             let ruling = order.rule(request, &status.view, status.served);
             let changed = matches!(ruling, Ok(Some(_)));
-            serial = ruling.map(|action| {
+            taken = ruling.map(|action| {
                 if let Some(action) = action {
                     *order = Order { serial: order.serial + 1, action };
                 }
-                order.serial
+                order.clone()
             });
             changed
         });
-        Ok(Ticket { serial: serial?, status: self.watch() })
+        Ok(Ticket { order: taken?, status: self.watch() })
     }
 }
 
 impl Ticket {
     /// Waits until a start is under way, or a stop is done.
     pub(crate) async fn served(self) -> Result<v1::Server> {
-        let status = self.wait(|_| true).await;
+        let status = self.wait(|_| true).await?;
         match status.view.state() {
             State::Failed => Err(status.not_ready()),
             _ => Ok(status.report()),
@@ -88,16 +83,54 @@ impl Ticket {
     }
 
     pub(crate) async fn ready(self) -> Result<v1::Server> {
-        let status = self.wait(Status::is_decided).await;
+        let status = self.wait(Status::is_decided).await?;
         match status.view.state() {
             State::Ready => Ok(status.report()),
             _ => Err(status.not_ready()),
         }
     }
 
-    async fn wait(mut self, done: impl Fn(&Status) -> bool) -> Status {
+    async fn wait(mut self, done: impl Fn(&Status) -> bool) -> Result<Status> {
+        let serial = self.order.serial;
+        let answer = self.status.wait_for(|status| status.served >= serial && done(status)).await;
+        let answer = answer.map(|status| status.clone()).ok();
         // If the supervisor ends first, its last status is the answer.
-        let _ = self.status.wait_for(|status| status.served >= self.serial && done(status)).await;
-        self.status.borrow().clone()
+        let status = answer.unwrap_or_else(|| self.status.borrow().clone());
+        if status.served > serial && self.order.action.is_undone_in(&status.view) {
+            let message = format!(
+                "another call started {} anew meanwhile; get it again and decide anew",
+                status.view.name
+            );
+            return Err(Error::new(ErrorReason::StaleGeneration, message));
+        }
+        Ok(status)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{
+        super::{Source, orders::Action},
+        *,
+    };
+
+    /// The answer to order 1, when order 2 has made the server READY on Town02.
+    async fn overtaken(action: Action) -> Result<(), ErrorReason> {
+        let spec = Some(v1::LaunchSpec { map: "Town02".into(), ..Default::default() });
+        let view = v1::Server { state: State::Ready.into(), spec, ..Default::default() };
+        let (_sender, status) = watch::channel(Status { view, served: 2, ..Default::default() });
+        let ticket = Ticket { order: Order { serial: 1, action }, status };
+        ticket.served().await.map(drop).map_err(|error| error.reason())
+    }
+
+    #[tokio::test]
+    async fn an_overtaken_order_is_done_only_if_it_wanted_the_same() {
+        let run = |map: &str| {
+            let spec = v1::LaunchSpec { map: map.into(), ..Default::default() };
+            Action::Run(Box::new(Source::Launch { spec, pool: String::new() }))
+        };
+        assert_eq!(overtaken(run("Town02")).await, Ok(()));
+        assert_eq!(overtaken(run("Town01")).await, Err(ErrorReason::StaleGeneration));
+        assert_eq!(overtaken(Action::Stop).await, Err(ErrorReason::StaleGeneration));
     }
 }

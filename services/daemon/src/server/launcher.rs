@@ -10,7 +10,7 @@ use carlad_launch::{
 
 use super::{
     restarts::Restarts,
-    trust::{Roots, check_host},
+    trust::{Roots, check_host, is_loopback},
 };
 use crate::{Config, Error, Result, names::seconds_or, ros::Ros};
 
@@ -43,8 +43,19 @@ impl Launcher {
             .map_err(|error| Error::storage("read the working directory", &error))?;
         let run_as = config.run_as.as_deref().map(User::lookup).transpose();
         let run_as = run_as.map_err(|error| Error::invalid(error.to_string()))?;
-        let ros = Ros::new(config.ros.clone(), &config.state_dir);
-        Ok(Self { ros, config, env, run_as, ports: PortAllocator::default() })
+        // What a pool names is its own, also while one of its servers restarts.
+        let slots = config.pools.iter().flat_map(|pool| pool.slots());
+        let pooled: Vec<_> = slots.map(|slot| slot.spec).collect();
+        let ports = pooled.iter().filter_map(|spec| port_number(spec.port).ok());
+        let ports = PortAllocator::sparing(ports.filter(|port| *port != 0));
+        let ros = Ros::new(config.ros.clone(), &config.state_dir)
+            .sparing(pooled.iter().filter_map(|spec| spec.ros.as_ref()));
+        Ok(Self { ros, config, env, run_as, ports })
+    }
+
+    /// The ROS domain that a start would be on, unless that is left to carlad.
+    pub(crate) fn fixed_ros_domain(&self, spec: &v1::LaunchSpec) -> Option<u32> {
+        self.ros.fixed_domain(spec.ros.as_ref()?).ok()?
     }
 
     /// What a start would run.
@@ -112,6 +123,7 @@ impl Launcher {
             env = env.with("DISPLAY", local_display(display)?);
         }
         let port = Some(spec.port).filter(|port| *port != 0).map(port_number).transpose()?;
+        let port = port.map(Ports::check_range).transpose().map_err(port_error)?;
         Ok(Launch { options, port, timeout: self.start_timeout(spec)?, install, env })
     }
 
@@ -192,6 +204,11 @@ impl Launcher {
         }
         let port =
             if request.port == 0 { Ports::default().rpc } else { port_number(request.port)? };
+        // A second name would get round the server's leases, and its third port freezes it.
+        if let Some(holder) = self.ports.holder(port).filter(|_| is_loopback(host)) {
+            let message = format!("port {port} belongs to server {holder:?}; use it by that name");
+            return Err(Error::new(ErrorReason::PortUnavailable, message));
+        }
         let endpoint =
             v1::Endpoint { host: host.into(), rpc_port: port.into(), ..Default::default() };
         Ok((
@@ -201,10 +218,7 @@ impl Launcher {
     }
 
     pub(super) fn reserve(&self, server_id: &str, launch: &Launch) -> Result<PortReservation> {
-        self.ports.reserve(server_id, launch.port).map_err(|error| match error {
-            PortError::OutOfRange(_) => Error::invalid(error.to_string()),
-            _ => Error::new(ErrorReason::PortUnavailable, error.to_string()),
-        })
+        self.ports.reserve(server_id, launch.port).map_err(port_error)
     }
 
     pub(super) fn plan(&self, launch: &Launch, ports: Ports) -> Result<Plan> {
@@ -256,6 +270,13 @@ fn non_empty(text: &str) -> Option<&str> {
 
 fn port_number(port: u32) -> Result<u16> {
     port.try_into().map_err(|_| Error::invalid(format!("{port} is no port; the highest is 65535")))
+}
+
+fn port_error(error: PortError) -> Error {
+    match error {
+        PortError::OutOfRange(_) => Error::invalid(error.to_string()),
+        _ => Error::new(ErrorReason::PortUnavailable, error.to_string()),
+    }
 }
 
 /// A display on another host would let a caller have the simulator connect anywhere.

@@ -9,8 +9,8 @@ use futures::{FutureExt, Stream, StreamExt, stream};
 use super::{Context, Servers, supervisor::Supervisor};
 use crate::{Error, Result};
 
-/// With the bound on a line's length, this keeps a message well under gRPC's default limit.
-const BATCH_LINES: usize = 256;
+/// Keeps a message under gRPC's default limit, although a line that is not UTF-8 can triple.
+const BATCH_LINES: usize = 128;
 
 impl Context {
     fn folder(&self, id: &str) -> PathBuf {
@@ -41,16 +41,15 @@ impl Supervisor {
         self.context.open_log(&self.id, false)
     }
 
-    /// Sets the log of the generation before aside, and opens an empty one.
-    pub(super) fn new_log(&self) -> Result<OutputLog> {
-        let made = fs::create_dir_all(self.folder()).and_then(|()| {
-            match fs::rename(self.log_path(), self.context.log_path(&self.id, true)) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-                renamed => renamed,
-            }
-        });
-        made.map_err(|error| Error::storage("make the server's log", &error))?;
-        self.open_log()
+    /// Sets the log of the generation before aside. One that was refused has none.
+    pub(super) fn rotate_log(&self) -> Result<()> {
+        let previous = self.context.log_path(&self.id, true);
+        let rotated = match self.log_path() {
+            log if log.exists() => fs::rename(log, previous),
+            _ if previous.exists() => fs::remove_file(previous),
+            _ => fs::create_dir_all(self.folder()),
+        };
+        rotated.map_err(|error| Error::storage("make the server's log", &error))
     }
 }
 
@@ -80,7 +79,7 @@ impl Servers {
                     "carlad has started no such generation of {}, so it has no log",
                     server.id
                 );
-                return Err(Error::new(ErrorReason::ServerNotManaged, message));
+                return Err(Error::new(ErrorReason::LogNotFound, message));
             }
         };
 

@@ -126,6 +126,14 @@ impl Servers {
         server.request(Request::Start(Box::new(source)))
     }
 
+    /// Generation 0 is whichever runs.
+    pub(crate) fn restart(&self, name: &str, generation: u64) -> Result<Ticket> {
+        let server = self.get(name)?;
+        let table = self.0.table.lock();
+        table.admit(&server.id, self.0.config.limits.servers)?;
+        server.request(Request::Restart { generation })
+    }
+
     pub(crate) async fn delete(&self, name: &str) -> Result<()> {
         self.get(name)?.request(Request::Delete)?.served().await.map(drop)
     }

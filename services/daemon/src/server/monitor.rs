@@ -49,6 +49,7 @@ impl Monitor<'_> {
         self.supervisor.publish_for_good(|status| {
             status.view.map = self.simulator().episode().borrow().map.clone();
             status.view.capabilities = Some(self.simulator().capabilities());
+            status.pulse = Pulse::Answering;
             status.settle();
         });
         tokio::select! {
@@ -76,14 +77,24 @@ impl Monitor<'_> {
                 sleep(BOOT_POLL).await;
             }
         };
-        match timeout(limit, trying).await {
-            Ok(outcome) => outcome,
-            Err(_) if self.generation.group.is_none() => Err(diagnosis::unreachable(&last)),
-            Err(_) => {
-                let status = self.supervisor.status.borrow().clone();
-                Err(diagnosis::timed_out(&status, limit).await)
-            }
+        if self.generation.group.is_none() {
+            let outcome = timeout(limit, trying).await;
+            return outcome.unwrap_or_else(|_| Err(diagnosis::unreachable(&last)));
         }
+        let mut trying = pin!(trying);
+        if let Ok(outcome) = timeout(limit, &mut trying).await {
+            return outcome;
+        }
+        let status = self.supervisor.status.borrow().clone();
+        if !diagnosis::has_answered(&status.view) {
+            return Err(diagnosis::timed_out(&status, limit).await);
+        }
+        // It was adopted, and is hung rather than slow to boot.
+        if self.kills_hung {
+            return Err(diagnosis::hung(&status, limit).await);
+        }
+        self.report(Pulse::Hung);
+        trying.await
     }
 
     async fn try_boot(&self) -> Result<(), Setback> {

@@ -37,6 +37,20 @@ pub(super) enum Action {
     Leave,
 }
 
+impl Action {
+    /// Whether a later order has made the server run when, or as, this one did not want.
+    pub(super) fn is_undone_in(&self, view: &v1::Server) -> bool {
+        match (self, view.spec.clone()) {
+            (Self::Run(source), Some(spec)) => {
+                !source.same_simulator(&Source::Launch { spec, pool: view.pool.clone() })
+            }
+            (Self::Run(source), None) => matches!(**source, Source::Launch { .. }),
+            (Self::Stop, _) => view.state() != State::Stopped,
+            (Self::Delete | Self::Leave, _) => false,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Order {
     /// Rises with each order, so that a caller can tell when its own has been served.

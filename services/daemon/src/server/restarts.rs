@@ -10,7 +10,7 @@ const DEFAULT_LIMIT: u32 = 5;
 const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 /// A generation that was up this long shows that the failures before it are over.
-const HEALTHY_FOR: Duration = Duration::from_secs(600);
+pub(super) const HEALTHY_FOR: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Default)]
 pub(super) struct Restarts {

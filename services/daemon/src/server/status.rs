@@ -81,6 +81,14 @@ impl Status {
 
     /// Why the server is not READY, as an error.
     pub(crate) fn not_ready(&self) -> Error {
+        let error = self.obstacle();
+        match self.view.restart_time {
+            Some(_) => error.followed_by("(carlad will start it again, unless you stop it)"),
+            None => error,
+        }
+    }
+
+    fn obstacle(&self) -> Error {
         let v1::Server { name, state_detail, .. } = &self.view;
         match (self.view.state(), &self.refusal, &self.view.diagnosis, &self.view.ros) {
             (State::Failed, Some(refusal), ..) => refusal.clone(),

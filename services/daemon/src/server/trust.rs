@@ -59,9 +59,12 @@ fn outside(path: &Path) -> Error {
     )
 }
 
+pub(super) fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
 pub(super) fn check_host(host: &str, listed: &[String]) -> Result<()> {
-    let loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
-    if loopback || listed.iter().any(|known| known.eq_ignore_ascii_case(host)) {
+    if is_loopback(host) || listed.iter().any(|known| known.eq_ignore_ascii_case(host)) {
         return Ok(());
     }
     Err(Error::new(

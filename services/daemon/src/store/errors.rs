@@ -14,7 +14,8 @@ impl From<Fault> for Error {
             | Fault::Mangled
             | Fault::UnknownVersion(_)
             | Fault::NoFrames => ErrorReason::NotARecording,
-            Fault::CutOff { .. } | Fault::Damaged { .. } => ErrorReason::RecordingCutOff,
+            Fault::CutOff { .. } => ErrorReason::RecordingCutOff,
+            Fault::Damaged { .. } => ErrorReason::RecordingDamaged,
             Fault::WrongWidth { .. } => ErrorReason::UnsupportedBySimulator,
             Fault::NoSuchActor(_) => ErrorReason::ActorNotFound,
             _ => ErrorReason::InvalidRequest,

@@ -57,7 +57,7 @@ impl Store {
     pub(crate) fn recover(
         config: &Config,
         journal: Arc<Journal>,
-        servers: &Servers,
+        servers: &Arc<Servers>,
         leases: &Leases,
     ) -> Result<Self> {
         let path =

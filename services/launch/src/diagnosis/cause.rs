@@ -89,8 +89,6 @@ causes! {
         "the server crashed" "restart it; if this follows many sensor or map changes it is leaked memory, so restart it regularly";
     Killed "KILLED" Yes []
         "the server was killed, most often by the kernel for lack of memory" "give it more memory; the kernel's log says whether that was why";
-    Stopped "STOPPED" No []
-        "the server was stopped on request" "nothing needs doing";
     Exited "EXITED" Yes []
         "the server exited" "read its log";
     NotAnswering "NOT_ANSWERING" Once []

@@ -21,10 +21,11 @@ const CRASH_LINE: &str = "Signal 11 caught.";
 const FATAL_MARKS: [&str; 4] =
     ["LowLevelFatalError", "Fatal error", "Assertion failed", CRASH_LINE];
 /// Printed by healthy servers too.
-const NOISE: [&str; 8] = [
+const NOISE: [&str; 9] = [
     "Disabling core dumps.",
     "Shutdown handler: initialize.",
     "+++UE",
+    "-0+UE5 ",
     "xdg-user-dir: not found",
     "chmod: ",
     "no stream available with id",
@@ -37,7 +38,6 @@ const NOISE: [&str; 8] = [
 pub struct Context {
     /// `None` while the server still runs.
     pub exit: Option<Exit>,
-    pub stop_requested: bool,
     pub uptime: Duration,
     pub quality: Option<Quality>,
     pub loading_map: bool,
@@ -57,17 +57,10 @@ pub struct Diagnosis {
 
 /// Reads the output once and keeps only a few lines of it.
 pub fn diagnose(lines: impl IntoIterator<Item = impl AsRef<str>>, context: &Context) -> Diagnosis {
-    let (cause, evidence) = if context.stop_requested {
-        // CARLA often crashes on its way out, which says nothing about its health.
-        (Cause::Stopped, Vec::new())
-    } else {
-        match scan(lines, context) {
-            Scan::Specific(cause, evidence) => (cause, evidence),
-            Scan::Fatal(evidence) => (by_circumstance(context, true, false), evidence),
-            Scan::Tail(evidence) => {
-                (by_circumstance(context, false, evidence.is_empty()), evidence)
-            }
-        }
+    let (cause, evidence) = match scan(lines, context) {
+        Scan::Specific(cause, evidence) => (cause, evidence),
+        Scan::Fatal(evidence) => (by_circumstance(context, true, false), evidence),
+        Scan::Tail(evidence) => (by_circumstance(context, false, evidence.is_empty()), evidence),
     };
     let row = cause.row();
     let summary = match (cause, context.exit) {
@@ -130,7 +123,8 @@ fn scan(lines: impl IntoIterator<Item = impl AsRef<str>>, context: &Context) -> 
         }
         tail.push_back(line.to_owned());
     }
-    match software {
+    // A software renderer explains a server that never answers, and not one that ends.
+    match software.filter(|_| context.exit.is_none()) {
         Some(line) => Scan::Specific(Cause::SoftwareRenderer, vec![line]),
         None if fatal.is_empty() => Scan::Tail(tail.into()),
         None => Scan::Fatal(fatal),

@@ -96,7 +96,7 @@ fn reads_the_variables_of_the_launch_scripts() {
         Environment::new("/").with("RUN_MODE", "editor").with("ROS2", "1").with("RMW", "zenoh");
     let read = Variables::read(&env).unwrap();
     assert_eq!(
-        (read.mode, read.ros2, read.rmw, read.window),
+        (read.mode, read.ros2, Variables::rmw(&env).unwrap(), read.window),
         (Some(Mode::Editor), true, Some(Rmw::Zenoh), false)
     );
     assert_eq!(
@@ -104,7 +104,7 @@ fn reads_the_variables_of_the_launch_scripts() {
         Some(Mode::Package)
     );
     assert!(
-        Variables::read(&env.with("ROS_DOMAIN_ID", "-1"))
+        Variables::ros_domain_id(&env.with("ROS_DOMAIN_ID", "-1"))
             .unwrap_err()
             .to_string()
             .contains("ROS_DOMAIN_ID")

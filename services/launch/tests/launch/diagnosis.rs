@@ -3,6 +3,7 @@ use carlad_launch::*;
 const NOISE: &str =
     "chmod: changing permissions of 'CarlaUE4-Linux-Shipping': Operation not permitted
 4.26.2-0+++UE4+Release-4.26 522 0
+5.5.0-0+UE5 1013 0
 Disabling core dumps.
 sh: 1: xdg-user-dir: not found";
 
@@ -58,12 +59,12 @@ fn circumstances_explain_what_the_output_does_not() {
         ("", Context::default(), Cause::NotAnswering),
         (lavapipe, Context::default(), Cause::SoftwareRenderer),
         (lavapipe, ready, Cause::Crash),
+        (lavapipe, ended(137), Cause::Killed),
         (
             "Signal 11 caught.\nCrashReportClient started\nX Error of failed request",
             ready,
             Cause::Crash,
         ),
-        (segfault, Context { stop_requested: true, ..ready }, Cause::Stopped),
         (
             segfault,
             Context { loading_map: true, quality: Some(Quality::Low), ..ready },

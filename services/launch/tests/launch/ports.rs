@@ -41,6 +41,21 @@ fn a_bound_port_is_refused_unless_readopted() {
         matches!(allocator.reserve("new", Some(rpc)), Err(PortError::InUse(port)) if port == rpc)
     );
     assert_eq!(check_ports(&allocator, Some(rpc)).status, Status::Fail);
-    assert_eq!(allocator.readopt("old", ports).unwrap().ports(), ports);
+    assert_eq!(allocator.readopt("old", ports).ports(), ports);
     assert!(matches!(allocator.reserve("new", Some(65534)), Err(PortError::OutOfRange(_))));
+}
+
+#[test]
+fn adopted_ports_are_kept_although_another_carlad_has_claimed_them() {
+    let other = PortAllocator::default().reserve("other", None).unwrap();
+    let (allocator, ports) = (PortAllocator::default(), other.ports());
+    let _adopted = allocator.readopt("old", ports);
+    drop(other);
+    assert_eq!(allocator.holder(ports.traffic_manager).as_deref(), Some("old"));
+}
+
+#[test]
+fn ports_that_are_set_aside_are_never_picked() {
+    let picked = PortAllocator::sparing(2000..3000).reserve("any", None).unwrap();
+    assert!(picked.ports().rpc >= 3002, "{picked:?}");
 }

@@ -51,7 +51,7 @@ impl<R: Read> Trajectories<R> {
     /// Says whether there was another frame to read.
     fn read_frame(&mut self) -> Result<bool> {
         let Some(frame) = self.reader.next_frame_until(*self.times.end())? else {
-            return self.cast.check_selection().map(|()| false);
+            return self.check_selection().map(|()| false);
         };
         if frame.time() < *self.times.start() {
             self.cast.apply_events(&frame);
@@ -67,6 +67,16 @@ impl<R: Read> Trajectories<R> {
             });
         });
         Ok(true)
+    }
+
+    /// An actor that only comes after the range has no samples, but is no mistake.
+    fn check_selection(&mut self) -> Result<()> {
+        while self.cast.check_selection().is_err()
+            && let Some(frame) = self.reader.next_frame()?
+        {
+            self.cast.apply_events(&frame);
+        }
+        self.cast.check_selection()
     }
 }
 

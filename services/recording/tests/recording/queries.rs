@@ -51,6 +51,15 @@ fn an_id_used_again_is_another_actor() {
 }
 
 #[test]
+fn an_actor_that_comes_after_the_range_has_no_samples_and_is_no_mistake() {
+    let mut frames = drive("first", [0.0; 5]);
+    frames[3].spawns.push(spawn(7, ActorKind::Walker, "late"));
+    let bytes = record(&frames);
+    let first = |id| trajectories(open(&bytes), &Selection::ids([id]), 0.0..=1.0).unwrap().next();
+    assert!(first(7).is_none() && first(8).unwrap().is_err());
+}
+
+#[test]
 fn csv_keeps_text_as_text() {
     let bytes = record(&drive("=A(\"b\",1)", [0.0, -1.0, 2.0]));
     let samples = |selection| trajectories(open(&bytes), &selection, 1.0..=1.5).unwrap();

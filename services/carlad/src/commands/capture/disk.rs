@@ -34,6 +34,7 @@ impl Disk {
             }
         };
         ensure!(free, "{} is not empty; give a new or empty folder", out.display());
+        check_writable(out)?;
         Ok(Self::at(out, false))
     }
 
@@ -43,6 +44,7 @@ impl Disk {
             let shown = path.display();
             ensure!(path.symlink_metadata().is_err(), "{shown} exists; give another --out");
         }
+        check_writable(out)?;
         Ok(disk)
     }
 
@@ -109,6 +111,14 @@ impl fmt::Display for Disk {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.out.display().fmt(f)
     }
+}
+
+/// A capture clears the scene, which it should not do for a dataset that has nowhere to go.
+fn check_writable(out: &Path) -> Result<()> {
+    let whole = std::path::absolute(out)?;
+    let nearest = whole.ancestors().find(|path| path.exists()).unwrap_or(&whole);
+    let probe = tempfile::tempfile_in(nearest).map(drop);
+    probe.with_context(|| format!("cannot write in {}; give another --out", nearest.display()))
 }
 
 /// Leaves the rest of an old ending in place, so that its room stays ours until the next is written.

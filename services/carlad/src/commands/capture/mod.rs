@@ -65,7 +65,7 @@ pub struct CaptureArgs {
     #[arg(long, value_name = "SECONDS", value_parser = positive)]
     sensor_timeout: Option<f64>,
     /// Capture under this lease, as on a server that it holds exclusively
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", env = "CARLAD_LEASE")]
     lease: Option<String>,
 }
 
@@ -93,8 +93,7 @@ impl CaptureArgs {
             (Some(Format::Mcap), false) => (DatasetFormat::Mcap, Disk::folder(&self.out)?),
             (_, false) => (DatasetFormat::Folder, Disk::folder(&self.out)?),
         };
-        let mut rig = rig_file::read(&self.rig)?;
-        rig.parent = self.parent.or(rig.parent);
+        let rig = rig_file::read(&self.rig, self.parent)?;
         if rig.parent.is_none() && rig.sensors.iter().all(|sensor| sensor.parent.is_none()) {
             eprintln!("note: the rig names no parent, so it stands still; --parent hero mounts it");
         }

@@ -22,6 +22,7 @@ use indicatif::HumanBytes;
 
 use super::{
     capture::{Disk, capture},
+    inspect::show_plan,
     recording::{download, resolve},
     server::{describe, started},
 };
@@ -48,11 +49,15 @@ pub struct DemoArgs {
     #[arg(long, value_name = "S", default_value_t = 0.0, allow_negative_numbers = true)]
     start: f64,
     /// Recorded seconds to play at the most; 0 plays to the end
-    #[arg(long, value_name = "S", default_value_t = 60.0)]
+    #[arg(long, value_name = "S", default_value_t = 60.0, value_parser = seconds)]
     duration: f64,
     /// The user that runs the simulator; CARLA refuses to run as root
     #[arg(long, value_name = "USER", env = "CARLAD_RUN_AS")]
     run_as: Option<String>,
+}
+
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|seconds| *seconds >= 0.0).ok_or("give a number of 0 or more")
 }
 
 impl DemoArgs {
@@ -62,9 +67,13 @@ impl DemoArgs {
             Some(file) => examine(file).with_context(|| file.display().to_string())?,
             None => (By::Role(HERO.into()), None),
         };
-        let install = variables()?.0.get("CARLA_TARGET").map(PathBuf::from);
+        let (env, variables) = variables()?;
+        let install = env.get("CARLA_TARGET").map(PathBuf::from);
         let standin = install.is_none();
         let spec = LaunchArgs::default().spec(&SourceArgs { install, standin, dialect })?;
+        if variables.detect_only {
+            return show_plan(spec, common);
+        }
         let out = fresh_folder()?;
 
         let outcome = async {

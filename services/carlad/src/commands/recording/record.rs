@@ -29,7 +29,13 @@ pub enum Record {
 pub struct Place {
     server: String,
     /// The lease to act under; its end stops the recorder
-    #[arg(long, default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "NAME",
+        env = "CARLAD_LEASE",
+        default_value = "",
+        hide_default_value = true
+    )]
     lease: String,
 }
 

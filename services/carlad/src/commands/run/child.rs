@@ -55,7 +55,11 @@ pub fn check_exists(program: &OsStr) -> Result<(), CannotRun> {
     if exists { Ok(()) } else { Err(CannotRun { program: program.into(), error }) }
 }
 
-pub struct Child(tokio::process::Child);
+pub struct Child {
+    process: tokio::process::Child,
+    /// The command and the descendants that it was seen with. Their parents may be gone by now.
+    family: Vec<Stat>,
+}
 
 impl Child {
     /// Must be called on the main thread, as the command is killed when the calling thread ends.
@@ -79,32 +83,38 @@ impl Child {
             command.env_remove("CARLAD_TLS_KEY");
         }
         die_with_us(&mut command);
-        command.spawn().map(Self).map_err(|error| CannotRun { program: words[0].clone(), error })
+        let process =
+            command.spawn().map_err(|error| CannotRun { program: words[0].clone(), error })?;
+        let family = Vec::from_iter(process.id().and_then(|pid| stat(pid as i32)));
+        Ok(Self { process, family })
     }
 
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
-        self.0.wait().await
+        self.process.wait().await
     }
 
     pub fn signal(&self, signal: Signal) {
         // It has an id only until it is reaped, so the id cannot be another process's.
-        if let Some(pid) = self.0.id() {
+        if let Some(pid) = self.process.id() {
             let _ = kill(Pid::from_raw(pid as i32), signal);
         }
     }
 
+    /// Notes the descendants while their parents still show whose they are.
+    pub fn count_family(&mut self) -> Result<()> {
+        self.family.retain(is_running);
+        add_descendants(&mut self.family)
+    }
+
     /// Ends the command and its descendants, such as the workers of a training script.
-    pub async fn end(mut self) -> Result<()> {
-        let leader = self.0.id().and_then(|pid| stat(pid as i32));
-        let mut family = Vec::from_iter(leader);
+    pub async fn end(&mut self) -> Result<()> {
         for signal in [Signal::SIGTERM, Signal::SIGKILL] {
-            family.retain(is_running);
-            add_descendants(&mut family)?;
-            for member in &family {
+            self.count_family()?;
+            for member in &self.family {
                 let _ = kill(Pid::from_raw(member.pid), signal);
             }
             let all_gone = async {
-                while family.iter().any(is_running) {
+                while self.family.iter().any(is_running) {
                     sleep(Duration::from_millis(20)).await;
                 }
             };

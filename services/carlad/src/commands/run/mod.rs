@@ -11,11 +11,13 @@ use std::{
     ffi::OsString,
     os::unix::process::ExitStatusExt,
     process::{ExitCode, ExitStatus},
+    time::Duration,
 };
 
 use anyhow::Result;
 use carlad_api::{error_reason, v1::ErrorReason};
 use nix::sys::signal::Signal;
+use tokio::time::{MissedTickBehavior, interval};
 use tonic::Status;
 
 use self::{
@@ -25,6 +27,8 @@ use self::{
     tenancy::{Loss, Tenancy},
 };
 use crate::{cli::Common, commands::inspect, launch_args::variables, output::printable};
+
+const CENSUS_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -110,7 +114,14 @@ impl RunArgs {
             tenancy = source.lease(&self.command[0]) => tenancy?,
             signal = relay.request_to_end() => return Ok(Outcome::Interrupted(signal)),
         };
-        let outcome = self.run_command(&mut tenancy, relay, number).await;
+        let mut child = match Child::spawn(&self.command, &tenancy, number) {
+            Ok(child) => child,
+            Err(cannot) => {
+                tenancy.release(false).await;
+                return Err(cannot.into());
+            }
+        };
+        let outcome = see_out(&mut child, &mut tenancy, relay).await;
         let failed = matches!(&outcome, Ok(Outcome::Exited(status)) if !status.success());
         // The daemon finishes a release that we do not wait for.
         let late_loss = tokio::select! {
@@ -120,31 +131,40 @@ impl RunArgs {
         let outcome = outcome?;
         let Some(loss) = late_loss else { return Ok(outcome) };
         say(&loss.explanation);
+        if !failed {
+            return Ok(outcome);
+        }
         // A command often notices a crash before the daemon does.
-        Ok(if failed { Outcome::Lost(loss) } else { outcome })
+        child.end().await?;
+        Ok(Outcome::Lost(loss))
     }
+}
 
-    async fn run_command(
-        &self,
-        tenancy: &mut Tenancy,
-        relay: &mut Relay,
-        attempt: u32,
-    ) -> Result<Outcome> {
-        let mut child = Child::spawn(&self.command, tenancy, attempt)?;
-        loop {
-            tokio::select! {
-                biased;
-                status = child.wait() => return Ok(Outcome::Exited(status?)),
-                received = relay.next() => if !received.from_terminal {
-                    child.signal(received.signal);
-                },
-                loss = tenancy.lost() => {
-                    say(&loss.explanation);
-                    // Left running, it would find someone else's simulator on its port.
+/// What is left running would find someone else's simulator on its port, and so is ended.
+async fn see_out(child: &mut Child, tenancy: &mut Tenancy, relay: &mut Relay) -> Result<Outcome> {
+    let mut census = interval(CENSUS_INTERVAL);
+    census.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        tokio::select! {
+            biased;
+            status = child.wait() => {
+                if relay.was_asked_to_end() {
                     child.end().await?;
-                    return Ok(Outcome::Lost(loss));
+                }
+                return Ok(Outcome::Exited(status?));
+            }
+            received = relay.next() => {
+                child.count_family()?;
+                if !received.from_terminal {
+                    child.signal(received.signal);
                 }
             }
+            loss = tenancy.lost() => {
+                say(&loss.explanation);
+                child.end().await?;
+                return Ok(Outcome::Lost(loss));
+            }
+            _ = census.tick() => child.count_family()?,
         }
     }
 }

@@ -5,10 +5,16 @@ use std::{ffi::OsStr, net::SocketAddr, path::Path, process, time::Duration};
 use anyhow::Result;
 use carlad_api::{
     Client, ConnectOptions, error_reason,
-    v1::{self, ErrorReason, acquire_lease_request::Target, launch_spec},
+    v1::{
+        self,
+        ErrorReason::{PoolExhausted, ShuttingDown},
+        acquire_lease_request::Target,
+        launch_spec,
+    },
 };
 use clap::Args;
-use tonic::{Request, Status};
+use tokio::time::{Instant, sleep};
+use tonic::Request;
 
 use super::{say, tenancy::Tenancy};
 use crate::{
@@ -17,6 +23,12 @@ use crate::{
     launch_args::{LaunchArgs, SourceArgs},
     local::{self, LocalDaemon},
 };
+
+/// A daemon that restarts, or a pod that is replaced, drops its line.
+const REJOINS: u32 = 30;
+const REJOIN_PAUSE: Duration = Duration::from_secs(1);
+/// A call that lasted longer than a failed connection can had reached a daemon.
+const IN_LINE_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Args)]
 pub struct WantArgs {
@@ -119,20 +131,37 @@ impl Source {
         client: &Client,
         pool: &str,
         mut request: v1::AcquireLeaseRequest,
-    ) -> Result<v1::Lease, Status> {
+    ) -> Result<v1::Lease> {
         request.target = Some(Target::Pool(pool.into()));
         request.provisional = true;
         let at_once = v1::AcquireLeaseRequest { no_wait: true, ..request.clone() };
         match client.leases().acquire_lease(at_once).await {
-            Err(status) if error_reason(&status) == Some(ErrorReason::PoolExhausted) => {}
+            Err(status) if matches!(error_reason(&status), Some(PoolExhausted | ShuttingDown)) => {}
             outcome => return Ok(outcome?.into_inner()),
         }
         say(&format!("waiting for a free server of the pool {pool:?}"));
-        let mut request = Request::new(request);
-        if let Some(timeout) = self.timeout {
-            request.set_timeout(timeout);
+        let deadline = self.timeout.map(|timeout| Instant::now() + timeout);
+        let mut turned_away = 0;
+        loop {
+            let (mut call, asked) = (Request::new(request.clone()), Instant::now());
+            if let Some(deadline) = deadline {
+                call.set_timeout(deadline - asked);
+            }
+            // A new connection, which a Service sends to a pod that is ready.
+            let status = match Client::new(&self.daemon)?.leases().acquire_lease(call).await {
+                Ok(lease) => return Ok(lease.into_inner()),
+                Err(status) => status,
+            };
+            turned_away = if asked.elapsed() > IN_LINE_AFTER { 1 } else { turned_away + 1 };
+            let is_late = deadline.is_some_and(|at| at < Instant::now() + 2 * REJOIN_PAUSE);
+            if !matches!(error_reason(&status), None | Some(ShuttingDown))
+                || is_late
+                || turned_away > REJOINS
+            {
+                return Err(status.into());
+            }
+            sleep(REJOIN_PAUSE).await;
         }
-        Ok(client.leases().acquire_lease(request).await?.into_inner())
     }
 
     pub async fn close(self) -> Result<()> {

@@ -42,7 +42,10 @@ impl SensorArgs {
 async fn blueprints(common: &Common, server: String, prefix: String) -> Result<()> {
     let request = v1::ListBlueprintsRequest { server, prefix: prefix.clone() };
     let found = common.client()?.sensors().list_blueprints(request).await?.into_inner().blueprints;
-    anyhow::ensure!(!found.is_empty(), "no blueprint's id starts with {prefix:?}; try sensor.");
+    anyhow::ensure!(
+        !found.is_empty(),
+        "no blueprint's id starts with {prefix:?}; leave it out to list the sensors"
+    );
     let Some(one) = found.iter().find(|blueprint| blueprint.id == prefix) else {
         return common.output().table(&found, ["BLUEPRINT", "ATTRIBUTES"], |blueprint| {
             [blueprint.id.clone(), blueprint.attributes.len().to_string()]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use carlad_api::{
     Client,
     v1::{
@@ -15,6 +15,7 @@ use clap::{ArgGroup, Args, value_parser};
 use super::{rig_file, selector};
 use crate::{
     cli::Common,
+    failure::Usage,
     output::{Output, printable},
     signals::termination,
 };
@@ -44,6 +45,9 @@ pub struct StreamArgs {
     /// Have the simulator publish them on ROS 2 as well
     #[arg(long)]
     ros: bool,
+    /// Use this lease, as on a server that it holds exclusively, and tear it down afterwards
+    #[arg(long, value_name = "NAME", env = "CARLAD_LEASE")]
+    lease: Option<String>,
 }
 
 fn attribute(text: &str) -> Result<(String, String), &'static str> {
@@ -54,25 +58,25 @@ fn attribute(text: &str) -> Result<(String, String), &'static str> {
 impl StreamArgs {
     pub async fn run(self, common: &Common) -> Result<()> {
         let (rig, client, interrupted) = (self.rig()?, common.client()?, termination()?);
-        let request = v1::AcquireLeaseRequest {
-            target: Some(Target::Server(self.server.clone())),
-            holder: "carlad sensor stream".into(),
-            ..Default::default()
-        };
         let mut lease = None;
         let mut printer = Printer { output: common.output(), frames: 0, dropped: 0 };
         // It outlives the work, so that the release below is what ends the lease.
         let mut _hold = None;
         let work = async {
-            let name =
-                lease.insert(client.leases().acquire_lease(request).await?.into_inner().name);
-            let holding = v1::HoldLeaseRequest { name: name.clone() };
-            _hold = Some(client.leases().hold_lease(holding).await?);
-            attach(&client, name.clone(), rig).await?;
+            let name = lease.insert(self.lease(&client).await?).clone();
+            if self.lease.is_none() {
+                let holding = v1::HoldLeaseRequest { name: name.clone() };
+                _hold = Some(client.leases().hold_lease(holding).await?);
+            }
+            if let Err(refusal) = attach(&client, name.clone(), rig).await {
+                // Nothing was attached, so a lease of the user's stays as it is.
+                lease.take_if(|_| self.lease.is_some());
+                return Err(refusal);
+            }
             if self.sync {
-                self.step(&client, name.clone(), &mut printer).await
+                self.step(&client, name, &mut printer).await
             } else {
-                self.listen(&client, name.clone(), &mut printer).await
+                self.listen(&client, name, &mut printer).await
             }
         };
         let outcome = tokio::select! {
@@ -80,15 +84,39 @@ impl StreamArgs {
             () = interrupted => Ok(()),
         };
         let Some(name) = lease else { return outcome };
-        let mut leases = client.leases();
-        let released = tokio::select! {
-            released = leases.release_lease(v1::ReleaseLeaseRequest { name }) => released,
+        let cleaned = tokio::select! {
+            cleaned = self.clean_up(&client, name) => cleaned,
             // The daemon finishes the teardown by itself.
             () = termination()? => return outcome,
         };
-        outcome.and(released.map(drop).map_err(Into::into))?;
+        outcome.and(cleaned)?;
         let Printer { frames, dropped, .. } = printer;
         eprintln!("frames: {frames} received, {dropped} lost; the sensors are removed");
+        Ok(())
+    }
+
+    async fn lease(&self, client: &Client) -> Result<String> {
+        let Some(name) = self.lease.clone() else {
+            let request = v1::AcquireLeaseRequest {
+                target: Some(Target::Server(self.server.clone())),
+                holder: "carlad sensor stream".into(),
+                ..Default::default()
+            };
+            return Ok(client.leases().acquire_lease(request).await?.into_inner().name);
+        };
+        let v1::Lease { name, server, .. } =
+            client.leases().get_lease(v1::GetLeaseRequest { name }).await?.into_inner();
+        let is_there = server.rsplit('/').next() == self.server.rsplit('/').next();
+        ensure!(is_there, Usage(format!("{name} is on {server}; name that server")));
+        Ok(name)
+    }
+
+    async fn clean_up(&self, client: &Client, name: String) -> Result<()> {
+        if self.lease.is_some() {
+            client.sensors().tear_down(v1::TearDownRequest { lease: name }).await?;
+        } else {
+            client.leases().release_lease(v1::ReleaseLeaseRequest { name }).await?;
+        }
         Ok(())
     }
 
@@ -99,10 +127,9 @@ impl StreamArgs {
             ..Default::default()
         };
         let mut rig = match &self.rig {
-            Some(path) => rig_file::read(path)?,
-            None => v1::Rig { sensors: vec![one], parent: None },
+            Some(path) => rig_file::read(path, self.parent.clone())?,
+            None => v1::Rig { sensors: vec![one], parent: self.parent.clone() },
         };
-        rig.parent = self.parent.clone().or(rig.parent);
         rig.sensors.iter_mut().for_each(|sensor| sensor.ros |= self.ros);
         Ok(rig)
     }

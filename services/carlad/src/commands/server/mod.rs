@@ -175,7 +175,7 @@ impl StartArgs {
 
 impl AttachArgs {
     fn into_request(self) -> Result<v1::AttachServerRequest> {
-        let (env, variables) = variables()?;
+        let (env, _) = variables()?;
         let variable = |name, default: &str| {
             env.get(name).map_or(default.into(), |value| value.display().to_string())
         };
@@ -188,7 +188,7 @@ impl AttachArgs {
             host,
             port: port.into(),
             timeout_seconds: self.timeout.unwrap_or_default(),
-            ros: self.ros.spec(&variables)?,
+            ros: self.ros.spec()?,
             nullrhi: self.nullrhi,
         })
     }

@@ -31,7 +31,8 @@ const QUESTION: &str = "\
 The other checks change the world for a while: they take over its clock, and spawn two cars and
 each sensor. A camera crashes a server that runs with -nullrhi; --no-cameras leaves those out.
 If no one else has actors there, they also record, replay and reload the map, which ends any other
-recording or replay and leaves a small file in the server's Saved folder.
+recording or replay, removes static.prop.mesh actors, and leaves a small file in the server's Saved
+folder.
 Go on? [y/N] ";
 
 #[derive(Debug, clap::Args)]

@@ -36,6 +36,7 @@ async fn nothing_that_exists_is_overwritten() {
 
     daemon.cli(&capture("full", &[])).await.fails(1, "full is not empty");
     daemon.cli(&capture("full/notes.txt", &[])).await.fails(1, "as a folder");
+    daemon.cli(&capture("full/notes.txt/a.mcap", &[])).await.fails(1, "cannot write in");
     daemon.cli(&capture("a.mcap", &[])).await.fails(1, "a.mcap exists");
     daemon.cli(&capture("b.mcap", &[])).await.fails(1, "b.manifest.json exists");
     assert!(theirs.iter().all(|path| fs::read_to_string(path).unwrap() == "mine"));
@@ -46,7 +47,17 @@ async fn sensors_whose_ros_frames_would_clash_are_refused() {
     let (daemon, simulator) = studio("0.9.16", &[], 1).await;
     fs::write(daemon.path("rig.toml"), RIG.replace("\"top\"", "\"front-optical\"")).unwrap();
     daemon.cli(&capture("a.mcap", &[])).await.fails(1, "\"front_optical\" of sensor");
-    assert!(is_clean(&simulator).await && !daemon.path("a.mcap").exists());
+    assert!(!simulator.calls().contains(&"load_new_episode".into()));
+    assert!(!daemon.path("a.mcap").exists());
+}
+
+#[tokio::test]
+async fn a_refusal_leaves_the_callers_lease_as_it_was() {
+    let (daemon, simulator) = studio("0.9.16", &[], 1).await;
+    let lease = daemon.lease("sim").await;
+    daemon.spawn_car(&lease, "mine").await;
+    daemon.cli(&capture("out", &["--lease", &lease, "--start", "9"])).await.fails(2, "start");
+    assert_eq!(simulator.live("vehicle.").len(), 1);
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 use std::{fs, process::Stdio};
 
+use carlad_api::v1;
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
@@ -72,7 +73,7 @@ async fn a_killed_daemon() {
         daemon.kill_and_restart().await;
         part(&daemon, out, &failure(child).await);
         until_clean(&simulator).await;
-        daemon.server_in("sim", carlad_api::v1::server::State::Ready).await;
+        daemon.server_in("sim", v1::server::State::Ready).await;
     }
 }
 
@@ -94,6 +95,18 @@ async fn another_client_that_changes_the_speed() {
     daemon.cli(&["replay", "speed", "sim", "--factor", "3"]).await.ok();
     let manifest = part(&daemon, "out", &failure(child).await);
     assert!(manifest["error"].to_string().contains("changed its speed"), "{manifest}");
+    until_clean(&simulator).await;
+}
+
+#[tokio::test]
+async fn a_sensor_that_is_stopped() {
+    let (daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
+    let child = under_way(&daemon, "out").await;
+    let leases = daemon.leases().list_leases(v1::ListLeasesRequest::default()).await.unwrap();
+    let name = format!("{}/sensors/front", leases.get_ref().leases[0].name);
+    daemon.sensors().stop_sensor(v1::StopSensorRequest { name }).await.unwrap();
+    let manifest = part(&daemon, "out", &failure(child).await);
+    assert!(manifest["error"].to_string().contains("was stopped"), "{manifest}");
     until_clean(&simulator).await;
 }
 

@@ -78,7 +78,16 @@ async fn a_bad_configuration_names_its_fault_before_a_port_is_bound() {
         (format!("{POOL}quality = 'Best'"), "is not one of Low"),
         (format!("{POOL}rmw = 'zenoh'"), "need ros2 = true"),
         (format!("{POOL}ros2 = true\nros_domain_id = 232\nsize = 2"), "233 is out of range"),
-        (format!("{POOL}port = 80"), "give a port from 1024"),
+        (format!("{POOL}port = 80"), "from 1024 to 65533"),
+        (format!("{POOL}ros2 = true\nros_domain_id = 'any'"), "or \"auto\""),
+        (format!("{POOL}ros2 = true\n[[pools]]\nstandin = true\nros2 = true"), "on ROS domain 0"),
+        ("[pools]\nstandin = true".into(), "line 1: start each pool with [[pools]]"),
+        ("[pools.train]\nstandin = true".into(), "[[pools]]"),
+        ("installs = ['']".into(), "installs has an empty path"),
+        ("recordings_dir = '$HOME/kept'".into(), "recordings_dir has a variable"),
+        ("attach_hosts = ['gpu:2000']".into(), "without a port"),
+        ("[ros]\nzenoh_router = 'tcp/localhost:7447'".into(), "give HOST:PORT"),
+        ("[limits]\nstreams = 0".into(), "limits.streams is 0"),
         (format!("{POOL}port = 3000\n[[pools]]\nstandin = true\nport = 3002"), "overlap"),
         ("[[pools]]\nname = 'a b'".into(), "is no pool name"),
         ("[[pools]]".into(), "knows no CARLA install"),
@@ -116,7 +125,7 @@ async fn paths_start_at_the_file_and_a_flag_beats_a_variable_which_beats_the_fil
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
     fs::create_dir(path("etc")).unwrap();
-    fs::write(path("etc/token"), "word\r\n").unwrap();
+    fs::write(path("etc/token"), "\u{feff}word\r\n").unwrap();
     // As a Windows editor saves it.
     let config = format!(
         "\u{feff}state_dir = 'state'\nrecordings_dir = '~/kept'\ntoken_file = 'token'\n\
@@ -125,12 +134,22 @@ async fn paths_start_at_the_file_and_a_flag_beats_a_variable_which_beats_the_fil
     fs::write(path("etc/c.toml"), config.replace('\n', "\r\n")).unwrap();
     let served = Served::start(folder.path(), |command| {
         command.args(["--config", "etc/c.toml", "--name", "flag"]);
+        // As a template leaves those that have no value.
+        command.env("CARLAD_STATE_DIR", "").env("CARLAD_DRAIN_SECONDS", "").env("CARLAD_LOG", "");
         command.env("CARLAD_NAME", "variable").env("CARLAD_ADVERTISE_HOST", "variable")
     })
     .await;
     let lease = acquire(&served.client("word")).await;
     assert_eq!((&*lease.daemon, &*lease.endpoint.unwrap().host), ("flag", "variable"));
     assert!(path("etc/state/journal.sqlite").exists() && path("kept").is_dir());
+    assert!(fs::read_to_string(path("log")).unwrap().contains("leased"));
+}
+
+#[tokio::test]
+async fn a_mistyped_log_level_does_not_silence_the_daemon() {
+    let mut serve = carlad();
+    serve.args(["serve", "--listen", "127.0.0.1:0", "--state-dir", "/dev/null/state"]);
+    ran(serve.env("CARLAD_LOG", "warning")).await.fails(2, "CARLAD_LOG");
 }
 
 #[tokio::test]

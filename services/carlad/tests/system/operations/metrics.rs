@@ -42,12 +42,33 @@ async fn the_metrics_tell_what_happened() {
         r#"carlad_pool_waiters{pool="p"} 1"#,
         r#"carlad_pool_wait_seconds_count{pool="p"} 3"#,
         r#"carlad_call_failures_total{reason="POOL_EXHAUSTED"} 1"#,
-        r#"carlad_frames_total 0"#,
-        r#"carlad_frames_dropped_total 0"#,
     ] {
         assert!(text.lines().any(|line| line == sample), "no {sample} in\n{text}");
     }
     assert!(!text.contains("forged"));
     assert!(!daemon.log().lines().any(|line| line.starts_with("carlad_forged")));
     assert!(get(&daemon, "/").await.starts_with("HTTP/1.1 404"));
+}
+
+#[tokio::test]
+async fn frames_and_those_that_a_stalled_client_loses_are_counted() {
+    let config = "metrics_listen = '127.0.0.1:0'\n[simulator]\n\
+                  arguments = ['--standin-ready-made-frames']";
+    let daemon = Daemon::with_config(config).await;
+    daemon.start_server("sim", crate::support::standin("")).await.unwrap();
+    let count = async |name: &str| -> u64 {
+        let text = get(&daemon, "/metrics").await;
+        text.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok()).unwrap()
+    };
+    assert_eq!(count("carlad_frames_total").await, 0);
+
+    let camera = v1::SensorSpec { blueprint: "sensor.camera.rgb".into(), ..Default::default() };
+    let request = v1::StreamSensorsRequest {
+        source: Some(v1::stream_sensors_request::Source::Server("sim".into())),
+        rig: Some(v1::Rig { sensors: vec![camera], parent: None }),
+        ..Default::default()
+    };
+    let _stalled = daemon.sensors().stream_sensors(request).await.unwrap();
+    until("a frame is lost", async || count("carlad_frames_dropped_total").await > 0).await;
+    assert!(count("carlad_frames_dropped_total").await < count("carlad_frames_total").await);
 }

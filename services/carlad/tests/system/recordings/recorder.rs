@@ -101,7 +101,7 @@ async fn a_duration_counts_simulated_seconds() {
 #[tokio::test]
 async fn a_recorder_that_wrote_no_frame_fails() {
     let (daemon, simulator) = Daemon::with_standin("0.9.16", &[]).await;
-    assert!(refused(stop(&daemon, "").await, RecorderFailed).contains("recorded nothing"));
+    assert!(refused(stop(&daemon, "").await, RecorderNotFound).contains("recorded nothing"));
     let settings = Settings { synchronous_mode: true, ..Default::default() };
     let client = simulator.client().await;
     client.set_settings(&settings).await.unwrap();
@@ -226,6 +226,6 @@ async fn a_simulator_that_cannot_see_the_store_is_found_out_at_the_start() {
     let (daemon, _) = Daemon::with_standin("0.9.16", &[]).await;
     // The daemon keeps its folders open, so only the simulator loses sight of them.
     fs::rename(store_of(&daemon), daemon.path("elsewhere")).unwrap();
-    assert!(refused(start(&daemon, "", "a").await, RecorderFailed).contains("no file appeared"));
+    assert!(refused(start(&daemon, "", "a").await, StoreNotShared).contains("no file appeared"));
     assert!(temporary_files(daemon.path("elsewhere")).is_empty());
 }

@@ -78,7 +78,7 @@ async fn a_faulty_upload_leaves_nothing() {
         refused(upload(&daemon, "a", other).await, NotARecording);
     }
     let damaged = [&bytes[..], &[0xee; 64]].concat();
-    assert!(refused(upload(&daemon, "a", &damaged).await, RecordingCutOff).contains("repair"));
+    assert!(refused(upload(&daemon, "a", &damaged).await, RecordingDamaged).contains("repair"));
 
     let (pieces, call) = half_sent(&daemon, &bytes).await;
     call.abort();

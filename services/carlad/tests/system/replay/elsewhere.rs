@@ -73,34 +73,65 @@ async fn a_simulator_that_carlad_started_plays_only_stored_recordings() {
     assert!(refused(set.send(server_side("a.log", paused())).await, NotAllowed).contains("upload"));
 }
 
-/// A port that leads to the simulator, as if it had no folder `/work/` under the daemon's store.
-async fn without_our_files(port: u16) -> u16 {
+/// A stand-in behind a link that may alter each request, and is cut after one if told `false`.
+async fn behind(tamper: fn(&mut [u8]) -> bool) -> (Set, Outside) {
+    let (daemon, outside) = (Daemon::start().await, Outside::start(&[]).await);
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let own_port = listener.local_addr().unwrap().port();
+    let (own_port, port) = (listener.local_addr().unwrap().port(), outside.port);
     tokio::spawn(async move {
-        let (mut from_daemon, mut to_daemon) = listener.accept().await.unwrap().0.into_split();
-        let simulator = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
-        let (mut from_simulator, mut to_simulator) = simulator.into_split();
-        tokio::spawn(async move { tokio::io::copy(&mut from_simulator, &mut to_daemon).await });
-        let mut buffer = vec![0; 1 << 16];
-        while let Ok(length @ 1..) = from_daemon.read(&mut buffer).await {
-            let bytes = &mut buffer[..length];
-            if let Some(at) = bytes.windows(6).position(|window| window == b"/work/") {
-                bytes[at + 1] = b'f';
+        while let Ok((link, _)) = listener.accept().await {
+            let (mut from_daemon, mut to_daemon) = link.into_split();
+            let simulator = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+            let (mut from_simulator, mut to_simulator) = simulator.into_split();
+            let replies =
+                tokio::spawn(
+                    async move { tokio::io::copy(&mut from_simulator, &mut to_daemon).await },
+                );
+            let mut buffer = vec![0; 1 << 16];
+            while let Ok(length @ 1..) = from_daemon.read(&mut buffer).await {
+                if !tamper(&mut buffer[..length]) {
+                    replies.abort();
+                }
+                let _ = to_simulator.write_all(&buffer[..length]).await;
             }
-            to_simulator.write_all(bytes).await.unwrap();
         }
     });
-    own_port
+    let server = daemon.attach("sim", own_port).await.unwrap();
+    let sim = Simulator::of(&server, outside.folder.path().join("calls.jsonl"));
+    (Set::of(daemon, sim, "0.9.16").await, outside)
 }
+
+fn find(bytes: &[u8], text: &str) -> Option<usize> {
+    bytes.windows(text.len()).position(|window| window == text.as_bytes())
+}
+
+/// The folder under the store from which a simulator plays.
+const PLAYED_FROM: &str = "/work/";
 
 #[tokio::test]
 async fn a_simulator_that_cannot_read_the_store_is_found_out_before_any_change() {
-    let (daemon, outside) = (Daemon::start().await, Outside::start(&[]).await);
-    let server = daemon.attach("sim", without_our_files(outside.port).await).await.unwrap();
-    let sim = Simulator::of(&server, outside.folder.path().join("calls.jsonl"));
-    let set = Set::of(daemon, sim, "0.9.16").await;
-    let message = refused(set.send(request("drive", paused())).await, ReplayFailed);
+    let (set, _outside) = behind(|request| {
+        find(request, PLAYED_FROM).inspect(|at| request[at + 1] = b'f');
+        true
+    })
+    .await;
+    let message = refused(set.send(request("drive", paused())).await, StoreNotShared);
     assert!(message.contains("does not share carlad's files") && message.contains("--server-path"));
     assert!(set.changes().is_empty());
+}
+
+#[tokio::test]
+async fn a_start_whose_answer_is_lost_is_taken_back() {
+    let (set, outside) =
+        behind(|request| find(request, "replay_file").and(find(request, PLAYED_FROM)).is_none())
+            .await;
+    refused(set.send(request("drive", paused())).await, SimulatorUnreachable);
+    assert!(set.get().await.state_detail.contains("its start failed"));
+    until("its actors came and went", async || {
+        let changes = set.changes();
+        let since = changes.iter().skip_while(|call| *call != "replay_file");
+        since.last().is_some_and(|call| call == "apply_batch")
+            && outside.live("vehicle.").is_empty()
+    })
+    .await;
 }

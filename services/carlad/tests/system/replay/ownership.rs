@@ -1,6 +1,7 @@
 //! The caller's lease keeps its sensors and its clock, and owns the replay.
 
-use carlad_api::v1::{self, replay::State};
+use carlad_api::v1::{self, ErrorReason::*, replay::State};
+use carlad_standin::Stage;
 
 use super::{matching::twins, script::*, set::*};
 use crate::support::*;
@@ -73,4 +74,32 @@ async fn a_lease_takes_only_its_own_replay_with_it() {
     set.play("car", v1::ReplayOptions { keep_scene: true, ..paused() }).await;
     set.daemon.release(&lease).await;
     assert_eq!((set.spawned(), set.get().await.state()), (vec![300], State::Paused));
+}
+
+#[tokio::test]
+async fn a_lease_does_not_take_the_replay_of_its_own_car_with_it() {
+    let set = Set::new().await;
+    let lease = set.daemon.lease("sim").await;
+    let car = set.daemon.spawn_car(&lease, "hero").await.id;
+    set.daemon.cli(&["recording", "record", "clip", "sim", "own", "--duration", "0.2"]).await.ok();
+    set.play("own", paused()).await;
+    set.daemon.release(&lease).await;
+    assert_eq!(set.spawned(), [car]);
+}
+
+#[tokio::test]
+async fn no_exclusive_lease_begins_during_a_play() {
+    let set = Set::new().await;
+    set.store("town03", &Script::drive().on("Town03")).await;
+    let loading = async {
+        until("the map loads", async || set.changes().contains(&"load_new_episode".into())).await;
+        let lease = set.daemon.try_lease("sim", true).await;
+        set.sim.release(Stage::MapLoad).unwrap();
+        lease
+    };
+    set.sim.hold(Stage::MapLoad).unwrap();
+    let (_, lease) = tokio::join!(set.play("town03", paused()), loading);
+    let reason = carlad_api::error_reason(&lease.unwrap_err());
+    // A slow machine may already count the load as silence.
+    assert!(matches!(reason, Some(ServerLeased | ServerNotReady)), "{reason:?}");
 }

@@ -28,6 +28,16 @@ async fn signals_are_passed_on_and_the_command_decides() {
 }
 
 #[tokio::test]
+async fn workers_do_not_outlive_a_command_that_was_asked_to_end() {
+    let daemon = Daemon::start().await;
+    let mut run = Running::script(&daemon, &["--standin"], "sleep 600 & echo $!; wait");
+    let worker = run.line().await;
+    run.signal(Signal::SIGTERM);
+    gone(&worker).await;
+    assert_eq!(run.finish().await.code, Some(143));
+}
+
+#[tokio::test]
 async fn a_commands_death_by_signal_shows_as_a_shell_expects() {
     let daemon = Daemon::start().await;
     let killed = Running::script(&daemon, &["--standin"], "kill -KILL $$");

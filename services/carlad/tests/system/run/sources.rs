@@ -3,9 +3,15 @@
 use std::fs;
 
 use carlad_api::v1;
+use futures::TryFutureExt;
+use nix::sys::signal::Signal;
+use tokio::{
+    io::copy_bidirectional,
+    net::{TcpListener, TcpStream},
+};
 
 use super::{NoDaemon, POOL, Running, servers};
-use crate::support::{CARLAD, Daemon, group_members, ran};
+use crate::support::{CARLAD, Daemon, group_members, ran, until};
 
 #[tokio::test]
 async fn with_no_daemon_it_brings_its_own_and_leaves_nothing() {
@@ -83,6 +89,42 @@ async fn a_peers_lease_is_held_and_released_there() {
     let (address, lease) = out.trim().split_once(' ').unwrap();
     assert_eq!(address, owner.options.address);
     assert_eq!(owner.lease_ended(lease).await.end_reason(), v1::lease::EndReason::Released);
+}
+
+#[tokio::test]
+async fn a_place_in_line_outlasts_the_daemon_that_a_balancer_chose() {
+    let (mut full, next) =
+        (Daemon::with_config(&format!("{POOL}size = 0")).await, Daemon::with_config(POOL).await);
+    let balancer = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = balancer.local_addr().unwrap().to_string();
+    let backends = [full.options.address.clone(), next.options.address.clone()];
+    tokio::spawn(async move {
+        while let Ok((mut caller, _)) = balancer.accept().await {
+            let first =
+                TcpStream::connect(&backends[0]).or_else(|_| TcpStream::connect(&backends[1]));
+            let mut backend = first.await.unwrap();
+            tokio::spawn(async move { copy_bidirectional(&mut caller, &mut backend).await });
+        }
+    });
+
+    let run = Running::script(&full, &["--addr", &address], "echo ran");
+    until("it waits in line", async || {
+        let pools = full.leases().list_pools(v1::ListPoolsRequest {}).await.unwrap();
+        pools.get_ref().pools[0].waiting_count == 1
+    })
+    .await;
+    full.end(Signal::SIGKILL).await;
+    assert_eq!(run.finish().await.ok(), "ran\n");
+}
+
+#[tokio::test]
+async fn carlads_own_commands_use_the_lease_of_the_run() {
+    let daemon = Daemon::with_config(POOL).await;
+    let script = r#""$0" sensor stream "$CARLAD_SERVER" --blueprint sensor.other.imu --frames 2 &&
+        "$0" recording record clip "$CARLAD_SERVER" take --duration 0.2 &&
+        "$0" replay play "$CARLAD_SERVER" take --wait"#;
+    let out = daemon.cli(&["run", "--", "sh", "-c", script, CARLAD]).await.ok();
+    assert_eq!(out.matches("m/s²").count(), 2, "{out}");
 }
 
 #[tokio::test]

@@ -22,6 +22,8 @@ impl Home {
             script(&home.join(file), "exit 9");
         }
         symlink(home.join("My CARLA"), home.join("link")).unwrap();
+        fs::create_dir(home.join("shell")).unwrap();
+        symlink(home.join("My CARLA/CarlaUE4.sh"), home.join("shell/CarlaUE4.sh")).unwrap();
         Self(home, folder)
     }
 
@@ -39,7 +41,7 @@ impl Home {
 #[tokio::test]
 async fn detect_takes_a_path_in_any_form() {
     let home = Home::new();
-    for path in ["~/My CARLA", "../My CARLA/", "../link", "~/link/CarlaUE4.sh"] {
+    for path in ["~/My CARLA", "../My CARLA/", "../link", "~/link/CarlaUE4.sh", "~/shell"] {
         let plan = home.plan(&[path], &[]).await;
         assert_eq!(
             plan["program"],
@@ -75,6 +77,9 @@ async fn users_variables_work_and_a_flag_beats_them() {
         assert!(plan["arguments"].as_array().unwrap().contains(&json!(flag)), "{plan}");
     }
     home.run(&["detect"], &[("RUN_MODE", "fast")]).await.fails(2, "RUN_MODE");
+    home.run(&["detect"], &[("RMW", "rmw_cyclonedds_cpp")]).await.ok();
+    home.run(&["detect", "--ros2"], &[("RMW", "rmw_cyclonedds_cpp")]).await.fails(2, "RMW");
+    home.run(&["detect", "--port", "65535"], &[]).await.fails(2, "out of range");
     home.run(&["detect", "--rmw", "zenoh"], &[]).await.fails(2, "--ros2");
 }
 
@@ -82,6 +87,9 @@ async fn users_variables_work_and_a_flag_beats_them() {
 async fn the_detect_variable_reports_and_launches_nothing() {
     let report = Home::new().run(&["server", "start", "sim"], &[("DETECT", "1")]).await.ok();
     assert!(report.contains("dist") && report.contains("-RenderOffScreen"), "{report}");
+    let home = Home::new();
+    assert!(home.run(&["demo"], &[("DETECT", "1")]).await.ok().contains("standin"));
+    assert!(!home.0.join("checkout/carlad-demo").exists());
 }
 
 #[tokio::test]

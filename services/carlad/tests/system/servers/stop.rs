@@ -6,7 +6,7 @@ use carlad_wire::Settings;
 use nix::sys::signal::Signal;
 
 use super::install::{Install, can_bind, host, spare_port};
-use crate::support::{Daemon, Outside, group_members, refused, soon};
+use crate::support::{Daemon, Outside, group_members, refused, soon, standin};
 
 #[tokio::test]
 async fn a_stop_ends_the_whole_group_however_the_simulator_takes_it() {
@@ -121,4 +121,24 @@ async fn an_orderly_shutdown_stops_the_servers() {
     assert_eq!(group_members(server.pid), [0; 0]);
     daemon.start_again().await;
     assert_eq!(daemon.server("sim").await.state(), State::Stopped);
+}
+
+#[tokio::test]
+async fn a_restart_counts_against_the_limit_on_servers() {
+    let daemon = Daemon::with_config("[limits]\nservers = 1").await;
+    daemon.start_server("old", standin("")).await.unwrap();
+    daemon.stop_server("old").await;
+    daemon.start_server("new", standin("")).await.unwrap();
+    let restart = v1::RestartServerRequest { name: "old".into(), ..Default::default() };
+    refused(daemon.servers().restart_server(restart).await, ErrorReason::LimitReached);
+}
+
+#[tokio::test]
+async fn a_port_of_the_daemons_own_server_cannot_be_attached() {
+    let (daemon, simulator) = Daemon::with_standin("", &[]).await;
+    for port in simulator.port..simulator.port + 3 {
+        let said = refused(daemon.attach("twin", port).await, ErrorReason::PortUnavailable);
+        assert!(said.contains("\"sim\""), "{said}");
+    }
+    assert!(!simulator.is_synchronous().await);
 }

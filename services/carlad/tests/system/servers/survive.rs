@@ -7,10 +7,10 @@ use nix::{
     unistd::Pid,
 };
 use rusqlite::Connection;
-use tokio::process::Command;
+use tokio::{io::AsyncReadExt, process::Command};
 
 use super::install::{Install, cause, host, script};
-use crate::support::{Daemon, eventually, group_members, refused, standin, until};
+use crate::support::{CARLAD, Daemon, eventually, group_members, refused, soon, standin, until};
 
 fn journal(daemon: &Daemon) -> Connection {
     Connection::open(daemon.path("state/journal.sqlite")).unwrap()
@@ -170,4 +170,18 @@ async fn a_state_folder_takes_one_daemon() {
     let daemon = Daemon::start().await;
     let second = daemon.cli(&["serve", "--listen", "127.0.0.1:0", "--state-dir", "state"]).await;
     second.fails(1, "another carlad is using");
+}
+
+#[tokio::test]
+async fn under_nohup_the_daemon_leaves_a_hangup_ignored() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut serve = Command::new("nohup");
+    serve.args([CARLAD, "serve", "--listen", "127.0.0.1:0", "--state-dir", "."]);
+    serve.current_dir(&folder).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+    let mut daemon = serve.spawn().unwrap();
+    let process = procfs::process::Process::new(daemon.id().unwrap() as i32).unwrap();
+    let bit = |signal: Signal| 1 << (signal as i32 - 1);
+    let catches = |signal| process.status().unwrap().sigcgt & bit(signal) != 0;
+    soon(daemon.stdout.as_mut().unwrap().read_u8()).await.unwrap();
+    assert!(catches(Signal::SIGTERM) && !catches(Signal::SIGHUP));
 }

@@ -223,3 +223,44 @@ async fn a_flood_of_a_gigabyte_stays_within_the_bound() {
     assert!(skipped > 990_000_000, "{skipped}");
     assert_eq!(lines.last().unwrap(), "the last word");
 }
+
+#[tokio::test]
+async fn a_cause_that_is_worth_one_retry_gets_one() {
+    let daemon = host("").await;
+    let install = Install::package(&daemon, "carla", "");
+    let (_, simulator) =
+        install.start_with(&daemon, "sim", restarting(&install, When::OnFailure, 0)).await;
+    let stall = "GameThread timed out waiting for RenderThread after 60.00 secs";
+    simulator.crash(stall, 139).unwrap();
+    ready_again(&daemon, 2).await;
+    simulator.crash(stall, 139).unwrap();
+    let server = daemon.server_in("sim", State::Failed).await;
+    assert_eq!((cause(&server), server.restart_time), (Cause::RenderStall, None));
+}
+
+#[tokio::test]
+async fn an_adopted_simulator_that_hangs_is_left_running() {
+    let mut daemon = host("hang_grace_seconds = 0.3").await;
+    let (server, simulator) = Install::package(&daemon, "carla", "").start(&daemon, "sim").await;
+    simulator.hold(Stage::Game).unwrap();
+    daemon.kill_and_restart().await;
+    assert_eq!(daemon.server_in("sim", State::Unresponsive).await.pid, server.pid);
+    simulator.release(Stage::Game).unwrap();
+    ready_again(&daemon, 1).await;
+}
+
+#[tokio::test]
+async fn a_refused_generation_has_no_log_and_keeps_the_one_before() {
+    let daemon = host("").await;
+    let install = Install::package(&daemon, "carla", "");
+    install.start(&daemon, "sim").await.1.print("the first").unwrap();
+    daemon.stop_server("sim").await;
+    let taken = daemon.start_server("other", install.spec()).await.unwrap().endpoint.unwrap();
+    let clash = v1::LaunchSpec { port: taken.rpc_port, ..install.spec() };
+    refused(daemon.start_server("sim", clash).await, ErrorReason::PortUnavailable);
+
+    let current = v1::StreamServerLogsRequest { name: "sim".into(), ..Default::default() };
+    refused(daemon.servers().stream_server_logs(current.clone()).await, ErrorReason::LogNotFound);
+    let (_, lines) = log(&daemon, v1::StreamServerLogsRequest { previous: true, ..current }).await;
+    assert!(lines.contains(&"the first".into()), "{lines:?}");
+}

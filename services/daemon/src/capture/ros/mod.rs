@@ -26,7 +26,7 @@ use super::{
     fault,
     files::Files,
 };
-use crate::Result;
+use crate::{Result, sensor};
 
 const FILE: &str = "dataset.mcap";
 /// The metadata record that holds the manifest, so that the file can travel alone, and its key.
@@ -78,8 +78,11 @@ impl Layout for Mcap {
 
     type Encoded = Vec<Message>;
 
-    fn begin(plan: &Plan, files: &mut Files) -> Result<Self> {
-        names::check_distinct(plan)?;
+    fn check(sensors: &[sensor::Plan]) -> Result<()> {
+        names::check_distinct(sensors)
+    }
+
+    fn begin(_plan: &Plan, files: &mut Files) -> Result<Self> {
         let outbox = Outbox::default();
         let options = (WriteOptions::new().profile("ros2"))
             .library(concat!("carlad ", env!("CARGO_PKG_VERSION")))

@@ -8,6 +8,8 @@ use carlad_wire::ActorId;
 use crate::{Error, Result, capture::dataset::Plan};
 
 pub(super) const WORLD: &str = "map";
+const FIRST_CARRIER: &str = "base_link";
+const OTHER_CARRIER: &str = "actor_";
 
 /// A sensor's frame, and its part of a topic. ROS takes no `-`, and no digit at the start.
 pub(super) fn sensor(id: &str) -> String {
@@ -22,16 +24,16 @@ pub(super) fn optical(id: &str) -> String {
 /// The frame of an actor that carries sensors.
 pub(super) fn carrier(plan: &Plan, actor: ActorId) -> String {
     let first = plan.sensors.iter().find_map(|sensor| sensor.parent);
-    if first == Some(actor) { "base_link".into() } else { format!("actor_{actor}") }
+    if first == Some(actor) { FIRST_CARRIER.into() } else { format!("{OTHER_CARRIER}{actor}") }
 }
 
-pub(super) fn check_distinct(plan: &Plan) -> Result<()> {
-    let carriers = plan.sensors.iter().filter_map(|it| Some(carrier(plan, it.parent?)));
-    let mut taken: HashSet<_> = carriers.chain([WORLD.into()]).collect();
-    for mount in &plan.sensors {
-        let id = &mount.id;
-        for name in [sensor(id)].into_iter().chain(mount.intrinsics.map(|_| optical(id))) {
-            if let Some(name) = taken.replace(name) {
+pub(super) fn check_distinct(sensors: &[crate::sensor::Plan]) -> Result<()> {
+    let mut taken = HashSet::from([WORLD.to_owned(), FIRST_CARRIER.to_owned()]);
+    for planned in sensors {
+        let id = &planned.spec.id;
+        for name in [sensor(id)].into_iter().chain(planned.intrinsics.map(|_| optical(id))) {
+            let actor = name.strip_prefix(OTHER_CARRIER).and_then(|id| id.parse::<ActorId>().ok());
+            if actor.is_some() || !taken.insert(name.clone()) {
                 let message =
                     format!("the ROS frame {name:?} of sensor {id:?} is taken; rename it");
                 return Err(Error::new(ErrorReason::InvalidRig, message));

@@ -174,9 +174,10 @@ impl Cast {
                 };
                 let live = places.get(&id).filter(|_| in_time);
                 let distance = live.and_then(|live| Some(live.distance(place(part)?)));
-                // One that may not be there at all needs its pose as evidence.
+                // One that may not be there at all needs its pose as evidence, if it has any.
                 let reach = NEAR_METRES + FAST_METRES_PER_SECOND * slack;
                 let plausible = part.lives_in(position, position)
+                    || part.place.is_none()
                     || distance.is_some_and(|distance| distance <= reach);
                 if in_time && plausible {
                     pairs.push(Pair { part: index, id, distance });
@@ -213,8 +214,19 @@ impl Cast {
     }
 
     pub(super) fn claim(&self) -> Claim {
-        let matched = self.slots.iter().filter_map(|slot| self.live.get(&slot.fate.live_id()?));
-        let new = matched.filter(|live| !matches!(live.arrival, Arrival::Before));
+        let slack = self.seen.map_or(0.0, |(_, slack)| slack);
+        let new = self.slots.iter().filter_map(|slot| {
+            let live = self.live.get(&slot.fate.live_id()?)?;
+            let is_new = match live.arrival {
+                Arrival::Before => false,
+                Arrival::WithTheStart => true,
+                // Another client's may have been given the recorded id in the meantime.
+                Arrival::Between(_, to) => {
+                    live.look == slot.look && slot.part.created <= to + slack
+                }
+            };
+            is_new.then_some(live)
+        });
         let actors: Roll = new.map(|live| (live.id, live.blueprint.clone())).collect();
         let to_come = |slot: &&Slot| {
             let passed = self.seen.map(|(position, slack)| self.start.max(position - slack));

@@ -98,3 +98,22 @@ fn a_claim_also_finds_those_that_came_while_nobody_watched() {
     let later = [live(7, "b"), live(8, "a"), live(9, "a"), live(10, "b")];
     assert_eq!(Vec::from_iter(cast.claim().among(&later).into_keys()), [8, 10]);
 }
+
+#[test]
+fn a_stranger_that_got_a_later_recorded_id_is_not_brought() {
+    let parts = vec![Part::example(8, CAR, "a", 9.0, 0.0), Part::example(9, CAR, "b", 9.0, 0.0)];
+    let mut cast = Cast::new(parts, 0.0, &[]);
+    see(&mut cast, 0.0, &[]);
+    see(&mut cast, 2.0, &[(8, "a", None)]);
+    let rows = see(&mut cast, 9.5, &[(8, "a", None), (9, "mine", None)]);
+    assert_eq!((rows, brought(&cast)), (vec![(8, 8, Sure), (9, 9, Sure)], vec![]));
+}
+
+#[test]
+fn without_recorded_poses_one_that_comes_just_past_the_end_is_brought() {
+    let part = Part { place: None, ..Part::example(1, CAR, "a", 5.0, 0.0) };
+    let mut cast = Cast::new(vec![part], 0.0, &[]);
+    see(&mut cast, 0.0, &[]);
+    see(&mut cast, 4.9, &[(8, "a", Some(1.0))]);
+    assert_eq!(brought(&cast), [8]);
+}

@@ -6,7 +6,11 @@
 mod run;
 mod take;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use carlad_api::v1::{self, ErrorReason, recorder::State, start_recorder_request};
 use parking_lot::Mutex;
@@ -22,24 +26,25 @@ use crate::{
     journal::Journal,
     lease::Leases,
     names::seconds_or,
-    server::Servers,
+    server::{Server, Servers},
     simulator::{Origin, Simulator},
 };
 
 /// A server's latest run.
-#[derive(Debug, Default)]
-struct Slot {
-    /// Held while a run begins.
-    turn: tokio::sync::Mutex<()>,
-    run: Mutex<Option<Arc<Run>>>,
+#[derive(Debug)]
+struct Latest {
+    /// Tells this server from a later one with its name.
+    server: Weak<Server>,
+    run: Arc<Run>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Recorders {
     files: Arc<Files>,
     journal: Arc<Journal>,
+    servers: Arc<Servers>,
     /// By the server's name.
-    slots: Mutex<HashMap<String, Arc<Slot>>>,
+    latest: Mutex<HashMap<String, Latest>>,
 }
 
 impl Recorders {
@@ -47,39 +52,45 @@ impl Recorders {
     pub(super) fn recover(
         files: Arc<Files>,
         journal: Arc<Journal>,
-        servers: &Servers,
+        servers: &Arc<Servers>,
         leases: &Leases,
     ) -> Result<Self> {
-        let recorders = Self { files, journal, slots: Mutex::default() };
+        let recorders = Self { files, journal, servers: servers.clone(), latest: Mutex::default() };
         for (server, plan) in recorders.journal.all::<Plan>()? {
             let simulator = servers.get(&server).ok().and_then(|server| server.status().simulator);
             let simulator = simulator.filter(|simulator| simulator.generation == plan.generation);
             let lease = leases.active(&plan.lease).ok();
-            let run = Run::new(&recorders, &server, plan, simulator, lease);
-            *recorders.slot(&server).run.lock() = Some(run.clone());
-            run.watch();
+            recorders.keep(&server, Run::new(&recorders, &server, plan, simulator, lease));
         }
         Ok(recorders)
     }
 
     /// Saves the server's recording, if one is being made, before `cause` ends it.
     pub(crate) async fn interrupt(&self, simulator: &Simulator, cause: &str) {
-        // It takes no turn: a start holds that while it waits for the replay that calls this.
-        if let Some(run) = self.slot(&simulator.name).latest()
+        if let Some(run) = self.latest(&simulator.name)
             && let Err(error) = run.finish(cause).await
         {
             tracing::warn!(server = simulator.name, %error, "the recording is not saved yet");
         }
     }
 
-    fn slot(&self, server: &str) -> Arc<Slot> {
-        self.slots.lock().entry(server.into()).or_default().clone()
+    fn keep(&self, name: &str, run: Arc<Run>) {
+        run.watch();
+        self.latest.lock().insert(name.into(), Latest { server: self.server(name), run });
     }
-}
 
-impl Slot {
-    fn latest(&self) -> Option<Arc<Run>> {
-        self.run.lock().clone()
+    /// Forgets the runs of deleted servers, once they are over.
+    fn latest(&self, name: &str) -> Option<Arc<Run>> {
+        let mut latest = self.latest.lock();
+        latest.retain(|name, Latest { server, run }| {
+            let is_there = server.strong_count() > 0 && server.ptr_eq(&self.server(name));
+            is_there || run.view().state() == State::Recording
+        });
+        latest.get(name).map(|latest| latest.run.clone())
+    }
+
+    fn server(&self, name: &str) -> Weak<Server> {
+        self.servers.get(name).as_ref().map(Arc::downgrade).unwrap_or_default()
     }
 }
 
@@ -92,10 +103,9 @@ pub(crate) async fn start(
     let target = target(request.target, &simulator)?;
     let duration = seconds_or("duration_seconds", request.duration_seconds, Duration::ZERO)?;
 
-    let slot = recorders.slot(&simulator.name);
-    let _turn = slot.turn.lock().await;
+    let _turn = daemon.replays.turn(&daemon.servers.get(&simulator.name)?).await;
     let episode = simulator.current_episode().await?.id;
-    if let Some(earlier) = slot.latest() {
+    if let Some(earlier) = recorders.latest(&simulator.name) {
         match earlier.recording_to(&simulator, episode) {
             Some(same) if same.id() == target.id() => return Ok(earlier.view()),
             Some(other) => {
@@ -119,8 +129,7 @@ pub(crate) async fn start(
     daemon.replays.interrupt(&simulator, "a recording began").await;
     let run = Run::new(recorders, &simulator.name, plan, Some(simulator.clone()), access.lease);
     run.begin(&simulator, request.additional_data).await?;
-    *slot.run.lock() = Some(run.clone());
-    run.watch();
+    recorders.keep(&simulator.name, run.clone());
     Ok(run.view())
 }
 
@@ -151,9 +160,9 @@ fn server_of(name: &str) -> &str {
 
 fn latest(daemon: &Daemon, name: &str) -> Result<Arc<Run>> {
     let server = format!("servers/{}", daemon.servers.get(server_of(name))?.id);
-    daemon.store.recorders.slot(&server).latest().ok_or_else(|| {
+    daemon.store.recorders.latest(&server).ok_or_else(|| {
         let message = format!("{server} has recorded nothing; start its recorder first");
-        Error::new(ErrorReason::RecorderFailed, message)
+        Error::new(ErrorReason::RecorderNotFound, message)
     })
 }
 

@@ -101,7 +101,7 @@ impl Target {
                      with it under that path, or record to a file on the server",
                     path.display()
                 );
-                Err(Error::new(ErrorReason::RecorderFailed, message))
+                Err(Error::new(ErrorReason::StoreNotShared, message))
             }
             Err(error) => Err(error.into()),
         }

@@ -17,7 +17,8 @@ const HERO: &str = "hero";
 const POSE_KEYS: [&str; 6] = ["x", "y", "z", "pitch", "yaw", "roll"];
 
 /// These tools compute them themselves.
-const NOT_SIMULATED: [&str; 5] = [
+const NOT_SIMULATED: [&str; 6] = [
+    "actor.pseudo.",
     "sensor.pseudo.",
     "sensor.speedometer",
     "sensor.opendrive_map",
@@ -73,22 +74,35 @@ struct Object {
     others: BTreeMap<String, Value>,
 }
 
-/// They all say `type` where carlad says `blueprint`.
+/// They all say `type` where carlad says `blueprint`, and none has a `parent`.
 pub fn recognizes(json: &Value) -> bool {
     let typed = |sensor: &Value| sensor.get("type").is_some();
-    json.is_array() || json.get("objects").is_some() || typed(json) || typed(&json["sensors"][0])
+    let is_listing = json.is_array() || json.get("objects").is_some();
+    json.get("parent").is_none() && (is_listing || typed(json) || typed(&json["sensors"][0]))
 }
 
-pub fn parse(text: &str, is_list: bool, notes: &mut Vec<String>) -> Result<v1::Rig> {
+/// `chosen_parent` takes the place of the file's vehicle, or without one carries every sensor.
+pub fn parse(
+    text: &str,
+    is_list: bool,
+    chosen_parent: Option<v1::ActorSelector>,
+    notes: &mut Vec<String>,
+) -> Result<v1::Rig> {
     let mut file = if is_list {
         Object { sensors: serde_json::from_str(text)?, ..Object::default() }
     } else {
         serde_json::from_str(text)?
     };
     let is_leaderboard = file.kind.is_empty() && file.objects.is_empty();
-    let objects =
-        if file.objects.is_empty() { vec![file] } else { std::mem::take(&mut file.objects) };
+    let mut objects = std::mem::take(&mut file.objects);
+    if objects.is_empty() || !file.sensors.is_empty() {
+        objects.push(file);
+    }
     let carriers = objects.iter().filter(|object| !object.sensors.is_empty()).count();
+    ensure!(
+        carriers < 2 || chosen_parent.is_none(),
+        "it has sensors on several vehicles; drop --parent, and name them by their roles"
+    );
 
     let mut rig = v1::Rig::default();
     for object in objects {
@@ -97,7 +111,12 @@ pub fn parse(text: &str, is_list: bool, notes: &mut Vec<String>) -> Result<v1::R
             continue;
         }
         let role = if object.id.is_empty() { HERO } else { &object.id };
-        let parent = v1::ActorSelector { by: Some(By::Role(role.into())) };
+        object.note_children(object.objects.iter().chain(&object.attached_objects), notes);
+        if object.sensors.is_empty() && !object.kind.is_empty() {
+            notes.push(format!("skipped {role} ({}), which has no sensors", object.kind));
+        }
+        let parent =
+            chosen_parent.clone().unwrap_or(v1::ActorSelector { by: Some(By::Role(role.into())) });
         for sensor in object.sensors {
             let Some(mut spec) = sensor.into_spec(is_leaderboard, notes)? else { continue };
             if carriers > 1 {
@@ -106,8 +125,9 @@ pub fn parse(text: &str, is_list: bool, notes: &mut Vec<String>) -> Result<v1::R
             rig.sensors.push(v1::SensorSpec { parent: Some(parent.clone()), ..spec });
         }
     }
-    // A parent that they all share is the rig's, which a flag can replace.
-    if rig.sensors.windows(2).all(|pair| pair[0].parent == pair[1].parent) {
+    if carriers == 0 {
+        rig.parent = chosen_parent;
+    } else if rig.sensors.windows(2).all(|pair| pair[0].parent == pair[1].parent) {
         rig.sensors.iter_mut().for_each(|sensor| rig.parent = sensor.parent.take());
     }
     Ok(rig)
@@ -121,10 +141,9 @@ impl Object {
     ) -> Result<Option<v1::SensorSpec>> {
         let Self { kind, id, .. } = &self;
         ensure!(!kind.is_empty(), "sensor {id:?} has no \"type\"");
-        for Self { kind, id: child, .. } in &self.attached_objects {
-            notes.push(format!("skipped {child} ({kind}), which is attached to the sensor {id}"));
-        }
-        if !kind.starts_with("sensor.") || NOT_SIMULATED.iter().any(|it| kind.starts_with(it)) {
+        let children = self.attached_objects.iter().chain(&self.objects).chain(&self.sensors);
+        self.note_children(children, notes);
+        if NOT_SIMULATED.iter().any(|it| kind.starts_with(it)) {
             notes.push(format!("skipped {id} ({kind}), for which the simulator sends no data"));
             return Ok(None);
         }
@@ -137,6 +156,12 @@ impl Object {
         }
         let (id, blueprint, pose) = (self.id, self.kind, Some(pose.into()));
         Ok(Some(v1::SensorSpec { id, blueprint, attributes, pose, ..Default::default() }))
+    }
+
+    fn note_children<'a>(&self, children: impl Iterator<Item = &'a Self>, notes: &mut Vec<String>) {
+        for Self { kind, id, .. } in children {
+            notes.push(format!("skipped {id} ({kind}), which is attached to {}", self.id));
+        }
     }
 
     fn take_pose(&mut self) -> Result<Pose> {

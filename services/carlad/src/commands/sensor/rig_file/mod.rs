@@ -14,11 +14,11 @@ use crate::output::printable;
 
 const MAX_BYTES: u64 = 1 << 20;
 
-/// Says on standard error what it leaves out.
-pub fn read(path: &Path) -> Result<v1::Rig> {
+/// `parent` replaces the file's. Says on standard error what it leaves out.
+pub fn read(path: &Path, parent: Option<v1::ActorSelector>) -> Result<v1::Rig> {
     let mut notes = Vec::new();
     let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    let rig = text_of(path).and_then(|text| parse(&text, is_json, &mut notes));
+    let rig = text_of(path).and_then(|text| parse(&text, is_json, parent, &mut notes));
     notes.iter().for_each(|note| eprintln!("note: {}", printable(note)));
     rig.with_context(|| format!("cannot use the rig {}", path.display()))
 }
@@ -30,13 +30,21 @@ fn text_of(path: &Path) -> Result<String> {
     String::from_utf8(bytes).context("save it as UTF-8")
 }
 
-fn parse(text: &str, named_json: bool, notes: &mut Vec<String>) -> Result<v1::Rig> {
+fn parse(
+    text: &str,
+    named_json: bool,
+    parent: Option<v1::ActorSelector>,
+    notes: &mut Vec<String>,
+) -> Result<v1::Rig> {
     let text = text.trim_start_matches('\u{feff}');
+    let opens_as_json = text.trim_start().trim_start_matches('[').trim_start().starts_with('{');
     let rig = match serde_json::from_str::<Value>(text) {
-        Ok(json) if foreign::recognizes(&json) => foreign::parse(text, json.is_array(), notes)?,
-        Ok(_) => serde_json::from_str::<own::RigFile>(text)?.try_into()?,
-        Err(error) if named_json => return Err(error).context("it is not JSON"),
-        Err(_) => toml::from_str::<own::RigFile>(text)?.try_into()?,
+        Ok(json) if foreign::recognizes(&json) => {
+            foreign::parse(text, json.is_array(), parent, notes)?
+        }
+        Ok(_) => serde_json::from_str::<own::RigFile>(text)?.into_rig(parent)?,
+        Err(error) if named_json || opens_as_json => return Err(error).context("it is not JSON"),
+        Err(_) => toml::from_str::<own::RigFile>(text)?.into_rig(parent)?,
     };
     ensure!(!rig.sensors.is_empty(), "it has no sensor that the simulator runs");
     Ok(rig)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Error, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use carlad_api::v1;
 use serde::Deserialize;
 use serde_json::Value;
@@ -49,11 +49,9 @@ fn parent(parent: Option<Parent>) -> Result<Option<v1::ActorSelector>> {
     text.map(|text| selector(&text).map_err(|advice| anyhow!("parent: {advice}"))).transpose()
 }
 
-impl TryFrom<RigFile> for v1::Rig {
-    type Error = Error;
-
-    fn try_from(file: RigFile) -> Result<Self> {
-        let version = file.version.unwrap_or(VERSION);
+impl RigFile {
+    pub fn into_rig(self, chosen_parent: Option<v1::ActorSelector>) -> Result<v1::Rig> {
+        let version = self.version.unwrap_or(VERSION);
         ensure!(version == VERSION, "it has version {version}, and this carlad reads {VERSION}");
         let spec = |sensor: Sensor| {
             Ok(v1::SensorSpec {
@@ -65,7 +63,7 @@ impl TryFrom<RigFile> for v1::Rig {
                 ros: sensor.ros,
             })
         };
-        let sensors = file.sensors.into_iter().map(spec).collect::<Result<_>>()?;
-        Ok(Self { sensors, parent: parent(file.parent)? })
+        let sensors = self.sensors.into_iter().map(spec).collect::<Result<_>>()?;
+        Ok(v1::Rig { sensors, parent: chosen_parent.or(parent(self.parent)?) })
     }
 }

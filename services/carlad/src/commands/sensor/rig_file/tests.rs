@@ -13,7 +13,7 @@ attributes = { image_size_x = 640.0, image_size_y = "480", fov = 100 }
 "#;
 
 fn rig(text: impl ToString) -> v1::Rig {
-    parse(&text.to_string(), false, &mut Vec::new()).unwrap()
+    parse(&text.to_string(), false, None, &mut Vec::new()).unwrap()
 }
 
 #[test]
@@ -60,7 +60,8 @@ fn a_leaderboard_list_gets_its_presets_and_loses_its_pseudo_sensors() {
         {"type": "sensor.other.radar", "id": "radar", "fov": 40},
     ]);
     let mut notes = Vec::new();
-    let [lidar, radar] = &parse(&file.to_string(), true, &mut notes).unwrap().sensors[..] else {
+    let [lidar, radar] = &parse(&file.to_string(), true, None, &mut notes).unwrap().sensors[..]
+    else {
         panic!("not two sensors");
     };
     assert_eq!([&lidar.attributes["range"], &lidar.attributes["channels"]], ["85", "16"]);
@@ -85,6 +86,32 @@ fn several_vehicles_and_a_fixed_sensor_keep_their_own_parents() {
 }
 
 #[test]
+fn a_chosen_parent_replaces_the_one_vehicle_and_leaves_a_fixed_sensor_fixed() {
+    let imu = |id| json!({"type": "sensor.other.imu", "id": id});
+    let car = |id| json!({"type": "vehicle.*", "id": id, "sensors": [imu("moving")]});
+    let on_hero = |objects: Value| {
+        let text = json!({ "objects": objects }).to_string();
+        parse(&text, true, selector("hero").ok(), &mut Vec::new())
+    };
+    let rig = on_hero(json!([imu("fixed"), car("ego")])).unwrap();
+    let parents = [&rig.parent, &rig.sensors[0].parent, &rig.sensors[1].parent];
+    assert_eq!(parents, [&None, &None, &selector("hero").ok()]);
+    assert_eq!(on_hero(json!([imu("alone")])).unwrap().parent, selector("hero").ok());
+    assert!(on_hero(json!([car("a"), car("b")])).unwrap_err().to_string().contains("several"));
+}
+
+#[test]
+fn nothing_is_left_out_in_silence() {
+    let typed = |kind| json!({"type": kind, "id": "x"});
+    let car = json!({"type": "vehicle.*", "id": "a", "objects": [typed("sensor.other.gnss")]});
+    let file = json!({"objects": [car], "sensors": [typed("senor.other.imu")]});
+    let mut notes = Vec::new();
+    let rig = parse(&file.to_string(), true, None, &mut notes).unwrap();
+    assert_eq!(rig.sensors[0].blueprint, "senor.other.imu", "for the server to suggest the name");
+    assert!(notes[0].contains("sensor.other.gnss") && notes[1].contains("no sensors"), "{notes:?}");
+}
+
+#[test]
 fn a_mistake_is_named() {
     for (text, is_json, cause) in [
         (&*TOML.replace("yaw", "jaw"), false, "unknown field `jaw`"),
@@ -94,9 +121,11 @@ fn a_mistake_is_named() {
         (r#"[{"type": "sensor.other.imu", "x": 1, "spawn_point": {}}]"#, true, "keep one"),
         (r#"[{"type": "sensor.other.imu", "id": "a", "x": "1,5"}]"#, true, "\"1,5\""),
         (r#"[{"blueprint": "sensor.other.imu"}]"#, true, "no \"type\""),
+        (r#"{"parent": "ego", "sensors": [{"type": "x"}]}"#, true, "unknown field `type`"),
+        (r#" [ {"type": "sensor.other.imu"}, ]"#, false, "trailing comma"),
         ("[]", true, "no sensor"),
     ] {
-        let error = format!("{:#}", parse(text, is_json, &mut Vec::new()).unwrap_err());
+        let error = format!("{:#}", parse(text, is_json, None, &mut Vec::new()).unwrap_err());
         assert!(error.contains(cause), "{error}");
     }
 }
