@@ -112,3 +112,8 @@ fn with_evidence(error: Error, server: &Server) -> Error {
         None => error,
     }
 }
+
+#[test]
+fn the_released_entry_opens() {
+    crate::journal::released::assert_opens_whole::<Dedicated>();
+}

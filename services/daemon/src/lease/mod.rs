@@ -341,3 +341,8 @@ impl Leases {
         join_all(endings).await;
     }
 }
+
+#[test]
+fn the_released_entry_opens() {
+    crate::journal::released::assert_opens_whole::<Record>();
+}

@@ -53,3 +53,8 @@ impl Leases {
         let _ = self.servers.restart(&server.id, generation);
     }
 }
+
+#[test]
+fn the_released_entry_opens() {
+    crate::journal::released::assert_opens_whole::<Uses>();
+}

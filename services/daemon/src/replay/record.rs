@@ -138,3 +138,8 @@ async fn try_to_wind_up(replay: &Replay) -> Result<()> {
     drop(work);
     if ends_with_daemon { replay.remove_actors().await } else { Ok(()) }
 }
+
+#[test]
+fn the_released_entry_opens() {
+    crate::journal::released::assert_opens_whole::<Record>();
+}

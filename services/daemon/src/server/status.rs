@@ -156,6 +156,11 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_released_entry_opens() {
+        crate::journal::released::assert_opens_whole::<Record>();
+    }
+
+    #[test]
     fn the_state_follows_the_pulse_first_and_then_ros() {
         for (pulse, condition, state) in [
             (Pulse::Answering, None, State::Ready),

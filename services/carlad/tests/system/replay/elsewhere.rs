@@ -3,6 +3,7 @@
 use carlad_api::v1::{
     self, ErrorReason::*, play_replay_request::Source, replay_actor::Match::Sure,
 };
+use carlad_standin::Remote;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -73,11 +74,13 @@ async fn a_simulator_that_carlad_started_plays_only_stored_recordings() {
     assert!(refused(set.send(server_side("a.log", paused())).await, NotAllowed).contains("upload"));
 }
 
-/// A stand-in behind a link that may alter each request, and is cut after one if told `false`.
-async fn behind(tamper: fn(&mut [u8]) -> bool) -> (Set, Outside) {
+/// A stand-in behind a link that may alter each request, and is cut at one if told `false`.
+/// It is then down until that request has spawned actors.
+async fn behind(tamper: impl Fn(&mut [u8]) -> bool + Send + 'static) -> (Set, Outside) {
     let (daemon, outside) = (Daemon::start().await, Outside::start(&[]).await);
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (own_port, port) = (listener.local_addr().unwrap().port(), outside.port);
+    let before = outside.live("").len();
     tokio::spawn(async move {
         while let Ok((link, _)) = listener.accept().await {
             let (mut from_daemon, mut to_daemon) = link.into_split();
@@ -89,10 +92,17 @@ async fn behind(tamper: fn(&mut [u8]) -> bool) -> (Set, Outside) {
                 );
             let mut buffer = vec![0; 1 << 16];
             while let Ok(length @ 1..) = from_daemon.read(&mut buffer).await {
-                if !tamper(&mut buffer[..length]) {
+                let is_cut = !tamper(&mut buffer[..length]);
+                if is_cut {
                     replies.abort();
                 }
-                let _ = to_simulator.write_all(&buffer[..length]).await;
+                to_simulator.write_all(&buffer[..length]).await.unwrap();
+                if is_cut {
+                    while Remote::new(port).actors().unwrap().len() == before {
+                        tokio::task::yield_now().await;
+                    }
+                    break;
+                }
             }
         }
     });
@@ -105,13 +115,11 @@ fn find(bytes: &[u8], text: &str) -> Option<usize> {
     bytes.windows(text.len()).position(|window| window == text.as_bytes())
 }
 
-/// The folder under the store from which a simulator plays.
-const PLAYED_FROM: &str = "/work/";
-
 #[tokio::test]
 async fn a_simulator_that_cannot_read_the_store_is_found_out_before_any_change() {
     let (set, _outside) = behind(|request| {
-        find(request, PLAYED_FROM).inspect(|at| request[at + 1] = b'f');
+        // A simulator plays from this folder under the store.
+        find(request, "/work/").inspect(|at| request[at + 1] = b'f');
         true
     })
     .await;
@@ -122,10 +130,11 @@ async fn a_simulator_that_cannot_read_the_store_is_found_out_before_any_change()
 
 #[tokio::test]
 async fn a_start_whose_answer_is_lost_is_taken_back() {
-    let (set, outside) =
-        behind(|request| find(request, "replay_file").and(find(request, PLAYED_FROM)).is_none())
-            .await;
-    refused(set.send(request("drive", paused())).await, SimulatorUnreachable);
+    let is_start = |request: &[u8]| find(request, "replay_file").and(find(request, "lost.log"));
+    let (set, outside) = behind(move |request| is_start(request).is_none()).await;
+    std::fs::write(outside.folder.path().join("lost.log"), Script::drive().bytes("0.9.16"))
+        .unwrap();
+    refused(set.send(server_side("lost.log", paused())).await, SimulatorUnreachable);
     assert!(set.get().await.state_detail.contains("its start failed"));
     until("its actors came and went", async || {
         let changes = set.changes();

@@ -136,7 +136,7 @@ async fn a_failed_check_stops_the_start_before_the_spawn() {
     assert_eq!(display.verdict(), v1::check::Verdict::Fail);
     let message = refused(daemon.start_server("sim", spec).await, ErrorReason::PreflightFailed);
     assert!(message.contains(&display.remedy), "{message}");
-    assert!(!daemon.path("state/servers/sim").exists());
+    daemon.cli(&["server", "logs", "sim"]).await.fails(1, "it has no log");
 }
 
 #[tokio::test]

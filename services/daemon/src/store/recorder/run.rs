@@ -237,3 +237,8 @@ impl Run {
         self.journal.remove::<Plan>(&self.server);
     }
 }
+
+#[test]
+fn the_released_entry_opens() {
+    crate::journal::released::assert_opens_whole::<Plan>();
+}

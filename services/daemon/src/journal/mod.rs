@@ -1,5 +1,8 @@
 //! What the next daemon must know to finish this one's work: a SQLite file in the state folder.
 
+#[cfg(test)]
+pub(crate) mod released;
+
 use std::{
     fs::File,
     io,
