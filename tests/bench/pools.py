@@ -10,6 +10,7 @@ from typing import Any
 
 import grpc
 from harness import Daemon, daemon, row
+
 from support import generate_stubs, until
 
 SIZE = 8
