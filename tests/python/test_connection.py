@@ -81,7 +81,7 @@ def test_refusals_are_typed_and_keep_the_daemons_advice(client, daemon, sim):
         client.lease_server("nobody")
     assert missing.value.reason == "SERVER_NOT_FOUND"
     with pytest.raises(carlad.InvalidRequest, match="image_size_x"):
-        sim.attach(carlad.sensor("sensor.camera.rgb", image_size_z=1))
+        sim.attach(carlad.sensor("sensor.camera.rgb", image_sise_x=1))
     daemon.start_standin("shared")
     with client.lease_server("shared"), pytest.raises(carlad.Busy):
         client.lease_server("shared", exclusive=True)
