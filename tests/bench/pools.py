@@ -48,7 +48,7 @@ def report(work: str, times: list[float], goal_ms: int | None) -> None:
     median, slow = statistics.median(times), statistics.quantiles(times, n=100)[98]
     measured = f"{median:.1f} ms median, {slow:.1f} ms at the 99th percentile of {len(times)}"
     if goal_ms is None:
-        row(work, "", measured, None)
+        row(work, "none", measured, None)
     else:
         row(work, f"{goal_ms} ms at the 99th percentile", measured, slow < goal_ms)
 

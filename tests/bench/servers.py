@@ -15,7 +15,7 @@ RUNS = 20
 IDLE_SERVERS = 8
 IDLE_SECONDS = 20
 FLOOD_BYTES = 10**9
-LOG_BOUND = 16 << 20
+LOG_BOUND = 32 << 20
 CONFIG = """
 [simulator]
 arguments = ["--standin-call-log={dir}/calls.jsonl", "--standin-boot-time=0.5"]

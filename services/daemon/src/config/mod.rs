@@ -175,7 +175,7 @@ impl Default for SimulatorConfig {
             unresponsive_after: Duration::from_secs(5),
             hang_grace: Duration::from_secs(120),
             stop_grace: Duration::from_secs(5),
-            log_limit_bytes: 16 << 20,
+            log_limit_bytes: 32 << 20,
         }
     }
 }

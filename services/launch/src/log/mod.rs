@@ -104,15 +104,16 @@ impl Store {
         self.dropped.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Acts at three quarters of the limit, leaving the rest for what is written meanwhile.
+    /// Acts at half the limit, leaving the rest for what is written meanwhile: a flood into the
+    /// page cache adds a megabyte each millisecond.
     fn trim(&self) -> io::Result<()> {
         let mut dropped = self.dropped();
         let len = self.file.metadata()?.len() + dropped.cut;
         let Range { start: head, end: tail } = dropped.gap;
-        if head + len.saturating_sub(tail) <= self.limit / 4 * 3 {
+        if head + len.saturating_sub(tail) <= self.limit / 2 {
             return Ok(());
         }
-        let new_tail = (len.saturating_sub(self.limit / 2) / BLOCK * BLOCK).max(tail + BLOCK);
+        let new_tail = (len.saturating_sub(self.limit / 4) / BLOCK * BLOCK).max(tail + BLOCK);
         match fallocate(
             &self.file,
             FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE,
