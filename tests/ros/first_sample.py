@@ -29,6 +29,7 @@ def measure(lab, daemon, domain):
         ready = pool.submit(start)
         first_sample = float(waiting.stdout.readline())
         waiting_done = time.time()
+        assert first_sample > 0, "the sample bears no time"
         # No script that waits for the world could start its probe sooner than this.
         float(listening_probe().stdout.readline())
         fresh_done = time.time()

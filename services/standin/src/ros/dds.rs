@@ -4,7 +4,8 @@ use rustdds::dds::CreateResult;
 use rustdds::no_key::DataWriter;
 use rustdds::policy::{Durability, History, Reliability};
 use rustdds::{
-    DomainParticipant, DomainParticipantBuilder, Publisher, QosPolicyBuilder, Topic, TopicKind,
+    DomainParticipant, DomainParticipantBuilder, Publisher, QosPolicyBuilder, Timestamp, Topic,
+    TopicKind,
 };
 
 use crate::life::print;
@@ -62,8 +63,9 @@ impl Publishers {
 
     pub fn clock(&self, elapsed: f64) {
         if !self.silent {
+            let time = (elapsed as i32, (elapsed.fract() * 1e9) as u32);
             // A sample that finds the writer's queue full is overtaken by the next one anyway.
-            let _ = self.clock.write((elapsed as i32, (elapsed.fract() * 1e9) as u32), None);
+            let _ = self.clock.write(time, Some(Timestamp::now()));
         }
     }
 
@@ -76,7 +78,7 @@ impl Publishers {
         let text = open_drive.to_owned() + &" ".repeat(size - open_drive.len());
         match self.publisher.create_datawriter_no_key_cdr(topic, None) {
             Ok(writer) => {
-                if !self.silent && writer.write(text, None).is_err() {
+                if !self.silent && writer.write(text, Some(Timestamp::now())).is_err() {
                     print("ERROR: cannot publish /carla/map");
                 }
                 self.map = Some(writer);
