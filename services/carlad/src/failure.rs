@@ -3,6 +3,7 @@
 use std::{error::Error, io, process::ExitCode};
 
 use carlad_api::{error_reason, v1::ErrorReason};
+use nix::errno::Errno;
 use tonic::{Code, Status};
 
 use crate::{cli::Common, output::printable};
@@ -30,9 +31,26 @@ pub fn report(error: &anyhow::Error, common: &Common) -> ExitCode {
         }
         parts.push(cause.to_string());
     }
-    eprintln!("error: {}", printable(&parts.join(": ")));
+    let text = printable(&with_advice(parts.join(": ")));
+    // The manual and the API name a failure by its reason.
+    let label = reason.map(|reason| format!(" [{}]", reason.as_str_name())).unwrap_or_default();
+    eprintln!("error: {text}{label}");
     let bad_usage = error.is::<Usage>() || reason == Some(ErrorReason::InvalidRequest);
     ExitCode::from(if bad_usage { 2 } else { 1 })
+}
+
+/// Adds the next step to a file error that has none. The daemon's errors hold theirs as text.
+fn with_advice(text: String) -> String {
+    let remedies = [
+        (Errno::ENOENT, "check the path"),
+        (Errno::EACCES, "check its permissions"),
+        (Errno::ENOSPC, "free some space"),
+    ];
+    let remedy = remedies.into_iter().find(|(errno, _)| {
+        let cause = io::Error::from(*errno).to_string();
+        text.split_once(&cause).is_some_and(|(_, rest)| !rest.contains(';'))
+    });
+    remedy.map_or(text.clone(), |(_, remedy)| format!("{text}; {remedy}"))
 }
 
 /// Whether nothing listens where the daemon should be.

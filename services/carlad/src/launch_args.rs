@@ -15,7 +15,7 @@ use crate::failure::Usage;
 #[derive(Debug, Default, Args)]
 pub struct SourceArgs {
     /// A CARLA install or its launcher [default: CARLA_TARGET, CARLA_PACKAGE_ROOT, CARLA_UE4_ROOT,
-    /// the working directory, then the daemon's own]
+    /// CARLA_UE58_ROOT, the working directory, then the daemon's own]
     #[arg(long, value_name = "PATH", conflicts_with = "standin")]
     pub install: Option<PathBuf>,
     /// Run the stand-in, which needs no GPU and is not CARLA
@@ -48,7 +48,7 @@ pub struct LaunchArgs {
     /// The Vulkan device, as 'carlad doctor' lists them
     #[arg(long, value_name = "N")]
     pub gpu: Option<u32>,
-    /// Low or Epic
+    /// Low or Epic; on UE 5.8 also Medium or High
     #[arg(long, value_name = "Q")]
     pub quality: Option<Quality>,
     #[command(flatten)]

@@ -35,6 +35,10 @@ pub struct Listening {
 /// A bad configuration fails before a port is bound, and a taken port before anything is adopted.
 pub async fn listen(config: Config) -> Result<Listening> {
     let mut config = config.settle()?;
+    // Not an error, since a volume may be mounted later.
+    for install in config.installs.iter().filter(|install| !install.exists()) {
+        tracing::warn!("the install {} does not exist; check the path", install.display());
+    }
     let server = auth::secure(Server::builder(), &config)?
         .max_frame_size(1 << 20)
         // Finds a client whose host went away without closing its connection.
@@ -55,7 +59,10 @@ pub async fn listen(config: Config) -> Result<Listening> {
 async fn bind(address: &mut SocketAddr, flag: &str) -> Result<TcpIncoming> {
     let wanted = *address;
     let unbound = |error| {
-        let message = format!("cannot listen on {wanted}: {error}; choose another {flag}");
+        let message = format!(
+            "cannot listen on {wanted}: {error}; use or stop the carlad that runs there, if one \
+             does, or choose another {flag}"
+        );
         Error::new(ErrorReason::PortUnavailable, message)
     };
     let listener = TcpListener::bind(wanted).await.map_err(unbound)?;

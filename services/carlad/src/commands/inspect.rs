@@ -17,7 +17,7 @@ use crate::{
 #[derive(Debug, Args)]
 pub struct InspectArgs {
     /// A CARLA install or its launcher [default: CARLA_TARGET, CARLA_PACKAGE_ROOT, CARLA_UE4_ROOT,
-    /// then the working directory]
+    /// CARLA_UE58_ROOT, then the working directory]
     path: Option<PathBuf>,
     /// The user that the simulator would run as
     #[arg(long, value_name = "USER", env = "CARLAD_RUN_AS")]

@@ -158,6 +158,14 @@ impl Caller<'_> {
             if let Some(lease) = self.take()? {
                 return Ok(lease);
             }
+            if self.daemon.pools.peers.is_none()
+                && let Some(failure) = self.pool.lasting_failure(self.daemon)
+            {
+                let pool = &self.pool.name;
+                return Err(
+                    failure.followed_by(&format!("(no server of the pool {pool:?} starts)"))
+                );
+            }
             let _ = news.changed().await;
         }
     }

@@ -89,6 +89,15 @@ impl Pool {
         free.collect()
     }
 
+    /// The first server's failure, if none of them can start until someone repairs the host.
+    fn lasting_failure(&self, daemon: &Daemon) -> Option<Error> {
+        let failures = self.slots.iter().map(|slot| {
+            let status = daemon.servers.get(&slot.id).ok()?.status();
+            status.lasting_failure().filter(|_| self.fills(slot, &status.view))
+        });
+        failures.collect::<Option<Vec<_>>>()?.into_iter().next()
+    }
+
     fn fills(&self, slot: &Slot, server: &v1::Server) -> bool {
         server.pool == self.name && server.spec.as_ref() == Some(&slot.spec)
     }

@@ -134,8 +134,9 @@ impl Launcher {
             _ => self.config.installs.first().cloned().ok_or_else(|| {
                 Error::new(
                     ErrorReason::InstallNotFound,
-                    "this daemon knows no CARLA install; give one to 'carlad serve --install', \
-                     or try the stand-in with --standin",
+                    "this daemon knows no CARLA install; start it with --install or CARLA_TARGET, \
+                     or ask for the stand-in: --standin, 'standin = true' in a pool, or pytest's \
+                     --carlad-standin",
                 )
             })?,
         };

@@ -88,6 +88,14 @@ impl Status {
         }
     }
 
+    /// Why it failed before it was ever ready, if starting it again will not change that.
+    pub(crate) fn lasting_failure(&self) -> Option<Error> {
+        let v1::Server { diagnosis, ready_time, .. } = &self.view;
+        let lasts = diagnosis.as_ref().is_some_and(|diagnosis| !diagnosis.retryable);
+        (self.view.state() == State::Failed && ready_time.is_none() && lasts)
+            .then(|| self.obstacle())
+    }
+
     fn obstacle(&self) -> Error {
         let v1::Server { name, state_detail, .. } = &self.view;
         match (self.view.state(), &self.refusal, &self.view.diagnosis, &self.view.ros) {

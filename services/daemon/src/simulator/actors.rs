@@ -83,7 +83,9 @@ impl Simulator {
                     [actor] => Ok(Some((*actor).clone())),
                     [] => {
                         let hint = suggestion(role, actors.iter().filter_map(role_of));
-                        Err(missing(format!("no actor has the role {role:?}{hint}")))
+                        let advice = "; spawn it, or play a replay that has it";
+                        let advice = if hint.is_empty() { advice } else { &hint };
+                        Err(missing(format!("no actor has the role {role:?}{advice}")))
                     }
                     several => {
                         let ids: Vec<_> = several.iter().map(|actor| actor.id).collect();

@@ -45,7 +45,7 @@ macro_rules! causes {
 
 causes! {
     RunAsRoot "RUN_AS_ROOT" No ["Refusing to run with the root privileges"]
-        "CARLA refuses to run as root" "give --run-as USER, or run carlad as another user";
+        "CARLA refuses to run as root" "give --run-as USER to 'carlad serve', or to this command if it uses no daemon; CARLAD_RUN_AS does the same";
     MissingLibrary "MISSING_LIBRARY" No ["error while loading shared libraries"]
         "a shared library is missing" "install the library that the evidence names; libomp.so.5 is in the package libomp5";
     WrongArchitecture "WRONG_ARCHITECTURE" No ["Exec format error"]

@@ -108,7 +108,7 @@ fn user(install: &Install, facts: &Facts) -> Check {
     match (&facts.other_user, &facts.unreadable) {
         _ if as_root && install.shape != Shape::Standin => fail(
             "CARLA refuses to run as root".into(),
-            "give --run-as USER, or run carlad as another user",
+            "give --run-as USER to 'carlad serve', or to this command if it uses no daemon; CARLAD_RUN_AS does the same",
         ),
         (Some(user), _) if !facts.is_root => fail(
             format!("only root can start a program as {}", user.name),

@@ -76,6 +76,8 @@ async fn a_pool_that_cannot_start_says_why() {
     pool_once(&daemon, |pool| pool.detail.contains("Atlantis")).await;
     let said = refused(ask(&daemon, no_wait()).await, v1::ErrorReason::PoolExhausted);
     assert!(said.contains("There is no map \"Atlantis\""), "{said}");
+    let said = refused(ask(&daemon, from_pool()).await, v1::ErrorReason::ServerFailed);
+    assert!(said.contains("There is no map \"Atlantis\""), "{said}");
 }
 
 #[tokio::test]

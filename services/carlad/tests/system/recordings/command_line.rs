@@ -103,7 +103,8 @@ async fn bad_input_is_named_and_writes_nothing() {
     for command in ["info", "trajectory", "plot", "repair", "upload"] {
         let run = async |file| local(&folder, &format!("{command} {file}")).await;
         run("notes.txt").await.fails(1, "notes.txt: not a CARLA recording");
-        run("missing.log").await.fails(1, "cannot open missing.log");
+        let advised = "missing.log: No such file or directory (os error 2); check the path";
+        run("missing.log").await.fails(1, advised);
         run(".").await.fails(1, "is a folder");
     }
     local(&folder, "plot a.log --actor heor").await.fails(1, "role \"heor\"");
