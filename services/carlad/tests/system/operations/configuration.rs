@@ -176,3 +176,9 @@ async fn the_manual_lists_every_key_flag_and_variable() {
     names.retain(|name| !listed(name));
     assert_eq!(names, [""; 0]);
 }
+
+#[tokio::test]
+async fn an_install_that_does_not_exist_is_a_warning_at_the_start() {
+    let daemon = Daemon::with_config("installs = ['{dir}/misspelt']").await;
+    assert!(daemon.log().contains("misspelt does not exist"), "{}", daemon.log());
+}
