@@ -22,10 +22,7 @@ async fn a_leaderboard_list_is_put_on_the_chosen_parent() {
                    {"type": "sensor.other.imu", "id": "IMU", "z": 1.5}]"#;
     std::fs::write(daemon.path("sensors.json"), list).unwrap();
     let stream = ["--json", "sensor", "stream", "sim", "--rig", "sensors.json", "--frames", "1"];
-    daemon
-        .cli(&stream)
-        .await
-        .fails(1, "\"hero\"; did you mean \"ego\"? [ACTOR_NOT_FOUND]");
+    daemon.cli(&stream).await.fails(1, "\"hero\"; did you mean \"ego\"? [ACTOR_NOT_FOUND]");
 
     let ran = daemon.cli(&[&stream[..], &["--parent", "ego"]].concat()).await;
     assert!(ran.err.contains("note: skipped speed"));
