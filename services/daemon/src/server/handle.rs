@@ -96,6 +96,9 @@ impl Ticket {
         let answer = answer.map(|status| status.clone()).ok();
         // If the supervisor ends first, its last status is the answer.
         let status = answer.unwrap_or_else(|| self.status.borrow().clone());
+        if let Some((_, view)) = status.last_stop.as_ref().filter(|(stop, _)| *stop == serial) {
+            return Ok(Status { view: v1::Server::clone(view), ..Default::default() });
+        }
         if status.served > serial && self.order.action.is_undone_in(&status.view) {
             let message = format!(
                 "another call started {} anew meanwhile; get it again and decide anew",
@@ -132,5 +135,16 @@ mod tests {
         assert_eq!(overtaken(run("Town02")).await, Ok(()));
         assert_eq!(overtaken(run("Town01")).await, Err(ErrorReason::StaleGeneration));
         assert_eq!(overtaken(Action::Stop).await, Err(ErrorReason::StaleGeneration));
+    }
+
+    #[tokio::test]
+    async fn a_stop_that_was_done_is_answered_whatever_came_next() {
+        let in_state = |state: State| v1::Server { state: state.into(), ..Default::default() };
+        let last_stop = Some((1, in_state(State::Stopped).into()));
+        let now =
+            Status { view: in_state(State::Ready), served: 2, last_stop, ..Default::default() };
+        let (_sender, status) = watch::channel(now);
+        let ticket = Ticket { order: Order { serial: 1, action: Action::Stop }, status };
+        assert_eq!(ticket.served().await, Ok(in_state(State::Stopped)));
     }
 }

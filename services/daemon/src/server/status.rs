@@ -32,6 +32,9 @@ pub(crate) struct Status {
     pub simulator: Option<Arc<Simulator>>,
     /// The serial of the latest order that this status reflects.
     pub(super) served: u64,
+    /// The serial of the latest stop that was done, and its answer. A pool may start the server
+    /// again before the caller has looked.
+    pub(super) last_stop: Option<(u64, Arc<v1::Server>)>,
     pub(super) group: Option<Arc<ProcessGroup>>,
     pub(super) log: Option<OutputLog>,
     /// Why nothing was spawned.

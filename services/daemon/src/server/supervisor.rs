@@ -171,6 +171,7 @@ impl Supervisor {
             *status = Status {
                 view,
                 served: self.serial,
+                last_stop: status.last_stop.take(),
                 group: status.group.take(),
                 ..Default::default()
             };
@@ -230,6 +231,7 @@ impl Supervisor {
             // Whoever deletes waits for the supervisor to end.
             if !deleting {
                 status.served = self.serial;
+                status.last_stop = Some((self.serial, status.view.clone().into()));
             }
         });
     }

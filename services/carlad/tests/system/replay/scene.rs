@@ -30,8 +30,10 @@ async fn freeze(set: &Set) -> carlad_wire::Client {
 async fn script(set: &Set, port: u16, prelude: &str, argv: &[&str]) -> Child {
     let text = format!("{prelude}\nexec 3<>/dev/tcp/127.0.0.1/{port}; echo up; read -u 3");
     std::fs::write(set.daemon.path(argv[0]), text).unwrap();
-    let mut command = Command::new("bash");
-    command.arg0("python3").args(argv).current_dir(&set.daemon.folder).kill_on_drop(true);
+    // A shell's background job, as the test run may be, passes on an ignored SIGINT.
+    let mut command = Command::new("env");
+    command.args(["--default-signal=INT", "bash", "-c", r#"exec -a python3 bash "$@""#, "-"]);
+    command.args(argv).current_dir(&set.daemon.folder).kill_on_drop(true);
     let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
     soon(BufReader::new(child.stdout.take().unwrap()).lines().next_line()).await.unwrap();
     child
