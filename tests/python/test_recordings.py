@@ -82,6 +82,18 @@ def test_a_capture_is_complete_and_never_overwrites(sim, drive, tmp_path):
         sim.capture(drive, RIG, out, parent="hero")
 
 
+def test_a_capture_never_changes_a_manifest_under_its_reader(sim, drive, tmp_path):
+    out, readers = tmp_path / "dataset", {}
+
+    def open_manifest(progress):
+        if progress.frame_count == 3:
+            readers[3] = (out / "manifest.json").open()
+
+    sim.capture(drive, RIG, out, parent="hero", on_progress=open_manifest)
+    with readers[3] as reader:
+        assert json.load(reader)["frame_count"] == 3
+
+
 def test_an_interrupted_capture_is_marked_so(sim, drive, tmp_path):
     def interrupt(progress):
         if progress.frame_count == 3:

@@ -34,13 +34,15 @@ class Dataset:
         changes = [*writes, *checkpoint.closing]
         begun = [path for path in map(self._path, changes) if not path.exists()]
         try:
-            for change in changes:
+            for change in writes:
                 self._apply(change)
+            for change in checkpoint.closing:
+                self._close(change)
         except BaseException:  # A full disk, or Ctrl-C.
             for path in begun:
                 path.unlink(missing_ok=True)
             for change in self._last.closing:
-                self._apply(change)
+                self._close(change)
             raise
         self._last = checkpoint
 
@@ -49,6 +51,25 @@ class Dataset:
         if relative.is_absolute() or ".." in relative.parts:
             raise CarladError(f"the daemon sent the path {write.path!r}, outside the dataset")
         return self._folder / relative
+
+    def _close(self, write: FileWrite) -> None:
+        if write.offset == 0 and write.data:
+            self._replace(self._path(write), write.data)
+        else:
+            self._apply(write)
+
+    def _replace(self, path: Path, data: bytes) -> None:
+        """In one step, so that a reader never finds a part of the manifest."""
+        # The way back from a full disk has no room for a draft, and needs none.
+        if path.exists() and path.read_bytes() == data:
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".carlad-{path.name}")
+        try:
+            draft.write_bytes(data)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
     def _apply(self, write: FileWrite) -> None:
         path = self._path(write)

@@ -55,8 +55,8 @@ impl Disk {
     /// Writes one frame and its checkpoint, or else goes back to the checkpoint before.
     pub fn commit(&mut self, writes: &[FileWrite], closing: Vec<FileWrite>) -> Result<()> {
         self.begun.clear();
-        let outcome = writes.iter().try_for_each(|write| self.apply(write, put));
-        match outcome.and_then(|()| closing.iter().try_for_each(|write| self.apply(write, close))) {
+        let outcome = writes.iter().try_for_each(|write| self.apply(write, false));
+        match outcome.and_then(|()| closing.iter().try_for_each(|write| self.apply(write, true))) {
             Ok(()) => self.closing = closing,
             Err(error) => {
                 return Err(match self.roll_back() {
@@ -68,22 +68,25 @@ impl Disk {
         Ok(())
     }
 
-    fn apply(
-        &mut self,
-        write: &FileWrite,
-        how: fn(&Path, &FileWrite) -> io::Result<()>,
-    ) -> Result<()> {
+    fn apply(&mut self, write: &FileWrite, is_closing: bool) -> Result<()> {
+        let whole = is_closing && replaces(write);
         let path = self.place(&write.path)?;
         let ours = self.closing.iter().any(|ending| ending.path == write.path);
-        let made = if ours || self.begun.contains(&path) { Ok(()) } else { self.begin(&path) };
-        made.and_then(|()| how(&path, write))
+        let made =
+            if ours || self.begun.contains(&path) { Ok(()) } else { self.begin(&path, whole) };
+        made.and_then(|()| if is_closing { close(&path, write) } else { put(&path, write) })
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Fails rather than take over a file that is already there.
-    fn begin(&mut self, path: &Path) -> io::Result<()> {
+    /// A file that comes whole is not made here: a reader would find it empty.
+    fn begin(&mut self, path: &Path, whole: bool) -> io::Result<()> {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        File::create_new(path)?;
+        if !whole {
+            File::create_new(path)?;
+        } else if path.symlink_metadata().is_ok() {
+            return Err(ErrorKind::AlreadyExists.into());
+        }
         self.begun.push(path.into());
         Ok(())
     }
@@ -91,7 +94,7 @@ impl Disk {
     /// Needs no free space: each ending goes back into the room that it had, and the manifest,
     /// which is replaced last, is still the old one.
     fn roll_back(&mut self) -> Result<()> {
-        self.begun.drain(..).try_for_each(fs::remove_file)?;
+        self.begun.drain(..).filter(|path| path.exists()).try_for_each(fs::remove_file)?;
         let mut endings = self.closing.iter().filter(|write| !replaces(write));
         endings.try_for_each(|write| Ok(close(&self.place(&write.path)?, write)?))
     }
@@ -165,6 +168,21 @@ mod tests {
             assert!(error.to_string().contains("lies outside"), "{error}");
             assert_eq!(fs::read_to_string(out.join("log")).unwrap(), "oneEND");
             assert!(!outside.exists() && !out.join("2").exists());
+        }
+    }
+
+    #[test]
+    fn a_reader_never_finds_the_manifest_empty() {
+        let parent = tempfile::tempdir().unwrap();
+        for run in 0..200 {
+            let out = parent.path().join(run.to_string());
+            let (mut disk, manifest) = (Disk::folder(&out).unwrap(), out.join("manifest.json"));
+            let writer = std::thread::spawn(move || {
+                disk.commit(&[], vec![write("manifest.json", 0, "whole")])
+            });
+            while !manifest.exists() && !writer.is_finished() {}
+            assert_eq!(fs::read_to_string(manifest).unwrap(), "whole");
+            writer.join().unwrap().unwrap();
         }
     }
 
