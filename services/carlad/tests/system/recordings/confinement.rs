@@ -6,6 +6,7 @@ use carlad_api::v1::ErrorReason::*;
 use nix::unistd::{User, geteuid};
 
 use super::{recorder::*, *};
+use crate::support::install::Install;
 
 #[tokio::test]
 async fn a_name_is_never_a_path() {
@@ -67,8 +68,8 @@ async fn a_run_as_simulator_records_and_reads_but_owns_nothing() {
     let me = geteuid();
     let user =
         if me.is_root() { "nobody".into() } else { User::from_uid(me).unwrap().unwrap().name };
-    let daemon = Daemon::with_config(&format!("run_as = '{user}'")).await;
-    let server = daemon.start_server("sim", standin("0.9.16")).await.unwrap();
+    let daemon = Daemon::with_config(&format!("run_as = '{user}'\ninstalls = ['{{dir}}']")).await;
+    let (server, simulator) = Install::package(&daemon, "carla", "").start(&daemon, "sim").await;
     let process = procfs::process::Process::new(server.pid as i32).unwrap();
     assert_eq!(process.uid().unwrap(), User::from_name(&user).unwrap().unwrap().uid.as_raw());
 
@@ -77,7 +78,7 @@ async fn a_run_as_simulator_records_and_reads_but_owns_nothing() {
     stop(&daemon, "").await.unwrap();
     let store = store_of(&daemon);
     let stored = store.join("files/a/recording.log");
-    let simulator = Simulator::of(&server, PathBuf::new()).client().await;
+    let simulator = simulator.client().await;
     let text = simulator.recording_info(stored.to_str().unwrap(), false).await.unwrap();
     assert!(text.contains("Map: Town10HD_Opt"));
 

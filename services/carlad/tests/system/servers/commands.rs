@@ -3,7 +3,7 @@ use std::{fs, os::unix::fs::symlink, path::PathBuf};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::install::{Install, host, script, spare_port};
+use crate::support::install::{Install, host, script, spare_port};
 use crate::support::{Daemon, Outside, Ran, carlad, ran};
 
 /// A home folder with a release, and a checkout that has both a cooked build and an editor.

@@ -1,7 +1,6 @@
 //! Supervision, on made-up installs whose launcher runs the stand-in as CARLA's runs the engine.
 
 mod commands;
-mod install;
 mod start;
 mod stop;
 mod survive;

@@ -4,7 +4,7 @@ use carlad_api::v1::{self, ErrorReason, diagnosis::Cause, install::Shape, server
 use carlad_standin::{Event, Stage};
 use futures::future::join_all;
 
-use super::install::{Install, cause, host, script, spare_port};
+use crate::support::install::{Install, cause, host, script, spare_port};
 use crate::support::{DIALECTS, Daemon, Outside, group_members, refused, standin, until};
 
 #[tokio::test]

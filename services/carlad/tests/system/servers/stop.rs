@@ -5,7 +5,7 @@ use carlad_standin::Stage;
 use carlad_wire::Settings;
 use nix::sys::signal::Signal;
 
-use super::install::{Install, can_bind, host, spare_port};
+use crate::support::install::{Install, can_bind, host, spare_port};
 use crate::support::{Daemon, Outside, group_members, refused, soon, standin};
 
 #[tokio::test]

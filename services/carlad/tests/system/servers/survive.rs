@@ -9,7 +9,7 @@ use nix::{
 use rusqlite::Connection;
 use tokio::{io::AsyncReadExt, process::Command};
 
-use super::install::{Install, cause, host, script};
+use crate::support::install::{Install, cause, host, script};
 use crate::support::{CARLAD, Daemon, eventually, group_members, refused, soon, standin, until};
 
 fn journal(daemon: &Daemon) -> Connection {

@@ -4,7 +4,7 @@ use carlad_api::v1::{self, ErrorReason, diagnosis::Cause, restart_policy::When, 
 use carlad_standin::{Event, Stage};
 use carlad_wire::{ALL_MAP_LAYERS, Settings};
 
-use super::install::{Install, cause, host};
+use crate::support::install::{Install, cause, host};
 use crate::support::{Daemon, Outside, Simulator, group_members, refused, soon, until};
 
 const BRISK: &str = "probe_interval_seconds = 0.02\nunresponsive_after_seconds = 0.2";

@@ -1,6 +1,7 @@
 //! What lets a test read as a story.
 
 mod daemon;
+pub mod install;
 mod simulator;
 
 use std::{

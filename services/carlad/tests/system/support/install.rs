@@ -12,7 +12,7 @@ use carlad_api::v1::{self, launch_spec::Source};
 use carlad_launch::{PortAllocator, Ports};
 use nix::unistd::geteuid;
 
-use crate::support::{CARLAD, Daemon, Simulator};
+use super::{CARLAD, Daemon, Simulator};
 
 /// A daemon whose installs lie in `installs`. `simulator` is more of that table's keys.
 pub async fn host(simulator: &str) -> Daemon {
