@@ -6,6 +6,22 @@ use carlad_wire::Settings;
 
 use super::*;
 
+in_every_dialect![
+    a_recorder_saves_into_the_store,
+    a_duration_counts_simulated_seconds,
+    a_recorder_that_wrote_no_frame_fails,
+    a_map_load_saves_the_recording,
+    a_replay_and_a_recorder_end_each_other,
+    a_crash_saves_the_whole_frames,
+    stopping_the_server_saves_the_recording,
+    an_exclusive_lease_owns_the_recorder_and_its_end_saves,
+    a_recorder_outlives_a_killed_daemon,
+    the_next_daemon_saves_what_a_dead_server_wrote,
+    a_name_taken_meanwhile_loses_neither_file,
+    only_an_attached_server_keeps_a_file_of_its_own,
+    a_simulator_that_cannot_see_the_store_is_found_out_at_the_start,
+];
+
 fn request(lease: &str, target: Target) -> v1::StartRecorderRequest {
     let (server, lease) = ("sim".into(), lease.into());
     v1::StartRecorderRequest { server, lease, target: Some(target), ..Default::default() }
@@ -53,43 +69,37 @@ pub async fn frames_written(daemon: &Daemon) {
     until("frames are written", async || frames_in(&take) >= before + 3).await;
 }
 
-async fn recording() -> (Daemon, Simulator) {
-    let (daemon, simulator) = Daemon::with_standin("0.9.16", &[]).await;
+async fn recording(dialect: &str) -> (Daemon, Simulator) {
+    let (daemon, simulator) = Daemon::with_standin(dialect, &[]).await;
     start(&daemon, "", "a").await.unwrap();
     frames_written(&daemon).await;
     (daemon, simulator)
 }
 
-#[tokio::test]
-async fn each_dialect_records_into_the_store() {
-    for dialect in DIALECTS {
-        let (daemon, _) = Daemon::with_standin(dialect, &[]).await;
-        let car = daemon.spawn_car(&daemon.lease("sim").await, "hero").await;
-        let asked = request("", Target::RecordingId("a".into()));
-        let asked = v1::StartRecorderRequest { additional_data: true, ..asked };
-        let started = begin(&daemon, asked.clone()).await.unwrap();
-        assert_eq!(begin(&daemon, asked).await.unwrap(), started);
-        assert!(refused(start(&daemon, "", "b").await, RecorderFailed).contains("stop that"));
-        frames_written(&daemon).await;
-        assert!(listed(&daemon).await.is_empty());
+async fn a_recorder_saves_into_the_store(dialect: &'static str) {
+    let (daemon, _) = Daemon::with_standin(dialect, &[]).await;
+    let car = daemon.spawn_car(&daemon.lease("sim").await, "hero").await;
+    let asked = request("", Target::RecordingId("a".into()));
+    let asked = v1::StartRecorderRequest { additional_data: true, ..asked };
+    let started = begin(&daemon, asked.clone()).await.unwrap();
+    assert_eq!(begin(&daemon, asked).await.unwrap(), started);
+    assert!(refused(start(&daemon, "", "b").await, RecorderFailed).contains("stop that"));
+    frames_written(&daemon).await;
+    assert!(listed(&daemon).await.is_empty());
 
-        let stopped = stop(&daemon, "").await.unwrap();
-        assert_eq!((&stopped, stopped.state_detail.as_str()), (&saved(&daemon).await, ""));
-        assert_eq!(stop(&daemon, "").await.unwrap(), stopped);
-        let bits = if dialect == "0.10.0" { 64 } else { 32 };
-        assert_eq!(info(&daemon, "a").await.unwrap().vector_bits, bits);
-        let lives = lives(&daemon, v1::QueryActorsRequest { name: "a".into() }).await.unwrap();
-        assert!(
-            lives.iter().any(|life| id_of(&life.actor) == car.id && life.bounding_box.is_some())
-        );
-        refused(start(&daemon, "", "a").await, RecordingExists);
-        assert!(temporary_files(store_of(&daemon)).is_empty());
-    }
+    let stopped = stop(&daemon, "").await.unwrap();
+    assert_eq!((&stopped, stopped.state_detail.as_str()), (&saved(&daemon).await, ""));
+    assert_eq!(stop(&daemon, "").await.unwrap(), stopped);
+    let bits = if dialect == "0.10.0" { 64 } else { 32 };
+    assert_eq!(info(&daemon, "a").await.unwrap().vector_bits, bits);
+    let lives = lives(&daemon, v1::QueryActorsRequest { name: "a".into() }).await.unwrap();
+    assert!(lives.iter().any(|life| id_of(&life.actor) == car.id && life.bounding_box.is_some()));
+    refused(start(&daemon, "", "a").await, RecordingExists);
+    assert!(temporary_files(store_of(&daemon)).is_empty());
 }
 
-#[tokio::test]
-async fn a_duration_counts_simulated_seconds() {
-    let (daemon, simulator) = Daemon::with_standin("0.9.16", &[]).await;
+async fn a_duration_counts_simulated_seconds(dialect: &'static str) {
+    let (daemon, simulator) = Daemon::with_standin(dialect, &[]).await;
     let settings = Settings { fixed_delta_seconds: Some(0.1), ..Default::default() };
     simulator.client().await.set_settings(&settings).await.unwrap();
     let asked = request("", Target::RecordingId("a".into()));
@@ -98,9 +108,8 @@ async fn a_duration_counts_simulated_seconds() {
     assert!(recorder.duration_seconds > 2.99 && recorder.state_detail.is_empty(), "{recorder:?}");
 }
 
-#[tokio::test]
-async fn a_recorder_that_wrote_no_frame_fails() {
-    let (daemon, simulator) = Daemon::with_standin("0.9.16", &[]).await;
+async fn a_recorder_that_wrote_no_frame_fails(dialect: &'static str) {
+    let (daemon, simulator) = Daemon::with_standin(dialect, &[]).await;
     assert!(refused(stop(&daemon, "").await, RecorderNotFound).contains("recorded nothing"));
     let settings = Settings { synchronous_mode: true, ..Default::default() };
     let client = simulator.client().await;
@@ -112,19 +121,18 @@ async fn a_recorder_that_wrote_no_frame_fails() {
     assert_eq!((listed(&daemon).await, temporary_files(store_of(&daemon))), (vec![], vec![]));
 }
 
-#[tokio::test]
-async fn a_map_load_saves_the_recording() {
-    let (daemon, simulator) = recording().await;
+async fn a_map_load_saves_the_recording(dialect: &'static str) {
+    let (daemon, simulator) = recording(dialect).await;
     simulator.client().await.load_episode("Town03", true, u16::MAX).await.unwrap();
     assert!(saved(&daemon).await.state_detail.contains("a map was loaded"));
     assert_eq!(info(&daemon, "a").await.unwrap().map, "Town10HD_Opt");
     start(&daemon, "", "b").await.unwrap();
 }
 
-#[tokio::test]
-async fn a_replay_and_a_recorder_end_each_other() {
-    let (daemon, simulator) = recording().await;
-    fs::write(daemon.path("drive.log"), drive(3000)).unwrap();
+async fn a_replay_and_a_recorder_end_each_other(dialect: &'static str) {
+    let (daemon, simulator) = recording(dialect).await;
+    let width = if dialect == "0.10.0" { Width::F64 } else { Width::F32 };
+    fs::write(daemon.path("drive.log"), drive_in(3000, width, PacketOrder::default())).unwrap();
     daemon.cli(&["replay", "play", "sim", "drive.log"]).await.ok();
     assert!(saved(&daemon).await.state_detail.contains("replay"));
 
@@ -134,9 +142,8 @@ async fn a_replay_and_a_recorder_end_each_other() {
     assert_eq!(simulator.live("vehicle.").len(), 2);
 }
 
-#[tokio::test]
-async fn a_crash_saves_the_whole_frames() {
-    let (daemon, simulator) = recording().await;
+async fn a_crash_saves_the_whole_frames(dialect: &'static str) {
+    let (daemon, simulator) = recording(dialect).await;
     let client = simulator.client().await;
     client.stop_recorder().await.unwrap();
     let take = the_take(&daemon);
@@ -151,16 +158,14 @@ async fn a_crash_saves_the_whole_frames() {
     assert_eq!(stop(&daemon, "").await.unwrap(), recorder);
 }
 
-#[tokio::test]
-async fn stopping_the_server_saves_the_recording() {
-    let (daemon, _) = recording().await;
+async fn stopping_the_server_saves_the_recording(dialect: &'static str) {
+    let (daemon, _) = recording(dialect).await;
     daemon.stop_server("sim").await;
     assert!(saved(&daemon).await.state_detail.contains("its server ended"));
 }
 
-#[tokio::test]
-async fn an_exclusive_lease_owns_the_recorder_and_its_end_saves() {
-    let (daemon, _) = Daemon::with_standin("0.9.16", &[]).await;
+async fn an_exclusive_lease_owns_the_recorder_and_its_end_saves(dialect: &'static str) {
+    let (daemon, _) = Daemon::with_standin(dialect, &[]).await;
     let lease = daemon.try_lease("sim", true).await.unwrap().name;
     refused(start(&daemon, "", "a").await, ServerLeased);
     start(&daemon, &lease, "a").await.unwrap();
@@ -173,9 +178,8 @@ async fn an_exclusive_lease_owns_the_recorder_and_its_end_saves() {
     assert_eq!(stop(&daemon, &lease).await.unwrap(), recorder);
 }
 
-#[tokio::test]
-async fn a_recorder_outlives_a_killed_daemon() {
-    let (mut daemon, _) = recording().await;
+async fn a_recorder_outlives_a_killed_daemon(dialect: &'static str) {
+    let (mut daemon, _) = recording(dialect).await;
     daemon.kill_and_restart().await;
     daemon.server_in("sim", v1::server::State::Ready).await;
     frames_written(&daemon).await;
@@ -183,28 +187,25 @@ async fn a_recorder_outlives_a_killed_daemon() {
     assert!(recorder.frame_count >= 6 && recorder.state_detail.is_empty(), "{recorder:?}");
 }
 
-#[tokio::test]
-async fn the_next_daemon_saves_what_a_dead_server_wrote() {
-    let (mut daemon, simulator) = recording().await;
+async fn the_next_daemon_saves_what_a_dead_server_wrote(dialect: &'static str) {
+    let (mut daemon, simulator) = recording(dialect).await;
     daemon.end(nix::sys::signal::Signal::SIGKILL).await;
     simulator.crash("", 1).unwrap();
     daemon.start_again().await;
     until("it is saved", async || listed(&daemon).await == ["recordings/a"]).await;
 }
 
-#[tokio::test]
-async fn a_name_taken_meanwhile_loses_neither_file() {
-    let (daemon, _) = recording().await;
+async fn a_name_taken_meanwhile_loses_neither_file(dialect: &'static str) {
+    let (daemon, _) = recording(dialect).await;
     upload(&daemon, "a", &drive(2)).await.unwrap();
     let recorder = stop(&daemon, "").await.unwrap();
     assert!(recorder.recording.starts_with("recordings/a-"));
     assert_eq!(listed(&daemon).await, ["recordings/a", &recorder.recording]);
 }
 
-#[tokio::test]
-async fn only_an_attached_server_keeps_a_file_of_its_own() {
+async fn only_an_attached_server_keeps_a_file_of_its_own(dialect: &'static str) {
     let on_server = |name: &str| request("", Target::ServerFile(name.into()));
-    let (launched, _) = Daemon::with_standin("0.9.16", &[]).await;
+    let (launched, _) = Daemon::with_standin(dialect, &[]).await;
     refused(begin(&launched, on_server("a.log")).await, NotAllowed);
 
     let (daemon, outside) = (Daemon::start().await, Outside::start(&[]).await);
@@ -221,9 +222,8 @@ async fn only_an_attached_server_keeps_a_file_of_its_own() {
     assert!(listed(&daemon).await.is_empty());
 }
 
-#[tokio::test]
-async fn a_simulator_that_cannot_see_the_store_is_found_out_at_the_start() {
-    let (daemon, _) = Daemon::with_standin("0.9.16", &[]).await;
+async fn a_simulator_that_cannot_see_the_store_is_found_out_at_the_start(dialect: &'static str) {
+    let (daemon, _) = Daemon::with_standin(dialect, &[]).await;
     // The daemon keeps its folders open, so only the simulator loses sight of them.
     fs::rename(store_of(&daemon), daemon.path("elsewhere")).unwrap();
     assert!(refused(start(&daemon, "", "a").await, StoreNotShared).contains("no file appeared"));

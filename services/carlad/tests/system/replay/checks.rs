@@ -9,13 +9,23 @@ use serde_json::json;
 use super::{script::*, set::*};
 use crate::support::*;
 
-#[tokio::test]
-async fn a_refused_play_leaves_the_world_and_its_replay_alone() {
-    let set = Set::new().await;
-    let mut cut = Script::drive().bytes("0.9.16");
+in_every_dialect![
+    a_refused_play_leaves_the_world_and_its_replay_alone,
+    the_window_and_the_followed_actor_reach_the_simulator,
+    any_build_plays_on_another_map,
+    blueprints_spawn_as_themselves_or_not_at_all,
+    the_sticky_switches_are_set_for_every_play,
+    failure_text_becomes_an_error,
+    an_actor_that_is_left_out_does_not_drag_a_live_one_with_its_id,
+];
+
+async fn a_refused_play_leaves_the_world_and_its_replay_alone(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
+    let mut cut = Script::drive().bytes(dialect);
     cut.truncate(cut.len() - 20);
     set.store_bytes("cut", cut).await;
-    set.store_bytes("wide", Script::drive().bytes("0.10.0")).await;
+    let other_width = if dialect == "0.10.0" { "0.9.16" } else { "0.10.0" };
+    set.store_bytes("foreign", Script::drive().bytes(other_width)).await;
     set.store("atlantis", &Script::drive().on("Atlantis")).await;
     set.store("town03", &Script::drive().on("Town03")).await;
     let running = set.play("drive", paused()).await;
@@ -25,7 +35,7 @@ async fn a_refused_play_leaves_the_world_and_its_replay_alone() {
     let cases: [(&str, Change, _, &str); 14] = [
         ("absent", |_| {}, RecordingNotFound, "absent"),
         ("cut", |_| {}, RecordingCutOff, "repair"),
-        ("wide", |_| {}, UnsupportedBySimulator, "the server reads"),
+        ("foreign", |_| {}, UnsupportedBySimulator, "the server reads"),
         ("atlantis", |_| {}, MapNotFound, "no map \"Atlantis\""),
         ("town03", |it| it.keep_scene = true, ReplayFailed, "cannot be kept"),
         ("drive", |it| it.map_override = "Twon03".into(), MapNotFound, "did you mean \"Town03\""),
@@ -41,6 +51,9 @@ async fn a_refused_play_leaves_the_world_and_its_replay_alone() {
     for (recording, change, reason, saying) in cases {
         let mut options = paused();
         change(&mut options);
+        if options.replay_weather && dialect == "dev" {
+            continue;
+        }
         let message = refused(set.send(request(recording, options)).await, reason);
         assert!(message.contains(saying), "{message}");
     }
@@ -59,76 +72,63 @@ async fn an_unknown_build_is_refused_by_name() {
     refused(set.stop(false).await, ReplayNotFound);
 }
 
-#[tokio::test]
-async fn the_window_and_the_followed_actor_reach_the_simulator_in_every_dialect() {
-    for dialect in DIALECTS {
-        let set = Set::speaking(dialect).await;
-        let options = v1::ReplayOptions {
-            start_seconds: -3.0,
-            duration_seconds: 0.5,
-            follow: by_role("hero"),
-            replay_weather: dialect == "dev",
-            ..paused()
-        };
-        let replay = set.play("drive", options).await;
-        assert_eq!(
-            (replay.total_seconds, replay.start_seconds, replay.end_seconds),
-            (4.0, 1.0, 1.5)
-        );
-        assert_eq!((replay.follow_id, replay.map.as_str()), (HERO, HOME));
-        assert!(replay.summary.contains("Replaying from 1 s - 1.5 s (4 s) at 0.0x"), "{replay:?}");
-        assert!(replay.warnings.is_empty() && replay.skipped_checks.is_empty(), "{replay:?}");
-        let sent = set.arguments("replay_file").remove(0);
-        assert_eq!(sent[1..4], [json!(1.0), json!(0.5), json!(HERO)]);
-        assert_eq!(sent.get(5) == Some(&json!(true)), dialect == "dev");
+async fn the_window_and_the_followed_actor_reach_the_simulator(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
+    let options = v1::ReplayOptions {
+        start_seconds: -3.0,
+        duration_seconds: 0.5,
+        follow: by_role("hero"),
+        replay_weather: dialect == "dev",
+        ..paused()
+    };
+    let replay = set.play("drive", options).await;
+    assert_eq!((replay.total_seconds, replay.start_seconds, replay.end_seconds), (4.0, 1.0, 1.5));
+    assert_eq!((replay.follow_id, replay.map.as_str()), (HERO, HOME));
+    assert!(replay.summary.contains("Replaying from 1 s - 1.5 s (4 s) at 0.0x"), "{replay:?}");
+    assert!(replay.warnings.is_empty() && replay.skipped_checks.is_empty(), "{replay:?}");
+    let sent = set.arguments("replay_file").remove(0);
+    assert_eq!(sent[1..4], [json!(1.0), json!(0.5), json!(HERO)]);
+    assert_eq!(sent.get(5) == Some(&json!(true)), dialect == "dev");
 
-        let long = v1::ReplayOptions { start_seconds: 3.5, duration_seconds: 99.0, ..paused() };
-        let replay = set.play("drive", long).await;
-        assert!(replay.end_seconds == 4.0 && replay.summary.contains("3.5 s - 4 s"), "{replay:?}");
-    }
+    let long = v1::ReplayOptions { start_seconds: 3.5, duration_seconds: 99.0, ..paused() };
+    let replay = set.play("drive", long).await;
+    assert!(replay.end_seconds == 4.0 && replay.summary.contains("3.5 s - 4 s"), "{replay:?}");
 }
 
-#[tokio::test]
-async fn any_build_plays_on_another_map() {
-    for dialect in DIALECTS {
-        let set = Set::speaking(dialect).await;
-        set.store("atlantis", &Script::drive().on("Atlantis")).await;
-        let options = v1::ReplayOptions { map_override: "town02".into(), ..paused() };
-        assert_eq!(set.play("atlantis", options).await.map, "Town02");
-        assert!(set.sim.client().await.map_info().await.unwrap().name.ends_with("/Town02"));
-        assert_eq!(set.spawned(), [HERO, TRUCK, 102, 103]);
-    }
+async fn any_build_plays_on_another_map(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
+    set.store("atlantis", &Script::drive().on("Atlantis")).await;
+    let options = v1::ReplayOptions { map_override: "town02".into(), ..paused() };
+    assert_eq!(set.play("atlantis", options).await.map, "Town02");
+    assert!(set.sim.client().await.map_info().await.unwrap().name.ends_with("/Town02"));
+    assert_eq!(set.spawned(), [HERO, TRUCK, 102, 103]);
 }
 
-#[tokio::test]
-async fn blueprints_spawn_as_themselves_or_not_at_all() {
-    for dialect in DIALECTS {
-        let set = Set::speaking(dialect).await;
-        let mut script = Script::drive();
-        script.roles.push(role(110, "vehicle.from.mars", "alien", 100.0));
-        set.store("alien", &script).await;
-        let replay = set.play("alien", paused()).await;
-        assert_eq!(
-            replay.warnings,
-            ["the server has no blueprint vehicle.from.mars; those actors are left out"]
-        );
-        assert_eq!(matches(&replay).last(), Some(&(110, 0, Match::Missing)));
-        assert_eq!(set.spawned(), [HERO, TRUCK, 102, 103]);
-        // A name is only a label. The size shows what was really spawned.
-        let truck = set.sim.client().await.actors(&[TRUCK]).await.unwrap().remove(0);
-        assert_eq!(truck.bounding_box.extent.x, 4.23);
+async fn blueprints_spawn_as_themselves_or_not_at_all(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
+    let mut script = Script::drive();
+    script.roles.push(role(110, "vehicle.from.mars", "alien", 100.0));
+    set.store("alien", &script).await;
+    let replay = set.play("alien", paused()).await;
+    assert_eq!(
+        replay.warnings,
+        ["the server has no blueprint vehicle.from.mars; those actors are left out"]
+    );
+    assert_eq!(matches(&replay).last(), Some(&(110, 0, Match::Missing)));
+    assert_eq!(set.spawned(), [HERO, TRUCK, 102, 103]);
+    // A name is only a label. The size shows what was really spawned.
+    let truck = set.sim.client().await.actors(&[TRUCK]).await.unwrap().remove(0);
+    assert_eq!(truck.bounding_box.extent.x, 4.23);
 
-        let copy = set.arguments("replay_file").remove(0).remove(0);
-        let copy = Path::new(copy.as_str().unwrap());
-        assert!(copy.exists());
-        set.stop(true).await.unwrap();
-        assert!(!copy.exists());
-    }
+    let copy = set.arguments("replay_file").remove(0).remove(0);
+    let copy = Path::new(copy.as_str().unwrap());
+    assert!(copy.exists());
+    set.stop(true).await.unwrap();
+    assert!(!copy.exists());
 }
 
-#[tokio::test]
-async fn the_sticky_switches_are_set_for_every_play() {
-    let set = Set::new().await;
+async fn the_sticky_switches_are_set_for_every_play(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     let options = v1::ReplayOptions {
         ignore_hero: true,
         replay_sensors: true,
@@ -150,9 +150,8 @@ async fn the_sticky_switches_are_set_for_every_play() {
     assert!(summary.ends_with("at 1.0x\nIgnoring Spectator camera\n"), "{summary}");
 }
 
-#[tokio::test]
-async fn failure_text_becomes_an_error() {
-    let set = Set::new().await;
+async fn failure_text_becomes_an_error(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     set.store("town03", &Script::drive().on("Town03")).await;
     set.sim.hold(Stage::MapLoad).unwrap();
     let lose_the_file = async {
@@ -164,9 +163,8 @@ async fn failure_text_becomes_an_error() {
     assert!(refused(outcome, ReplayFailed).contains("not found on server"));
 }
 
-#[tokio::test]
-async fn an_actor_that_is_left_out_does_not_drag_a_live_one_with_its_id() {
-    let set = Set::new().await;
+async fn an_actor_that_is_left_out_does_not_drag_a_live_one_with_its_id(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     let cone = set.spawn_outside("static.prop.trafficcone01").await;
     set.store("alien", &Script::of([role(cone, "vehicle.from.mars", "alien", 100.0)])).await;
     let lease = set.clock_lease().await;

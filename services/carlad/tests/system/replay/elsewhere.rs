@@ -12,51 +12,55 @@ use tokio::{
 use super::{script::*, set::*};
 use crate::support::*;
 
+in_every_dialect![
+    a_saved_name_or_a_path_is_passed_through,
+    what_the_simulator_can_tell_is_checked_first,
+    a_simulator_that_carlad_started_plays_only_stored_recordings,
+    a_simulator_that_cannot_read_the_store_is_found_out_before_any_change,
+    a_start_whose_answer_is_lost_is_taken_back,
+];
+
 fn server_side(path: &str, options: v1::ReplayOptions) -> v1::PlayReplayRequest {
     v1::PlayReplayRequest { source: Some(Source::ServerPath(path.into())), ..request("", options) }
 }
 
-#[tokio::test]
-async fn a_saved_name_or_a_path_is_passed_through_in_every_dialect() {
-    for dialect in DIALECTS {
-        let (set, outside) = Set::attached(Daemon::start().await, dialect).await;
-        let path = outside.folder.path().join("my drive.log");
-        std::fs::write(&path, Script::drive().on("Town03").bytes(dialect)).unwrap();
-        for given in ["my drive.log", path.to_str().unwrap()] {
-            let options =
-                v1::ReplayOptions { start_seconds: -3.0, follow: by_role("hero"), ..paused() };
-            let replay = set.send(server_side(given, options)).await.unwrap();
-            assert_eq!(set.arguments("replay_file").last().unwrap()[0], given);
-            assert_eq!(
-                (&*replay.recording, &*replay.map, replay.start_seconds),
-                (given, "Town03", 1.0)
-            );
-            assert_eq!(matches(&replay), [HERO, TRUCK, 102, 103].map(|id| (id, id, Sure)));
-            let [whole, width, indexes] = replay.skipped_checks.try_into().unwrap();
-            assert!(
-                whole.contains("cut-off") && width.contains("width") && indexes.contains("indexes")
-            );
-        }
-        set.speed(50.0).await.unwrap();
-        set.completed().await;
-        set.stop(false).await.unwrap();
-        assert!(set.spawned().is_empty());
+async fn a_saved_name_or_a_path_is_passed_through(dialect: &'static str) {
+    let (set, outside) = Set::attached(Daemon::start().await, dialect).await;
+    let path = outside.folder.path().join("my drive.log");
+    std::fs::write(&path, Script::drive().on("Town03").bytes(dialect)).unwrap();
+    for given in ["my drive.log", path.to_str().unwrap()] {
+        let options =
+            v1::ReplayOptions { start_seconds: -3.0, follow: by_role("hero"), ..paused() };
+        let replay = set.send(server_side(given, options)).await.unwrap();
+        assert_eq!(set.arguments("replay_file").last().unwrap()[0], given);
+        assert_eq!(
+            (&*replay.recording, &*replay.map, replay.start_seconds),
+            (given, "Town03", 1.0)
+        );
+        assert_eq!(matches(&replay), [HERO, TRUCK, 102, 103].map(|id| (id, id, Sure)));
+        let [whole, width, indexes] = replay.skipped_checks.try_into().unwrap();
+        assert!(
+            whole.contains("cut-off") && width.contains("width") && indexes.contains("indexes")
+        );
+    }
+    set.speed(50.0).await.unwrap();
+    set.completed().await;
+    set.stop(false).await.unwrap();
+    assert!(set.spawned().is_empty());
 
-        let options = v1::ReplayOptions { map_override: "Town02".into(), ..paused() };
-        let moved = set.send(server_side("my drive.log", options)).await;
-        match dialect {
-            "dev" => assert!(moved.unwrap().map == "Town02" && set.spawned().len() == 4),
-            _ => assert!(refused(moved, UnsupportedBySimulator).contains("another map")),
-        }
+    let options = v1::ReplayOptions { map_override: "Town02".into(), ..paused() };
+    let moved = set.send(server_side("my drive.log", options)).await;
+    match dialect {
+        "dev" => assert!(moved.unwrap().map == "Town02" && set.spawned().len() == 4),
+        _ => assert!(refused(moved, UnsupportedBySimulator).contains("another map")),
     }
 }
 
-#[tokio::test]
-async fn what_the_simulator_can_tell_is_checked_first() {
-    let (set, outside) = Set::attached(Daemon::start().await, "0.9.16").await;
+async fn what_the_simulator_can_tell_is_checked_first(dialect: &'static str) {
+    let (set, outside) = Set::attached(Daemon::start().await, dialect).await;
     let save = |name: &str, bytes: &[u8]| std::fs::write(outside.folder.path().join(name), bytes);
     save("notes.txt", b"not a recording").unwrap();
-    save("atlantis.log", &Script::drive().on("Atlantis").bytes("0.9.16")).unwrap();
+    save("atlantis.log", &Script::drive().on("Atlantis").bytes(dialect)).unwrap();
     for (path, reason) in [
         ("absent.log", RecordingNotFound),
         ("notes.txt", NotARecording),
@@ -68,16 +72,19 @@ async fn what_the_simulator_can_tell_is_checked_first() {
     assert!(set.changes().is_empty());
 }
 
-#[tokio::test]
-async fn a_simulator_that_carlad_started_plays_only_stored_recordings() {
-    let set = Set::new().await;
+async fn a_simulator_that_carlad_started_plays_only_stored_recordings(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     assert!(refused(set.send(server_side("a.log", paused())).await, NotAllowed).contains("upload"));
 }
 
 /// A stand-in behind a link that may alter each request, and is cut at one if told `false`.
 /// It is then down until that request has spawned actors.
-async fn behind(tamper: impl Fn(&mut [u8]) -> bool + Send + 'static) -> (Set, Outside) {
-    let (daemon, outside) = (Daemon::start().await, Outside::start(&[]).await);
+async fn behind(
+    dialect: &'static str,
+    tamper: impl Fn(&mut [u8]) -> bool + Send + 'static,
+) -> (Set, Outside) {
+    let daemon = Daemon::start().await;
+    let outside = Outside::start(&[&format!("--standin-dialect={dialect}")]).await;
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (own_port, port) = (listener.local_addr().unwrap().port(), outside.port);
     let before = outside.live("").len();
@@ -108,16 +115,17 @@ async fn behind(tamper: impl Fn(&mut [u8]) -> bool + Send + 'static) -> (Set, Ou
     });
     let server = daemon.attach("sim", own_port).await.unwrap();
     let sim = Simulator::of(&server, outside.folder.path().join("calls.jsonl"));
-    (Set::of(daemon, sim, "0.9.16").await, outside)
+    (Set::of(daemon, sim, dialect).await, outside)
 }
 
 fn find(bytes: &[u8], text: &str) -> Option<usize> {
     bytes.windows(text.len()).position(|window| window == text.as_bytes())
 }
 
-#[tokio::test]
-async fn a_simulator_that_cannot_read_the_store_is_found_out_before_any_change() {
-    let (set, _outside) = behind(|request| {
+async fn a_simulator_that_cannot_read_the_store_is_found_out_before_any_change(
+    dialect: &'static str,
+) {
+    let (set, _outside) = behind(dialect, |request| {
         // A simulator plays from this folder under the store.
         find(request, "/work/").inspect(|at| request[at + 1] = b'f');
         true
@@ -128,12 +136,10 @@ async fn a_simulator_that_cannot_read_the_store_is_found_out_before_any_change()
     assert!(set.changes().is_empty());
 }
 
-#[tokio::test]
-async fn a_start_whose_answer_is_lost_is_taken_back() {
+async fn a_start_whose_answer_is_lost_is_taken_back(dialect: &'static str) {
     let is_start = |request: &[u8]| find(request, "replay_file").and(find(request, "lost.log"));
-    let (set, outside) = behind(move |request| is_start(request).is_none()).await;
-    std::fs::write(outside.folder.path().join("lost.log"), Script::drive().bytes("0.9.16"))
-        .unwrap();
+    let (set, outside) = behind(dialect, move |request| is_start(request).is_none()).await;
+    std::fs::write(outside.folder.path().join("lost.log"), Script::drive().bytes(dialect)).unwrap();
     refused(set.send(server_side("lost.log", paused())).await, SimulatorUnreachable);
     assert!(set.get().await.state_detail.contains("its start failed"));
     until("its actors came and went", async || {

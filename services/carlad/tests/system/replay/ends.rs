@@ -6,14 +6,25 @@ use nix::sys::signal::Signal;
 use super::{matching::twins, script::*, set::*};
 use crate::support::*;
 
+in_every_dialect![
+    a_crash_fails_the_replay_with_its_cause,
+    a_stop_of_the_server_fails_the_replay,
+    a_map_change_fails_the_replay_and_spares_the_next_world,
+    the_replay_outlasts_rubbish_on_its_connections,
+    world_states_that_stay_unreadable_fail_the_replay,
+    a_map_change_shows_in_an_unticked_world_too,
+    a_recorder_and_a_replay_each_end_the_other,
+    the_next_daemon_can_stop_a_replay_that_went_on_without_it,
+    a_leased_replay_does_not_outlive_its_daemon,
+];
+
 #[track_caller]
 fn assert_failed(replay: v1::Replay, saying: &str) {
     assert!(replay.state() == State::Failed && replay.state_detail.contains(saying), "{replay:?}");
 }
 
-#[tokio::test]
-async fn a_crash_fails_the_replay_with_its_cause() {
-    let set = Set::new().await;
+async fn a_crash_fails_the_replay_with_its_cause(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     set.play("drive", paused()).await;
     let watch = set.watch().await;
     set.sim.crash("Signal 11 caught.", 139).unwrap();
@@ -22,19 +33,17 @@ async fn a_crash_fails_the_replay_with_its_cause() {
     assert_eq!(set.stop(false).await.unwrap().state(), State::Failed);
 }
 
-#[tokio::test]
-async fn a_stop_of_the_server_fails_the_replay() {
-    let set = Set::new().await;
+async fn a_stop_of_the_server_fails_the_replay(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     set.play("drive", paused()).await;
     set.daemon.stop_server("sim").await;
     assert_failed(last_of(set.watch().await).await, "stopped");
-    set.daemon.start_server("sim", standin("0.9.16")).await.unwrap();
+    set.daemon.start_server("sim", standin(dialect)).await.unwrap();
     assert_eq!(set.play("drive", paused()).await.generation, 2);
 }
 
-#[tokio::test]
-async fn a_map_change_fails_the_replay_and_spares_the_next_world() {
-    let set = Set::new().await;
+async fn a_map_change_fails_the_replay_and_spares_the_next_world(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     let script = Script::of([role(15, "vehicle.audi.tt", "hero", 40.0)]);
     set.store("car", &script).await;
     set.play("car", paused()).await;
@@ -44,15 +53,14 @@ async fn a_map_change_fails_the_replay_and_spares_the_next_world() {
 
     // The same id and blueprint, but of a later episode.
     let file = set.daemon.path("car.log");
-    std::fs::write(&file, script.on("Town02").bytes("0.9.16")).unwrap();
+    std::fs::write(&file, script.on("Town02").bytes(dialect)).unwrap();
     other.replay(file.to_str().unwrap(), &Default::default()).await.unwrap();
     set.stop(false).await.unwrap();
     assert_eq!(set.spawned(), [15]);
 }
 
-#[tokio::test]
-async fn the_replay_outlasts_rubbish_on_its_connections() {
-    let set = Set::new().await;
+async fn the_replay_outlasts_rubbish_on_its_connections(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     set.play("drive", paused()).await;
     // A length that promises far more than will come, and then bytes that are no frame.
     for rubbish in [&[0, 0, 0, 1][..], &[2, 0, 0, 0, 7, 7]] {
@@ -65,9 +73,8 @@ async fn the_replay_outlasts_rubbish_on_its_connections() {
     assert!(set.spawned().is_empty());
 }
 
-#[tokio::test]
-async fn world_states_that_stay_unreadable_fail_the_replay() {
-    let set = Set::new().await;
+async fn world_states_that_stay_unreadable_fail_the_replay(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     set.play("drive", paused()).await;
     until("it fails", async || {
         set.sim.rubbish_on_stream(1, &[2, 0, 0, 0, 7, 7]).unwrap();
@@ -79,9 +86,8 @@ async fn world_states_that_stay_unreadable_fail_the_replay() {
     assert!(set.spawned().is_empty());
 }
 
-#[tokio::test]
-async fn a_map_change_shows_in_an_unticked_world_too() {
-    let set = Set::new().await;
+async fn a_map_change_shows_in_an_unticked_world_too(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     let lease = set.clock_lease().await;
     set.play_under(&lease, "drive", at_speed(1.0)).await;
     let load = v1::LoadMapRequest { lease, map: "Town02".into(), ..Default::default() };
@@ -89,9 +95,8 @@ async fn a_map_change_shows_in_an_unticked_world_too() {
     assert_failed(last_of(set.watch().await).await, "Town02");
 }
 
-#[tokio::test]
-async fn a_recorder_and_a_replay_each_end_the_other() {
-    let set = Set::new().await;
+async fn a_recorder_and_a_replay_each_end_the_other(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     set.play("drive", paused()).await;
     let target = Some(Target::RecordingId("again".into()));
     let start = v1::StartRecorderRequest { server: "sim".into(), target, ..Default::default() };
@@ -107,9 +112,8 @@ async fn a_recorder_and_a_replay_each_end_the_other() {
     assert!(recorder.state_detail.contains("a replay began"), "{recorder:?}");
 }
 
-#[tokio::test]
-async fn the_next_daemon_can_stop_a_replay_that_went_on_without_it() {
-    let (mut set, _outside) = Set::attached(Daemon::start().await, "0.9.16").await;
+async fn the_next_daemon_can_stop_a_replay_that_went_on_without_it(dialect: &'static str) {
+    let (mut set, _outside) = Set::attached(Daemon::start().await, dialect).await;
     set.store("twins", &twins()).await;
     let uid = set.play("twins", paused()).await.uid;
     set.daemon.end(Signal::SIGKILL).await;
@@ -126,10 +130,9 @@ async fn the_next_daemon_can_stop_a_replay_that_went_on_without_it() {
     assert_eq!(set.spawned(), [bystander]);
 }
 
-#[tokio::test]
-async fn a_leased_replay_does_not_outlive_its_daemon() {
+async fn a_leased_replay_does_not_outlive_its_daemon(dialect: &'static str) {
     for signal in [Signal::SIGKILL, Signal::SIGTERM] {
-        let (mut set, _outside) = Set::attached(Daemon::start().await, "0.9.16").await;
+        let (mut set, _outside) = Set::attached(Daemon::start().await, dialect).await;
         let lease = set.clock_lease().await;
         set.play_under(&lease, "drive", at_speed(1.0)).await;
         set.daemon.end(signal).await;

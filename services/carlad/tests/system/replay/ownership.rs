@@ -6,41 +6,45 @@ use carlad_standin::Stage;
 use super::{matching::twins, script::*, set::*};
 use crate::support::*;
 
+in_every_dialect![
+    sensors_attached_first_see_the_replay_across_a_map_load,
+    a_sensor_on_a_replayed_actor_moves_to_its_successor,
+    a_replay_ends_with_its_lease,
+    a_lease_takes_only_its_own_replay_with_it,
+    a_lease_does_not_take_the_replay_of_its_own_car_with_it,
+    no_exclusive_lease_begins_during_a_play,
+];
+
 fn imu_parent(set: &Set) -> u32 {
     let [imu] = set.sim.live("sensor.").try_into().unwrap();
     imu.parent
 }
 
-#[tokio::test]
-async fn sensors_attached_first_see_the_replay_across_a_map_load_in_every_dialect() {
-    for dialect in DIALECTS {
-        let set = Set::speaking(dialect).await;
-        set.store("town03", &Script::drive().on("Town03")).await;
-        let lease = set.clock_lease().await;
-        set.daemon.spawn_car(&lease, "hero").await;
-        set.attach_imu(&lease, by_role("hero")).await;
+async fn sensors_attached_first_see_the_replay_across_a_map_load(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
+    set.store("town03", &Script::drive().on("Town03")).await;
+    let lease = set.clock_lease().await;
+    set.daemon.spawn_car(&lease, "hero").await;
+    set.attach_imu(&lease, by_role("hero")).await;
 
-        let replay = set.play_under(&lease, "town03", at_speed(1.0)).await;
-        assert_eq!((replay.warnings, replay.lease), (vec![], lease.clone()));
-        assert_eq!(imu_parent(&set), HERO);
-        assert!(set.sim.is_synchronous().await);
+    let replay = set.play_under(&lease, "town03", at_speed(1.0)).await;
+    assert_eq!((replay.warnings, replay.lease), (vec![], lease.clone()));
+    assert_eq!(imu_parent(&set), HERO);
+    assert!(set.sim.is_synchronous().await);
 
-        // The warm-up's ticks cost the replay nothing.
-        let (_, frames) = set.step(&lease, 20).await;
-        let xs: Vec<_> =
-            frames.iter().map(|frame| frame.pose.unwrap().location.unwrap().x).collect();
-        let expected = (0..20).map(|number| f64::from(number) * 0.05 * SPEED);
-        assert!(
-            xs.len() == 20 && xs.iter().zip(expected).all(|(x, at)| (x - at).abs() < 0.51),
-            "{xs:?}"
-        );
-        assert!((set.get().await.position_seconds - 1.0).abs() < 1e-6);
-    }
+    // The warm-up's ticks cost the replay nothing.
+    let (_, frames) = set.step(&lease, 20).await;
+    let xs: Vec<_> = frames.iter().map(|frame| frame.pose.unwrap().location.unwrap().x).collect();
+    let expected = (0..20).map(|number| f64::from(number) * 0.05 * SPEED);
+    assert!(
+        xs.len() == 20 && xs.iter().zip(expected).all(|(x, at)| (x - at).abs() < 0.51),
+        "{xs:?}"
+    );
+    assert!((set.get().await.position_seconds - 1.0).abs() < 1e-6);
 }
 
-#[tokio::test]
-async fn a_sensor_on_a_replayed_actor_moves_to_its_successor() {
-    let set = Set::new().await;
+async fn a_sensor_on_a_replayed_actor_moves_to_its_successor(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     set.store("twins", &twins()).await;
     let lease = set.daemon.lease("sim").await;
     let first = set.play_under(&lease, "twins", paused()).await.actors[1].live_id;
@@ -52,9 +56,8 @@ async fn a_sensor_on_a_replayed_actor_moves_to_its_successor() {
     assert!(warnings[0].contains("imu") && set.sim.live("sensor.").is_empty(), "{warnings:?}");
 }
 
-#[tokio::test]
-async fn a_replay_ends_with_its_lease() {
-    let set = Set::new().await;
+async fn a_replay_ends_with_its_lease(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     let lease = set.clock_lease().await;
     set.play_under(&lease, "drive", at_speed(1.0)).await;
     let bystander = set.spawn_outside("vehicle.audi.tt").await;
@@ -65,9 +68,8 @@ async fn a_replay_ends_with_its_lease() {
     assert!(!set.sim.is_synchronous().await);
 }
 
-#[tokio::test]
-async fn a_lease_takes_only_its_own_replay_with_it() {
-    let set = Set::new().await;
+async fn a_lease_takes_only_its_own_replay_with_it(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     set.store("car", &Script::of([role(300, "vehicle.audi.tt", "", 0.0)])).await;
     let lease = set.daemon.lease("sim").await;
     set.play_under(&lease, "drive", paused()).await;
@@ -76,9 +78,8 @@ async fn a_lease_takes_only_its_own_replay_with_it() {
     assert_eq!((set.spawned(), set.get().await.state()), (vec![300], State::Paused));
 }
 
-#[tokio::test]
-async fn a_lease_does_not_take_the_replay_of_its_own_car_with_it() {
-    let set = Set::new().await;
+async fn a_lease_does_not_take_the_replay_of_its_own_car_with_it(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     let lease = set.daemon.lease("sim").await;
     let car = set.daemon.spawn_car(&lease, "hero").await.id;
     set.daemon.cli(&["recording", "record", "clip", "sim", "own", "--duration", "0.2"]).await.ok();
@@ -87,9 +88,8 @@ async fn a_lease_does_not_take_the_replay_of_its_own_car_with_it() {
     assert_eq!(set.spawned(), [car]);
 }
 
-#[tokio::test]
-async fn no_exclusive_lease_begins_during_a_play() {
-    let set = Set::new().await;
+async fn no_exclusive_lease_begins_during_a_play(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     set.store("town03", &Script::drive().on("Town03")).await;
     let loading = async {
         until("the map loads", async || set.changes().contains(&"load_new_episode".into())).await;

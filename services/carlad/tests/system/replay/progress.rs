@@ -7,74 +7,72 @@ use carlad_standin::Event;
 use super::{script::*, set::*};
 use crate::support::*;
 
+in_every_dialect![
+    a_watch_shows_progress_and_ends_with_the_completion,
+    the_position_follows_the_simulators_clock_through_changes_of_speed,
+    another_clients_ticks_count_from_the_first,
+];
+
 fn place(bundle: &v1::Bundle, id: u32) -> Vector {
     let actor = bundle.actors.iter().find(|actor| actor.id == id).unwrap();
     let v1::Vector3 { x, y, z } = actor.pose.unwrap().location.unwrap();
     Vector { x, y, z }
 }
 
-#[tokio::test]
-async fn a_watch_shows_progress_and_ends_with_the_completion_in_every_dialect() {
-    for dialect in DIALECTS {
-        let set = Set::speaking(dialect).await;
-        set.play("drive", paused()).await;
-        let mut watch = set.watch().await;
-        let mut seen = vec![watch.message().await.unwrap().unwrap()];
-        assert_eq!((seen[0].state(), seen[0].progress), (State::Paused, 0.0));
-        assert_eq!(set.speed(5.0).await.unwrap().state(), State::Playing);
-        while let Some(replay) = soon(watch.message()).await.unwrap() {
-            seen.push(replay);
-        }
-        assert!(seen.is_sorted_by_key(|replay| replay.position_seconds));
-        assert!(seen.iter().all(|replay| replay.progress == replay.position_seconds / 4.0));
-        let last = seen.pop().unwrap();
-        assert_eq!((last.state(), last.progress), (State::Completed, 1.0));
-        assert_eq!(matches(&last), [HERO, 102, 103, LATE].map(|id| (id, id, Sure)));
-        assert_eq!(set.spawned(), [HERO, 102, 103, LATE]);
-        assert!(refused(set.speed(1.0).await, ReplayFailed).contains("COMPLETED"));
-
-        until("the world state is let go", async || {
-            let open = set.sim.events().into_iter().map(|event| match event {
-                Event::Subscribe { actor: 0, .. } => 1,
-                Event::Unsubscribe { actor: 0, .. } => -1,
-                _ => 0,
-            });
-            open.sum::<i32>() == 0
-        })
-        .await;
+async fn a_watch_shows_progress_and_ends_with_the_completion(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
+    set.play("drive", paused()).await;
+    let mut watch = set.watch().await;
+    let mut seen = vec![watch.message().await.unwrap().unwrap()];
+    assert_eq!((seen[0].state(), seen[0].progress), (State::Paused, 0.0));
+    assert_eq!(set.speed(5.0).await.unwrap().state(), State::Playing);
+    while let Some(replay) = soon(watch.message()).await.unwrap() {
+        seen.push(replay);
     }
+    assert!(seen.is_sorted_by_key(|replay| replay.position_seconds));
+    assert!(seen.iter().all(|replay| replay.progress == replay.position_seconds / 4.0));
+    let last = seen.pop().unwrap();
+    assert_eq!((last.state(), last.progress), (State::Completed, 1.0));
+    assert_eq!(matches(&last), [HERO, 102, 103, LATE].map(|id| (id, id, Sure)));
+    assert_eq!(set.spawned(), [HERO, 102, 103, LATE]);
+    assert!(refused(set.speed(1.0).await, ReplayFailed).contains("COMPLETED"));
+
+    until("the world state is let go", async || {
+        let open = set.sim.events().into_iter().map(|event| match event {
+            Event::Subscribe { actor: 0, .. } => 1,
+            Event::Unsubscribe { actor: 0, .. } => -1,
+            _ => 0,
+        });
+        open.sum::<i32>() == 0
+    })
+    .await;
 }
 
-#[tokio::test]
-async fn the_position_follows_the_simulators_clock_through_changes_of_speed() {
-    for dialect in DIALECTS {
-        let set = Set::speaking(dialect).await;
-        let lease = set.clock_lease().await;
-        let options =
-            v1::ReplayOptions { start_seconds: 0.5, duration_seconds: 3.0, ..at_speed(1.0) };
-        assert_eq!(set.play_under(&lease, "drive", options).await.position_seconds, 0.5);
-        for (factor, frames, expected) in
-            [(1.0, 10, 1.0), (0.0, 10, 1.0), (0.5, 20, 1.5), (1.5, 20, 3.0)]
-        {
-            set.speed(factor).await.unwrap();
-            let (bundle, _) = set.step(&lease, frames).await;
-            let replay = set.get().await;
-            assert!((replay.position_seconds - expected).abs() < 1e-6, "{dialect}: {replay:?}");
-            // The replayer runs a frame behind, of the recording or of the world.
-            let lag = expected - place(&bundle, HERO).x / SPEED;
-            assert!((0.049..0.101).contains(&lag), "{dialect}: {lag} s behind {expected}");
-        }
-        refused(set.speed(-1.0).await, InvalidRequest);
-        set.step(&lease, 6).await;
-        assert_eq!(set.get().await.state(), State::Playing);
-        set.step(&lease, 1).await;
-        assert_eq!(set.completed().await.position_seconds, 3.5);
+async fn the_position_follows_the_simulators_clock_through_changes_of_speed(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
+    let lease = set.clock_lease().await;
+    let options = v1::ReplayOptions { start_seconds: 0.5, duration_seconds: 3.0, ..at_speed(1.0) };
+    assert_eq!(set.play_under(&lease, "drive", options).await.position_seconds, 0.5);
+    for (factor, frames, expected) in
+        [(1.0, 10, 1.0), (0.0, 10, 1.0), (0.5, 20, 1.5), (1.5, 20, 3.0)]
+    {
+        set.speed(factor).await.unwrap();
+        let (bundle, _) = set.step(&lease, frames).await;
+        let replay = set.get().await;
+        assert!((replay.position_seconds - expected).abs() < 1e-6, "{replay:?}");
+        // The replayer runs a frame behind, of the recording or of the world.
+        let lag = expected - place(&bundle, HERO).x / SPEED;
+        assert!((0.049..0.101).contains(&lag), "{lag} s behind {expected}");
     }
+    refused(set.speed(-1.0).await, InvalidRequest);
+    set.step(&lease, 6).await;
+    assert_eq!(set.get().await.state(), State::Playing);
+    set.step(&lease, 1).await;
+    assert_eq!(set.completed().await.position_seconds, 3.5);
 }
 
-#[tokio::test]
-async fn another_clients_ticks_count_from_the_first() {
-    let set = Set::new().await;
+async fn another_clients_ticks_count_from_the_first(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     let _lease = set.clock_lease().await;
     set.play("drive", v1::ReplayOptions { keep_scene: true, ..at_speed(1.0) }).await;
     let client = set.sim.client().await;

@@ -14,6 +14,19 @@ use tokio::{
 use super::{script::*, set::*};
 use crate::support::*;
 
+in_every_dialect![
+    a_play_clears_the_traffic_and_frees_the_clock,
+    playing_twice_gives_the_same_actors,
+    a_play_removes_the_props_of_all_earlier_ones,
+    keeping_the_scene_leaves_holders_clock_and_actors_alone,
+    only_holder_scripts_of_this_server_are_interrupted_and_awaited,
+    a_holder_that_ignores_sigint_is_named_and_never_killed,
+    other_leases_on_sensors_and_the_clock_are_ended_and_told_why,
+    anothers_exclusive_lease_refuses_every_change,
+    a_play_outlives_its_caller_and_a_retry_finds_it,
+    plays_on_one_server_go_one_at_a_time,
+];
+
 const CLEARED: [&str; 4] =
     ["vehicle.audi.a2", "walker.pedestrian.0002", "controller.ai.walker", "sensor.other.imu"];
 
@@ -39,58 +52,51 @@ async fn script(set: &Set, port: u16, prelude: &str, argv: &[&str]) -> Child {
     child
 }
 
-#[tokio::test]
-async fn a_play_clears_the_traffic_and_frees_the_clock_in_every_dialect() {
-    for dialect in DIALECTS {
-        let set = Set::speaking(dialect).await;
-        let fixtures = set.sim.live("");
-        for blueprint in CLEARED {
-            set.spawn_outside(blueprint).await;
-        }
-        let barrier = set.spawn_outside("static.prop.streetbarrier").await;
-        let other = freeze(&set).await;
-        let before = set.changes().len();
-
-        set.play("drive", paused()).await;
-        assert_eq!(
-            set.changes()[before..],
-            [
-                "stop_replayer",
-                "set_episode_settings",
-                "apply_batch",
-                "set_replayer_time_factor",
-                "replay_file"
-            ]
-        );
-        assert_eq!(set.spawned(), [barrier, HERO, TRUCK, 102, 103]);
-        assert_eq!(set.sim.live("")[..fixtures.len()], fixtures);
-        assert_eq!(other.settings().await.unwrap(), Settings::default());
+async fn a_play_clears_the_traffic_and_frees_the_clock(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
+    let fixtures = set.sim.live("");
+    for blueprint in CLEARED {
+        set.spawn_outside(blueprint).await;
     }
+    let barrier = set.spawn_outside("static.prop.streetbarrier").await;
+    let other = freeze(&set).await;
+    let before = set.changes().len();
+
+    set.play("drive", paused()).await;
+    assert_eq!(
+        set.changes()[before..],
+        [
+            "stop_replayer",
+            "set_episode_settings",
+            "apply_batch",
+            "set_replayer_time_factor",
+            "replay_file"
+        ]
+    );
+    assert_eq!(set.spawned(), [barrier, HERO, TRUCK, 102, 103]);
+    assert_eq!(set.sim.live("")[..fixtures.len()], fixtures);
+    assert_eq!(other.settings().await.unwrap(), Settings::default());
 }
 
-#[tokio::test]
-async fn playing_twice_gives_the_same_actors_in_every_dialect() {
-    for dialect in DIALECTS {
-        let set = Set::speaking(dialect).await;
-        set.store("town03", &Script::drive().on("Town03")).await;
-        set.play("town03", paused()).await;
-        let (first, watch) = (set.sim.live(""), set.watch().await);
-        set.play("town03", paused()).await;
-        assert_eq!(set.sim.live(""), first);
-        assert_eq!(set.arguments("load_new_episode").len(), 1);
-        // Otherwise the first replay's late car would have been spawned.
-        assert!(set.arguments("stop_replayer").iter().all(|args| args == &[json!(true)]));
-        let replaced = last_of(watch).await;
-        assert_eq!(
-            (replaced.state(), &*replaced.state_detail),
-            (State::Stopped, "another replay took its place")
-        );
-    }
+async fn playing_twice_gives_the_same_actors(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
+    set.store("town03", &Script::drive().on("Town03")).await;
+    set.play("town03", paused()).await;
+    let (first, watch) = (set.sim.live(""), set.watch().await);
+    set.play("town03", paused()).await;
+    assert_eq!(set.sim.live(""), first);
+    assert_eq!(set.arguments("load_new_episode").len(), 1);
+    // Otherwise the first replay's late car would have been spawned.
+    assert!(set.arguments("stop_replayer").iter().all(|args| args == &[json!(true)]));
+    let replaced = last_of(watch).await;
+    assert_eq!(
+        (replaced.state(), &*replaced.state_detail),
+        (State::Stopped, "another replay took its place")
+    );
 }
 
-#[tokio::test]
-async fn a_play_removes_the_props_of_all_earlier_ones() {
-    let set = Set::new().await;
+async fn a_play_removes_the_props_of_all_earlier_ones(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     set.store("barrier", &Script::of([role(200, "static.prop.streetbarrier", "", 0.0)])).await;
     set.store("car", &Script::of([role(300, "vehicle.audi.tt", "", 0.0)])).await;
     set.play("drive", paused()).await;
@@ -101,9 +107,8 @@ async fn a_play_removes_the_props_of_all_earlier_ones() {
     assert_eq!(set.spawned(), [300]);
 }
 
-#[tokio::test]
-async fn keeping_the_scene_leaves_holders_clock_and_actors_alone() {
-    let set = Set::new().await;
+async fn keeping_the_scene_leaves_holders_clock_and_actors_alone(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     let mut holder = script(&set, set.sim.port, "", &["vehicles.py", "spawn", "--hold"]).await;
     let lease = set.clock_lease().await;
     set.attach_imu(&lease, None).await;
@@ -119,10 +124,9 @@ async fn keeping_the_scene_leaves_holders_clock_and_actors_alone() {
     assert_eq!(set.spawned(), before);
 }
 
-#[tokio::test]
-async fn only_holder_scripts_of_this_server_are_interrupted_and_awaited() {
+async fn only_holder_scripts_of_this_server_are_interrupted_and_awaited(dialect: &'static str) {
     let config = "[replay]\nholders = ['traffic.py --loop']\nholder_grace_seconds = 80";
-    let (set, _outside) = Set::attached(Daemon::with_config(config).await, "0.9.16").await;
+    let (set, _outside) = Set::attached(Daemon::with_config(config).await, dialect).await;
     let another_server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let (ours, theirs) = (set.sim.port, another_server.local_addr().unwrap().port());
     let tidy = "trap 'sleep 0.3; touch tidied; exit' INT";
@@ -142,10 +146,9 @@ async fn only_holder_scripts_of_this_server_are_interrupted_and_awaited() {
     }
 }
 
-#[tokio::test]
-async fn a_holder_that_ignores_sigint_is_named_and_never_killed() {
+async fn a_holder_that_ignores_sigint_is_named_and_never_killed(dialect: &'static str) {
     let daemon = Daemon::with_config("[replay]\nholder_grace_seconds = 0.1").await;
-    let (set, _outside) = Set::attached(daemon, "0.9.16").await;
+    let (set, _outside) = Set::attached(daemon, dialect).await;
     let mut deaf =
         script(&set, set.sim.port, "trap '' INT", &["walkers.py", "spawn", "--hold"]).await;
     let warnings = set.play("drive", paused()).await.warnings;
@@ -156,9 +159,8 @@ async fn a_holder_that_ignores_sigint_is_named_and_never_killed() {
     assert_eq!(deaf.try_wait().unwrap(), None);
 }
 
-#[tokio::test]
-async fn other_leases_on_sensors_and_the_clock_are_ended_and_told_why() {
-    let set = Set::new().await;
+async fn other_leases_on_sensors_and_the_clock_are_ended_and_told_why(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     let (sensing, idle) = (set.daemon.lease("sim").await, set.daemon.lease("sim").await);
     set.attach_imu(&sensing, None).await;
     let ticking = set.clock_lease().await;
@@ -172,9 +174,8 @@ async fn other_leases_on_sensors_and_the_clock_are_ended_and_told_why() {
     assert_eq!(set.daemon.release(&idle).await.end_reason(), EndReason::Released);
 }
 
-#[tokio::test]
-async fn anothers_exclusive_lease_refuses_every_change() {
-    let set = Set::new().await;
+async fn anothers_exclusive_lease_refuses_every_change(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     let lease = set.daemon.try_lease("sim", true).await.unwrap().name;
     assert!(refused(set.send(request("drive", paused())).await, ServerLeased).contains(&lease));
     assert!(set.changes().is_empty());
@@ -184,9 +185,8 @@ async fn anothers_exclusive_lease_refuses_every_change() {
     assert_eq!(set.get().await.state(), State::Paused);
 }
 
-#[tokio::test]
-async fn a_play_outlives_its_caller_and_a_retry_finds_it() {
-    let set = Set::new().await;
+async fn a_play_outlives_its_caller_and_a_retry_finds_it(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     set.store("town03", &Script::drive().on("Town03")).await;
     let play = v1::PlayReplayRequest { request_id: "once".into(), ..request("town03", paused()) };
     set.sim.hold(Stage::MapLoad).unwrap();
@@ -202,9 +202,8 @@ async fn a_play_outlives_its_caller_and_a_retry_finds_it() {
     assert_eq!(set.arguments("replay_file").len(), 2);
 }
 
-#[tokio::test]
-async fn plays_on_one_server_go_one_at_a_time() {
-    let set = Set::new().await;
+async fn plays_on_one_server_go_one_at_a_time(dialect: &'static str) {
+    let set = Set::speaking(dialect).await;
     futures::future::join_all((0..4).map(|_| set.play("drive", paused()))).await;
     assert_eq!(set.spawned(), [HERO, TRUCK, 102, 103]);
     set.stop(false).await.unwrap();

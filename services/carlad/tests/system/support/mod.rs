@@ -25,6 +25,24 @@ pub const DIALECTS: [&str; 4] = ["0.9.15", "0.9.16", "0.10.0", "dev"];
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
+/// Makes one test for each dialect from each function that takes one.
+macro_rules! in_every_dialect {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            crate::support::in_every_dialect!(
+                @$test: v0_9_15 "0.9.15", v0_9_16 "0.9.16", v0_10_0 "0.10.0", dev "dev"
+            );
+        }
+    )+};
+    (@$test:ident: $($name:ident $dialect:literal),+) => {$(
+        #[tokio::test]
+        async fn $name() {
+            super::$test($dialect).await;
+        }
+    )+};
+}
+pub(crate) use in_every_dialect;
+
 /// The binary, with none of the variables that it reads from the user.
 pub fn carlad() -> Command {
     let mut command = Command::new(CARLAD);

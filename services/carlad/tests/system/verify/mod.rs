@@ -114,6 +114,22 @@ async fn without_consent_it_only_reads() {
 }
 
 #[tokio::test]
+async fn at_a_terminal_it_asks_before_it_changes_the_world() {
+    for (answer, agrees) in [("\n", false), ("no\n", false), (" Yes\n", true)] {
+        let simulator = Outside::start(&[]).await;
+        let terminal = nix::pty::openpty(None, None).unwrap();
+        nix::unistd::write(&terminal.master, answer.as_bytes()).unwrap();
+        let asked = ran(command(simulator.port, &["--no-cameras"]).stdin(terminal.slave)).await;
+        assert!(asked.err.contains("change the world"), "{asked:?}");
+        Report::of(asked.code, asked.out.as_bytes()).fails_only(&[]);
+        let ticked = simulator.events().iter().any(
+            |event| matches!(event, carlad_standin::Event::Call { method, .. } if method == "tick_cue"),
+        );
+        assert_eq!(ticked, agrees, "{answer:?}");
+    }
+}
+
+#[tokio::test]
 async fn another_clients_actors_are_spared() {
     let simulator = Outside::start(&["-nullrhi"]).await;
     let client = simulator.client().await;
