@@ -6,10 +6,10 @@ mod stops;
 use std::fs::{self, File};
 
 use carlad_recording::{
-    ActorKind, Attribute, Frame, Header, PacketOrder, Pose, Position, Spawn, Vector, Width, Writer,
+    ActorKind, Attribute, Frame, Header, PacketOrder, Pose, Position, Spawn, Vector, Writer,
 };
 
-use crate::support::{Daemon, Simulator, until};
+use crate::support::{Daemon, Simulator, until, vector_width};
 
 const RIG: &str = r#"
 parent = "hero"
@@ -36,7 +36,7 @@ const LATECOMER: u32 = 3;
 async fn studio(dialect: &str, switches: &[&str], seconds: u32) -> (Daemon, Simulator) {
     let (daemon, simulator) = Daemon::with_standin(dialect, switches).await;
     fs::write(daemon.path("rig.toml"), RIG).unwrap();
-    let width = if dialect == "0.10.0" { Width::F64 } else { Width::F32 };
+    let width = vector_width(dialect);
     let (file, header) =
         (File::create(daemon.path("drive.log")).unwrap(), Header::new("Town03", 0));
     let mut writer = Writer::new(file, &header, width, PacketOrder::default()).unwrap();

@@ -131,7 +131,7 @@ async fn a_map_load_saves_the_recording(dialect: &'static str) {
 
 async fn a_replay_and_a_recorder_end_each_other(dialect: &'static str) {
     let (daemon, simulator) = recording(dialect).await;
-    let width = if dialect == "0.10.0" { Width::F64 } else { Width::F32 };
+    let width = vector_width(dialect);
     fs::write(daemon.path("drive.log"), drive_in(3000, width, PacketOrder::default())).unwrap();
     daemon.cli(&["replay", "play", "sim", "drive.log"]).await.ok();
     assert!(saved(&daemon).await.state_detail.contains("replay"));
@@ -208,7 +208,7 @@ async fn only_an_attached_server_keeps_a_file_of_its_own(dialect: &'static str) 
     let (launched, _) = Daemon::with_standin(dialect, &[]).await;
     refused(begin(&launched, on_server("a.log")).await, NotAllowed);
 
-    let (daemon, outside) = (Daemon::start().await, Outside::start(&[]).await);
+    let (daemon, outside) = (Daemon::start().await, Outside::speaking(dialect).await);
     daemon.attach("sim", outside.port).await.unwrap();
     refused(begin(&daemon, on_server("../a.log")).await, InvalidRequest);
     let path = outside.folder.path().join("a.log");

@@ -84,7 +84,7 @@ async fn behind(
     tamper: impl Fn(&mut [u8]) -> bool + Send + 'static,
 ) -> (Set, Outside) {
     let daemon = Daemon::start().await;
-    let outside = Outside::start(&[&format!("--standin-dialect={dialect}")]).await;
+    let outside = Outside::speaking(dialect).await;
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (own_port, port) = (listener.local_addr().unwrap().port(), outside.port);
     let before = outside.live("").len();

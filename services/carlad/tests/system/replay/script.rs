@@ -3,8 +3,10 @@
 use std::io::Cursor;
 
 use carlad_recording::{
-    ActorKind, Attribute, Frame, Header, PacketOrder, Pose, Position, Spawn, Vector, Width, Writer,
+    ActorKind, Attribute, Frame, Header, PacketOrder, Pose, Position, Spawn, Vector, Writer,
 };
+
+use crate::support::vector_width;
 
 pub const HOME: &str = "Town10HD_Opt";
 pub const HERO: u32 = 100;
@@ -58,7 +60,7 @@ impl Script {
 
     /// Four seconds, with blueprint indexes of another build.
     pub fn bytes(&self, dialect: &str) -> Vec<u8> {
-        let width = if dialect == "0.10.0" { Width::F64 } else { Width::F32 };
+        let width = vector_width(dialect);
         let (sink, header) = (Cursor::new(Vec::new()), Header::new(self.map, 0));
         let mut writer = Writer::new(sink, &header, width, PacketOrder::default()).unwrap();
         for number in 0..=80 {

@@ -84,7 +84,7 @@ impl Set {
 
     /// With a stand-in that the daemon did not start.
     pub async fn attached(daemon: Daemon, dialect: &'static str) -> (Self, Outside) {
-        let outside = Outside::start(&[&format!("--standin-dialect={dialect}")]).await;
+        let outside = Outside::speaking(dialect).await;
         let server = daemon.attach("sim", outside.port).await.unwrap();
         let sim = Simulator::of(&server, outside.folder.path().join("calls.jsonl"));
         (Self::of(daemon, sim, dialect).await, outside)

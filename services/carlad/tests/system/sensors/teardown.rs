@@ -145,7 +145,7 @@ async fn a_ros_sensor_names_its_topics_and_is_disabled_even_after_a_crash() {
     for (dialect, crash) in [("0.9.16", false), ("dev", true)] {
         // With no probe, nothing here speaks DDS.
         let mut daemon = Daemon::with_config("[ros]\nprobe = \"{dir}/no-probe\"").await;
-        let outside = Outside::start(&[&format!("--standin-dialect={dialect}")]).await;
+        let outside = Outside::speaking(dialect).await;
         let request = v1::AttachServerRequest {
             server_id: "sim".into(),
             port: outside.port.into(),

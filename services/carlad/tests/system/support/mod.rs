@@ -12,6 +12,7 @@ use std::{
 };
 
 use carlad_api::v1::ErrorReason;
+use carlad_recording::Width;
 use tokio::{process::Command, time::Instant};
 use tonic::Status;
 
@@ -42,6 +43,11 @@ macro_rules! in_every_dialect {
     )+};
 }
 pub(crate) use in_every_dialect;
+
+/// How wide the vectors are in the recordings of a dialect.
+pub fn vector_width(dialect: &str) -> Width {
+    if dialect == "0.10.0" { Width::F64 } else { Width::F32 }
+}
 
 /// The binary, with none of the variables that it reads from the user.
 pub fn carlad() -> Command {

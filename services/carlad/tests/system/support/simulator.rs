@@ -73,6 +73,10 @@ pub struct Outside {
 }
 
 impl Outside {
+    pub async fn speaking(dialect: &str) -> Self {
+        Self::start(&[&format!("--standin-dialect={dialect}")]).await
+    }
+
     pub async fn start(switches: &[&str]) -> Self {
         let ports = PortAllocator::default().reserve("test", None).unwrap();
         let folder = tempfile::tempdir().unwrap();

@@ -78,7 +78,7 @@ async fn assert_restored(simulator: &Simulator, settings: Settings) {
 #[tokio::test]
 async fn each_dialect_passes_and_is_left_as_it_was() {
     for dialect in DIALECTS {
-        let simulator = Outside::start(&[&format!("--standin-dialect={dialect}")]).await;
+        let simulator = Outside::speaking(dialect).await;
         let (settings, client) = (customise(&simulator).await, simulator.client().await);
         let weather = carlad_wire::Weather { fog_density: 42.0, ..client.weather().await.unwrap() };
         client.set_weather(weather).await.unwrap();
@@ -122,9 +122,7 @@ async fn at_a_terminal_it_asks_before_it_changes_the_world() {
         let asked = ran(command(simulator.port, &["--no-cameras"]).stdin(terminal.slave)).await;
         assert!(asked.err.contains("change the world"), "{asked:?}");
         Report::of(asked.code, asked.out.as_bytes()).fails_only(&[]);
-        let ticked = simulator.events().iter().any(
-            |event| matches!(event, carlad_standin::Event::Call { method, .. } if method == "tick_cue"),
-        );
+        let ticked = simulator.calls().iter().any(|method| method == "tick_cue");
         assert_eq!(ticked, agrees, "{answer:?}");
     }
 }
