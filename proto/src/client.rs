@@ -6,18 +6,22 @@ use std::{
     time::Duration,
 };
 
+use hyper_util::{client::legacy::connect::HttpConnector, rt::TokioIo};
+use tokio::net::TcpStream;
 use tonic::{
     Request, Status,
     metadata::AsciiMetadataValue,
     service::{Interceptor, interceptor::InterceptedService},
-    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
+    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Uri},
 };
+use tower::ServiceExt;
 
 use crate::v1::{
     lease_service_client::LeaseServiceClient, recording_service_client::RecordingServiceClient,
     replay_service_client::ReplayServiceClient, sensor_service_client::SensorServiceClient,
     server_service_client::ServerServiceClient, world_service_client::WorldServiceClient,
 };
+use crate::watchdog::{NO_PING_TIMEOUT, WatchedStream};
 
 /// Where a daemon listens unless it is told otherwise.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
@@ -26,6 +30,9 @@ pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
 const HTTP2_FRAME_BYTES: u32 = 1 << 20;
 const HTTP2_WINDOW_BYTES: u32 = 16 << 20;
 const MAX_MESSAGE_BYTES: usize = 512 << 20;
+/// The silence after which a daemon counts as gone.
+const DAEMON_TIMEOUT: Duration = Duration::from_secs(40);
+const PING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// How to reach a daemon.
 #[derive(Clone, Default)]
@@ -75,7 +82,9 @@ impl ConnectOptions {
             .filter(|endpoint| endpoint.uri().port().is_some())
             .ok_or_else(|| ConnectError::Address(self.address.clone()))?
             .connect_timeout(Duration::from_secs(5))
-            .http2_keep_alive_interval(Duration::from_secs(20))
+            .http2_keep_alive_interval(PING_INTERVAL)
+            .keep_alive_while_idle(true)
+            .keep_alive_timeout(NO_PING_TIMEOUT)
             .max_frame_size(HTTP2_FRAME_BYTES)
             .initial_stream_window_size(HTTP2_WINDOW_BYTES)
             // Wider than one stream's, so that a stream that nobody reads cannot block the others.
@@ -180,7 +189,13 @@ macro_rules! service_clients {
 impl Client {
     /// Must be called inside a Tokio runtime.
     pub fn new(options: &ConnectOptions) -> Result<Self, ConnectError> {
-        let channel = options.endpoint()?.connect_lazy();
+        let mut connector = HttpConnector::new();
+        connector.enforce_http(false);
+        connector.set_nodelay(true);
+        let connector = ServiceExt::<Uri>::map_response(connector, |tcp: TokioIo<TcpStream>| {
+            TokioIo::new(WatchedStream::new(tcp.into_inner(), DAEMON_TIMEOUT))
+        });
+        let channel = options.endpoint()?.connect_with_connector_lazy(connector);
         Ok(Self { transport: InterceptedService::new(channel, options.bearer()?) })
     }
 

@@ -10,10 +10,15 @@
 //! ```
 
 mod client;
+mod selector;
 mod status;
+// Public for the daemon, and no part of the API.
+#[doc(hidden)]
+pub mod watchdog;
 
 pub use client::{Client, ConnectError, ConnectOptions, DEFAULT_ADDRESS, Transport};
-pub use status::{ERROR_DOMAIN, error_metadata, error_reason};
+pub use selector::EmptySelector;
+pub use status::{ERROR_DOMAIN, error_metadata, error_reason, is_broken_connection};
 
 /// The generated messages, clients and service traits.
 #[allow(clippy::large_enum_variant)]

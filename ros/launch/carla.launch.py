@@ -1,4 +1,4 @@
-"""Runs the bridge, starts CARLA through it, and holds a stack back until CARLA is READY."""
+"""Runs the bridge, starts CARLA through it, and starts a stack once CARLA is READY."""
 
 from functools import partial
 
@@ -33,10 +33,10 @@ def nodes(context: LaunchContext) -> list[Action]:
     given = context.launch_configurations
     stack = given["stack"]
 
-    def release(gate: ProcessExited, context: LaunchContext) -> list[Action]:
+    def start_stack(wait: ProcessExited, context: LaunchContext) -> list[Action]:
         if context.is_shutdown:
             return []
-        if gate.returncode != 0:
+        if wait.returncode != 0:
             # Unlike a Shutdown action, this makes `ros2 launch` exit with a failure.
             raise RuntimeError("CARLA is not READY, so the stack was not started")
         if not stack:
@@ -46,7 +46,7 @@ def nodes(context: LaunchContext) -> list[Action]:
         return [*forget, IncludeLaunchDescription(AnyLaunchDescriptionSource(stack))]
 
     def fail(_bridge: ProcessExited, context: LaunchContext) -> None:
-        # The gate would wait for ever, and a running stack would lose its readiness topic.
+        # `carlad-ros wait` would never end, and a running stack would lose its readiness topic.
         if not context.is_shutdown:
             raise RuntimeError("carlad's bridge has ended; its output above says why")
 
@@ -60,7 +60,7 @@ def nodes(context: LaunchContext) -> list[Action]:
     node = partial(Node, package="carlad_ros", executable="carlad-ros", output="screen")
     return [
         node(arguments=["bridge"], parameters=[*files, overrides], on_exit=fail),
-        node(arguments=["wait", "--timeout", given["timeout"], *start], on_exit=release),
+        node(arguments=["wait", "--timeout", given["timeout"], *start], on_exit=start_stack),
     ]
 
 

@@ -2,9 +2,9 @@
 //! one middleware, and ends on a bad environment.
 
 mod bridge;
-mod gate;
 mod probe;
 mod spin;
+mod wait;
 
 use std::{env, process::ExitCode};
 
@@ -19,14 +19,14 @@ enum Command {
     /// Offer one server of the daemon at CARLAD_ADDR as ROS services, parameters and topics
     Bridge,
     /// Exit with status 0 once the bridge says that its server is READY
-    Wait(gate::Options),
+    Wait(wait::Options),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse_from(env::args_os().take_while(|arg| arg != "--ros-args")) {
         Command::Probe => probe::run(),
         Command::Bridge => bridge::run(),
-        Command::Wait(options) => gate::run(&options),
+        Command::Wait(options) => wait::run(&options),
     };
     if let Err(error) = outcome {
         eprintln!("error: {error:#}");

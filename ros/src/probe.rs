@@ -19,9 +19,10 @@ const MAP_TOPIC: &str = "/carla/map";
 const NO_LOG_FILES: &str = "--disable-external-lib-logs";
 const TRANSPORTS: &str = "FASTDDS_BUILTIN_TRANSPORTS";
 
-/// Tells the daemon that the probe lives, and the probe that its reader does.
+/// The longest time between two lines. A line shows the daemon that the probe runs, and a failed
+/// write shows the probe that the daemon is gone.
 const HEARTBEAT: Duration = Duration::from_millis(500);
-/// r2r has no event for a change in the graph.
+/// How often the publishers are listed, as r2r has no event for a change in the graph.
 const GRAPH_POLL: Duration = Duration::from_millis(50);
 const RATE_WINDOW: Duration = Duration::from_secs(2);
 
@@ -48,7 +49,8 @@ struct Topics {
 /// Runs until nobody reads standard output.
 pub fn run() -> Result<()> {
     if !env::args().any(|arg| arg == NO_LOG_FILES) {
-        return Err(restart_prepared()).context("cannot restart the probe with its ROS arguments");
+        return Err(exec_with_ros_settings())
+            .context("cannot restart the probe with its ROS arguments");
     }
     // The underscore hides it from `ros2 node list`.
     let name = format!("_carlad_probe_{}", process::id());
@@ -89,8 +91,9 @@ pub fn run() -> Result<()> {
     }
 }
 
-/// r2r takes its settings from the arguments and environment of the process, and from nowhere else.
-fn restart_prepared() -> io::Error {
+/// Executes this program again with the arguments and variables that the probe needs, as r2r takes
+/// its settings from nowhere else.
+fn exec_with_ros_settings() -> io::Error {
     let mut command = Command::new(env::current_exe().unwrap_or_else(|_| "/proc/self/exe".into()));
     command.args(env::args_os().skip(1));
     command.args(["--ros-args", NO_LOG_FILES, "--disable-rosout-logs"]);
@@ -103,7 +106,7 @@ fn restart_prepared() -> io::Error {
     command.exec()
 }
 
-/// The ids of a topic's publishers. Its mere name would be listed for a subscriber too.
+/// The ids of a topic's publishers. The list of topics would not do: a subscriber adds to it too.
 fn publishers(node: &Node, topic: &str) -> Result<BTreeSet<String>> {
     let endpoints = node.get_publishers_info_by_topic(topic, false)?;
     Ok(endpoints.iter().map(|endpoint| hex::encode(endpoint.endpoint_gid)).collect())

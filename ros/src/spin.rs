@@ -8,7 +8,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 /// How soon the loop notices that the work is done.
-const SPIN: Duration = Duration::from_millis(50);
+const SPIN_TIMEOUT: Duration = Duration::from_millis(50);
 
 /// Spins `node` until `work` is done.
 pub async fn spin_during(mut node: Node, work: impl Future<Output = Result<()>>) -> Result<()> {
@@ -16,7 +16,7 @@ pub async fn spin_during(mut node: Node, work: impl Future<Output = Result<()>>)
     let guard = done.clone().drop_guard();
     let spinner = spawn_blocking(move || {
         while !done.is_cancelled() {
-            node.spin_once(SPIN);
+            node.spin_once(SPIN_TIMEOUT);
         }
     });
     let outcome = work.await;

@@ -27,7 +27,7 @@ impl Command {
         ("~/stop_replay", Self::StopReplay),
     ];
 
-    /// Returns a sentence on the outcome.
+    /// Makes the call, and returns a sentence on the outcome.
     pub async fn run(self, client: &Client, parameters: Parameters) -> Result<String> {
         let Parameters { server: name, launch, ros, replay } = parameters;
         Ok(match self {
@@ -70,7 +70,7 @@ impl Command {
     }
 }
 
-/// With no replay to change, the speed simply waits for the next one.
+/// Changes the running replay's speed. If there is none, the parameter applies to the next one.
 pub async fn set_speed(client: &Client, parameters: Parameters) -> Result<(), Status> {
     use ErrorReason::{ReplayNotFound, ServerNotFound};
     let request = v1::SetReplaySpeedRequest {

@@ -22,7 +22,7 @@ pub fn describe_replay(replay: &v1::Replay) -> String {
     )
 }
 
-pub fn unseen(reason: &str) -> DiagnosticStatus {
+pub fn unavailable(reason: &str) -> DiagnosticStatus {
     status("server", STALE, reason.to_owned(), [])
 }
 
@@ -79,7 +79,7 @@ pub fn replay(replay: &v1::Replay) -> DiagnosticStatus {
     status("replay", level, describe_replay(replay), values)
 }
 
-/// Leaves out the values that are empty.
+/// Builds a status, without the values that are empty.
 fn status(
     name: &str,
     level: u8,
@@ -87,19 +87,20 @@ fn status(
     values: impl IntoIterator<Item = (&'static str, String)>,
 ) -> DiagnosticStatus {
     let values = values.into_iter().filter(|(_, value)| !value.is_empty());
-    let values =
-        values.map(|(key, value)| KeyValue { key: key.into(), value: c_safe(&value) }).collect();
+    let values = values
+        .map(|(key, value)| KeyValue { key: key.into(), value: without_nul(&value) })
+        .collect();
     DiagnosticStatus {
         name: name.into(),
         level,
-        message: c_safe(&message),
+        message: without_nul(&message),
         values,
         ..Default::default()
     }
 }
 
-/// r2r panics on a NUL, which a line quoted from a simulator's log may hold.
-pub fn c_safe(text: &str) -> String {
+/// Replaces each NUL. r2r panics on one, and a line quoted from a simulator's log may hold one.
+pub fn without_nul(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }
 

@@ -29,10 +29,10 @@ struct Bridge {
     logger: String,
     parameters: Arc<Mutex<Parameters>>,
     /// Signalled when the `server` parameter changes.
-    renamed: Notify,
+    server_changed: Notify,
 }
 
-/// Runs until SIGINT or SIGTERM. The server is the daemon's, and runs on.
+/// Runs the node until SIGINT or SIGTERM. The server belongs to the daemon, and keeps running.
 #[tokio::main(flavor = "current_thread")]
 pub async fn run() -> Result<()> {
     let (mut interrupt, mut terminate) =
@@ -46,7 +46,7 @@ pub async fn run() -> Result<()> {
         address: connection.address,
         logger: node.logger().to_owned(),
         parameters,
-        renamed: Notify::new(),
+        server_changed: Notify::new(),
     });
 
     tokio::spawn(parameter_services);
@@ -55,7 +55,7 @@ pub async fn run() -> Result<()> {
         let requests =
             node.create_service::<Trigger::Service>(name, QosProfile::services_default())?;
         let bridge = bridge.clone();
-        // Side by side, so that a stop can overtake a slow start.
+        // Serves requests concurrently, so that a stop need not wait for a slow start.
         tokio::spawn(
             requests
                 .for_each_concurrent(None, move |request| bridge.clone().answer(command, request)),
@@ -78,7 +78,8 @@ impl Bridge {
         self.parameters.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// A failed call in words. The daemon's own refusals say what to do; the transport's do not.
+    /// Describes a failed call. Adds advice to a transport error; the daemon's errors have their
+    /// own.
     fn explain(&self, status: &Status) -> String {
         match carlad_api::error_reason(status) {
             Some(_) => status.message().to_owned(),
@@ -93,7 +94,7 @@ impl Bridge {
     async fn answer(self: Arc<Self>, command: Command, request: ServiceRequest<Trigger::Service>) {
         let outcome = command.run(&self.client, self.parameters()).await;
         let success = outcome.is_ok();
-        let message = diagnostics::c_safe(&outcome.unwrap_or_else(|error| {
+        let message = diagnostics::without_nul(&outcome.unwrap_or_else(|error| {
             error.downcast_ref().map_or_else(|| error.to_string(), |status| self.explain(status))
         }));
         if !success {
@@ -111,7 +112,7 @@ impl Bridge {
     ) {
         while let Some((name, _)) = changes.next().await {
             if name == "server" {
-                self.renamed.notify_one();
+                self.server_changed.notify_one();
             } else if name == "replay.speed"
                 && let Err(status) = commands::set_speed(&self.client, self.parameters()).await
             {

@@ -19,9 +19,9 @@ use tonic::Status;
 use super::{Bridge, diagnostics};
 use crate::latched;
 
-/// Aggregators call a status stale unless it is repeated.
+/// How often diagnostics are repeated, so that aggregators do not call them stale.
 const DIAGNOSTICS_PERIOD: Duration = Duration::from_secs(1);
-const RETRY: Duration = Duration::from_millis(250);
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 /// The server, or why it cannot be seen.
 type View = Result<v1::Server, String>;
@@ -43,7 +43,7 @@ impl Monitor {
         })
     }
 
-    /// Returns only if ROS fails.
+    /// Publishes the server's state, and returns only if ROS fails.
     pub async fn run(&self) -> Result<()> {
         let (view, seen) = watch::channel(Err("waiting for carlad".to_owned()));
         tokio::select! {
@@ -64,13 +64,15 @@ impl Monitor {
                     Ok(()) => "the server was deleted, or carlad is shutting down".to_owned(),
                     Err(status) => self.bridge.explain(&status),
                 },
-                () = self.bridge.renamed.notified() => "turning to another server".to_owned(),
+                () = self.bridge.server_changed.notified() => {
+                    "turning to another server".to_owned()
+                }
             };
-            let news = Err(reason);
-            if *view.borrow() != news {
-                view.send_modify(|view| *view = news);
+            let latest = Err(reason);
+            if *view.borrow() != latest {
+                view.send_modify(|view| *view = latest);
             }
-            sleep(RETRY).await;
+            sleep(RETRY_PAUSE).await;
         }
     }
 
@@ -93,7 +95,7 @@ impl Monitor {
     }
 
     async fn report_diagnostics(&self, mut view: watch::Receiver<View>) -> Result<()> {
-        // The simulator's clock stands still just when there is something to report.
+        // Uses system time, as the simulator's clock stops when the simulator fails.
         let mut clock = Clock::create(ClockType::SystemTime)?;
         loop {
             let seen = view.borrow_and_update().clone();
@@ -104,7 +106,7 @@ impl Monitor {
                     status.extend(self.replay(server).await.as_ref().map(diagnostics::replay));
                     status
                 }
-                Err(reason) => vec![diagnostics::unseen(reason)],
+                Err(reason) => vec![diagnostics::unavailable(reason)],
             };
             for entry in &mut status {
                 entry.name = format!("{}: {}", self.node_name, entry.name);

@@ -177,7 +177,7 @@ fn choose<T: Copy + Into<i32>>(parameter: &str, word: &str, choices: &[(&str, T)
     }
 }
 
-/// Checked when it is set, since no service call follows that could refuse it.
+/// A replay speed that is checked when it is set, as no later service call could refuse it.
 #[derive(Clone, Copy, Default)]
 pub struct Speed(pub f64);
 

@@ -1,15 +1,15 @@
-//! The commands, and the options that they all take.
+//! Parses the command line, and runs the command that it names.
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use carlad_api::{Client, ConnectOptions, DEFAULT_ADDRESS};
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{
     commands::{
         capture, demo, inspect, lease, recording, replay, run, sensor, serve, server, verify,
     },
+    common::Common,
     output::Output,
 };
 
@@ -21,17 +21,6 @@ pub struct Cli {
     pub common: Common,
     #[command(subcommand)]
     pub command: Command,
-}
-
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Options of every command")]
-pub struct Common {
-    /// The daemon to talk to. CARLAD_TOKEN and CARLAD_TLS_CA hold its credentials
-    #[arg(long, global = true, env = "CARLAD_ADDR", default_value = DEFAULT_ADDRESS, value_name = "HOST:PORT")]
-    pub addr: String,
-    /// Print proto3 JSON, one value a line
-    #[arg(long, global = true)]
-    pub json: bool,
 }
 
 #[derive(Debug, Subcommand)]
@@ -115,21 +104,5 @@ impl Task {
             }
         }
         Ok(ExitCode::SUCCESS)
-    }
-}
-
-impl Common {
-    pub fn connect_options(&self) -> ConnectOptions {
-        let mut options = ConnectOptions::from_env();
-        options.address.clone_from(&self.addr);
-        options
-    }
-
-    pub fn client(&self) -> Result<Client> {
-        Ok(Client::new(&self.connect_options())?)
-    }
-
-    pub fn output(&self) -> Output {
-        Output { json: self.json }
     }
 }

@@ -2,11 +2,12 @@
 
 use std::{error::Error, io, process::ExitCode};
 
-use carlad_api::{error_reason, v1::ErrorReason};
-use nix::errno::Errno;
+use carlad_api::{error_reason, is_broken_connection, v1::ErrorReason};
+use carlad_dataset::rig;
+use carlad_launch::with_remedy;
 use tonic::{Code, Status};
 
-use crate::{cli::Common, output::printable};
+use crate::{common::Common, output::notify};
 
 /// A mistake in the command line that only shows after parsing.
 #[derive(Debug, thiserror::Error)]
@@ -29,28 +30,24 @@ pub fn report(error: &anyhow::Error, common: &Common) -> ExitCode {
             parts.push(explain(status, &common.addr));
             break;
         }
-        parts.push(cause.to_string());
+        parts.push(file_error(cause).map_or_else(|| cause.to_string(), with_remedy));
     }
-    let text = printable(&with_advice(parts.join(": ")));
+    let text = parts.join(": ");
     // The manual and the API name a failure by its reason.
     let label = reason.map(|reason| format!(" [{}]", reason.as_str_name())).unwrap_or_default();
-    eprintln!("error: {text}{label}");
+    notify(format!("error: {text}{label}"));
     let bad_usage = error.is::<Usage>() || reason == Some(ErrorReason::InvalidRequest);
     ExitCode::from(if bad_usage { 2 } else { 1 })
 }
 
-/// Adds the next step to a file error that has none. The daemon's errors hold theirs as text.
-fn with_advice(text: String) -> String {
-    let remedies = [
-        (Errno::ENOENT, "check the path"),
-        (Errno::EACCES, "check its permissions"),
-        (Errno::ENOSPC, "free some space"),
-    ];
-    let remedy = remedies.into_iter().find(|(errno, _)| {
-        let cause = io::Error::from(*errno).to_string();
-        text.split_once(&cause).is_some_and(|(_, rest)| !rest.contains(';'))
-    });
-    remedy.map_or(text.clone(), |(_, remedy)| format!("{text}; {remedy}"))
+/// The file error that a cause is, or shows as its own text.
+fn file_error<'a>(cause: &'a (dyn Error + 'static)) -> Option<&'a io::Error> {
+    match (cause.downcast_ref(), cause.downcast_ref()) {
+        (Some(carlad_recording::Error::Io(error)), _) | (_, Some(rig::Error::Io(error))) => {
+            Some(error)
+        }
+        _ => cause.downcast_ref(),
+    }
 }
 
 /// Whether nothing listens where the daemon should be.
@@ -80,6 +77,10 @@ fn explain(status: &Status, address: &str) -> String {
         Code::Unimplemented => {
             format!("the daemon at {address} lacks this call; upgrade it to this carlad's version")
         }
+        _ if is_broken_connection(status) => format!(
+            "the connection to {address} broke during the call: {cause}; check the network, and \
+             that the daemon still runs"
+        ),
         _ => format!(
             "the call to {address} failed: {cause}; check that the daemon runs there, and set \
              CARLAD_TLS_CA if it uses TLS"

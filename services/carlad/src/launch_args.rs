@@ -105,11 +105,11 @@ fn parse_domain(text: &str) -> Result<ros_spec::Domain, &'static str> {
 /// The user's variables. A bad one is a mistake of usage.
 pub fn variables() -> Result<(Environment, Variables)> {
     let env = Environment::current()?;
-    let variables = Variables::read(&env).map_err(misuse)?;
+    let variables = Variables::read(&env).map_err(usage_error)?;
     Ok((env, variables))
 }
 
-fn misuse(error: VariableError) -> Usage {
+fn usage_error(error: VariableError) -> Usage {
     Usage(error.to_string())
 }
 
@@ -125,7 +125,7 @@ impl LaunchArgs {
         let mut search =
             Search { mode: self.mode.or(variables.mode).unwrap_or_default(), ..Search::default() };
         search.path = source.install.clone().or_else(|| install_from_variables(&env));
-        // The daemon may be on another host, so it has the last word on what a path holds.
+        // The daemon may be on another host, so a path that is not found here is still sent.
         let found = carlad_launch::detect(&search, &env).ok().filter(|_| !source.standin);
         let path = search
             .path
@@ -178,7 +178,7 @@ impl RosArgs {
             return Ok(None);
         }
         let rmw = self.rmw.map_or_else(|| Variables::rmw(&env), |rmw| Ok(Some(rmw)));
-        let rmw = match rmw.map_err(misuse)?.unwrap_or_default() {
+        let rmw = match rmw.map_err(usage_error)?.unwrap_or_default() {
             Rmw::FastDds => ros_spec::Rmw::Fastdds,
             Rmw::CycloneDds => ros_spec::Rmw::Cyclonedds,
             Rmw::Zenoh => ros_spec::Rmw::Zenoh,
@@ -189,7 +189,9 @@ impl RosArgs {
             Some(RosMap::Waived) => ros_spec::MapTopic::Waived,
         };
         let domain = match self.ros_domain_id {
-            None => Variables::ros_domain_id(&env).map_err(misuse)?.map(ros_spec::Domain::DomainId),
+            None => {
+                Variables::ros_domain_id(&env).map_err(usage_error)?.map(ros_spec::Domain::DomainId)
+            }
             given => given,
         };
         Ok(Some(v1::RosSpec { rmw: rmw.into(), domain, map_topic: map_topic.into() }))

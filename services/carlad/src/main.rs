@@ -1,12 +1,18 @@
 //! The one binary: the daemon, its command line and the stand-in.
 
+// All output goes through `output`, which replaces control characters.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 mod cli;
 mod commands;
+mod common;
 mod failure;
 mod launch_args;
 mod local;
+mod log_format;
 mod output;
 mod signals;
+mod text;
 
 use std::process::ExitCode;
 

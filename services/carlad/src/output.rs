@@ -1,4 +1,4 @@
-//! Standard output, for people or as proto3 JSON.
+//! Standard output, for people or as proto3 JSON, and standard error.
 
 use std::{
     fmt::Display,
@@ -8,6 +8,11 @@ use std::{
 
 use anyhow::{Context, Result};
 use prost_reflect::{DescriptorPool, DynamicMessage};
+
+use crate::text::{escape_json, one_line, printable};
+
+/// A longer cell is printed whole, but the other cells of its column are not padded to match.
+const MAX_COLUMN_WIDTH: usize = 120;
 
 static DESCRIPTORS: LazyLock<DescriptorPool> = LazyLock::new(|| {
     DescriptorPool::decode(carlad_api::DESCRIPTORS).expect("the build compiled these descriptors")
@@ -25,7 +30,7 @@ impl Output {
         message: &M,
         describe: impl FnOnce(&M) -> String,
     ) -> Result<()> {
-        Self::line(if self.json { to_json(message)? } else { printable(&describe(message)) })
+        Self::line(if self.json { to_json(message)? } else { describe(message) })
     }
 
     /// Prints one line of JSON for each message, or else a table with a row for each.
@@ -38,10 +43,13 @@ impl Output {
         if self.json {
             return messages.iter().try_for_each(|message| Self::line(to_json(message)?));
         }
-        let cells = |message| row(message).map(|cell| printable(&cell).replace('\n', " "));
+        let cells = |message| row(message).map(|cell| one_line(&cell));
         let rows: Vec<_> =
             [heading.map(String::from)].into_iter().chain(messages.iter().map(cells)).collect();
-        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+        let width = |column: usize| {
+            let widths = rows.iter().map(|row| row[column].chars().count());
+            widths.filter(|width| *width <= MAX_COLUMN_WIDTH).max()
+        };
         let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
         rows.iter().try_for_each(|row| {
             let padded = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
@@ -49,9 +57,10 @@ impl Output {
         })
     }
 
-    /// Unlike `println!`, this returns an error when the reader has gone.
+    /// Prints a line without control characters. Unlike `println!`, it returns an error when the
+    /// reader has gone.
     pub fn line(text: impl Display) -> Result<()> {
-        Ok(writeln!(io::stdout(), "{text}")?)
+        Ok(writeln!(io::stdout(), "{}", printable(&text.to_string()))?)
     }
 }
 
@@ -59,16 +68,20 @@ pub fn to_json<M: prost::Name>(message: &M) -> Result<String> {
     let descriptor = DESCRIPTORS.get_message_by_name(&M::full_name());
     let descriptor = descriptor.with_context(|| format!("{} is not in the API", M::full_name()))?;
     let message = DynamicMessage::decode(descriptor, message.encode_to_vec().as_slice())?;
-    Ok(serde_json::to_string(&message)?)
+    Ok(escape_json(&serde_json::to_string(&message)?))
 }
 
 /// Lines of `label  value`, without those that have no value.
 pub fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) -> String {
     let given = fields.into_iter().filter(|(_, value)| !value.is_empty());
-    given.map(|(label, value)| format!("{label:<12}{value}")).collect::<Vec<_>>().join("\n")
+    given
+        .map(|(label, value)| format!("{label:<12}{}", one_line(&value)))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
-/// Text from a log, a recording or another client must not steer the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+/// Prints a line on standard error, without control characters. Unlike `eprintln!`, it does not
+/// panic when the terminal has hung up.
+pub fn notify(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{}", printable(&text.to_string()));
 }

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, fmt, io};
 
 use carlad_api::{ERROR_DOMAIN, v1::ErrorReason};
+use carlad_launch::with_remedy;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
@@ -37,7 +38,10 @@ impl Error {
                 ErrorReason::DiskFull,
                 format!("cannot {doing}: the daemon's disk is full; free some space and retry"),
             ),
-            _ => Self::new(ErrorReason::StorageFailed, format!("cannot {doing}: {error}")),
+            _ => Self::new(
+                ErrorReason::StorageFailed,
+                format!("cannot {doing}: {}", with_remedy(error)),
+            ),
         }
     }
 
@@ -52,6 +56,11 @@ impl Error {
         self
     }
 
+    /// Whether the simulator gave no answer, so that it may have run the call or still run it.
+    pub(crate) fn is_unanswered(&self) -> bool {
+        matches!(self.reason, ErrorReason::SimulatorTimeout | ErrorReason::SimulatorUnreachable)
+    }
+
     pub fn reason(&self) -> ErrorReason {
         self.reason
     }
@@ -63,6 +72,12 @@ impl From<tokio::task::JoinError> for Error {
             ErrorReason::InternalFault,
             format!("{error}; please report this fault in carlad"),
         )
+    }
+}
+
+impl From<carlad_dataset::Error> for Error {
+    fn from(error: carlad_dataset::Error) -> Self {
+        Self::new(error.reason(), error.to_string())
     }
 }
 

@@ -14,7 +14,7 @@ const MAX_REQUEST_BYTES: usize = 1024;
 
 pub(crate) fn is_ready(daemon: &Daemon) -> bool {
     !daemon.leases.is_closed()
-        && daemon.pools.views(daemon).iter().all(|pool| pool.ready_count > 0 || pool.size == 0)
+        && daemon.pools.views().iter().all(|pool| pool.ready_count > 0 || pool.size == 0)
 }
 
 /// The service, and the work that keeps its answers true.
@@ -24,7 +24,7 @@ pub(crate) async fn service(daemon: Arc<Daemon>) -> (Routes, impl Future<Output 
     let mut ready = is_ready(&daemon);
     reporter.set_service_status(READINESS, status(ready)).await;
     let follow = async move {
-        let mut changes = daemon.changes();
+        let mut changes = daemon.leases.changes_with_servers();
         while changes.next().await.is_some() {
             if is_ready(&daemon) != ready {
                 ready = !ready;

@@ -1,32 +1,34 @@
 //! The carlad daemon: servers, leases, replay and sensors behind gRPC.
 
 mod auth;
-mod capture;
 mod config;
+mod connections;
 mod convert;
+mod counters;
 mod daemon;
+mod descriptors;
 mod error;
 mod grpc;
 mod health;
 mod journal;
 mod lease;
+mod log_limit;
 mod metrics;
 mod names;
+mod ops;
 mod pool;
+mod recorder;
 mod replay;
 mod ros;
+mod selector;
 mod sensor;
 mod serve;
 mod server;
 mod simulator;
 mod store;
-mod world;
 
-pub use auth::Token;
-pub use config::{Config, Limits, SimulatorConfig};
+pub use config::{Config, Limits, ReplayConfig, RosConfig, SimulatorConfig, Token};
 pub use error::{Error, Result};
-pub use replay::ReplayConfig;
-pub use ros::RosConfig;
 pub use serve::{Listening, listen};
 pub use server::Launcher;
 pub use store::query;

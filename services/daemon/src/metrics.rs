@@ -1,102 +1,26 @@
-//! Prometheus metrics. Events are counted as they happen, and states are read at each scrape.
-//!
-//! The encoder does not escape label values. Ours are enum names and checked IDs, which need none.
+//! The Prometheus endpoint. It reads the counters and the daemon's state at each scrape.
 
-use std::{
-    collections::HashMap,
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{collections::HashMap, sync::Arc};
 
-use carlad_api::v1::{self, ErrorReason, server::State};
+use carlad_api::v1::server::State;
 use http::{Method, Request, Response, StatusCode, header::CONTENT_TYPE};
-use parking_lot::Mutex;
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
-        counter::{ConstCounter, Counter},
+        counter::ConstCounter,
         family::Family,
         gauge::{ConstGauge, Gauge},
-        histogram::{Histogram, exponential_buckets},
     },
     registry::Registry,
 };
 
-use crate::{daemon::Daemon, health};
+use crate::{
+    counters::{Labels, labels},
+    daemon::Daemon,
+    health,
+};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-
-type Labels = Vec<(&'static str, String)>;
-
-#[derive(Debug)]
-pub(crate) struct Metrics {
-    pub streams: Gauge,
-    pub forwarded: Counter,
-    boots: Family<Labels, Histogram>,
-    waits: Family<Labels, Histogram>,
-    restarts: Family<Labels, Counter>,
-    endings: Family<Labels, Counter>,
-    failures: Family<Labels, Counter>,
-    /// Why the daemon itself restarts a server, until the next generation shows.
-    causes: Mutex<HashMap<String, &'static str>>,
-}
-
-impl Default for Metrics {
-    fn default() -> Self {
-        Self {
-            streams: Gauge::default(),
-            forwarded: Counter::default(),
-            boots: Family::new_with_constructor(|| Histogram::new(exponential_buckets(1., 2., 10))),
-            waits: Family::new_with_constructor(|| {
-                Histogram::new(exponential_buckets(0.001, 4., 11))
-            }),
-            restarts: Family::default(),
-            endings: Family::default(),
-            failures: Family::default(),
-            causes: Mutex::default(),
-        }
-    }
-}
-
-impl Metrics {
-    pub(crate) fn call_failed(&self, reason: ErrorReason) {
-        self.failures.get_or_create(&labels([("reason", reason.as_str_name())])).inc();
-    }
-
-    pub(crate) fn lease_ended(&self, lease: &v1::Lease) {
-        let labels = labels([("pool", &lease.pool), ("reason", lease.end_reason().as_str_name())]);
-        self.endings.get_or_create(&labels).inc();
-    }
-
-    pub(crate) fn waited(&self, pool: &str, time: Duration) {
-        self.waits.get_or_create(&labels([("pool", pool)])).observe(time.as_secs_f64());
-    }
-
-    pub(crate) fn restarting(&self, server: &str, cause: &'static str) {
-        self.causes.lock().insert(server.into(), cause);
-    }
-
-    /// Counts what lies between two views of one server.
-    fn compare(&self, id: &str, before: Option<&v1::Server>, now: &v1::Server) {
-        let restarted = before.is_some_and(|old| (1..now.generation).contains(&old.generation));
-        if restarted {
-            let cause = self.causes.lock().remove(id).unwrap_or(match &now.diagnosis {
-                _ if now.restart_count == 0 => "REQUESTED",
-                Some(failure) => failure.cause().as_str_name(),
-                None => "EXITED",
-            });
-            self.restarts.get_or_create(&labels([("pool", &now.pool), ("cause", cause)])).inc();
-        }
-        if !now.attached && before.is_none_or(|old| old.ready_time != now.ready_time) {
-            let time = |stamp: Option<_>| SystemTime::try_from(stamp?).ok();
-            let boot = time(now.ready_time).zip(time(now.start_time));
-            if let Some(boot) = boot.and_then(|(ready, start)| ready.duration_since(start).ok()) {
-                let pool = labels([("pool", &now.pool)]);
-                self.boots.get_or_create(&pool).observe(boot.as_secs_f64());
-            }
-        }
-    }
-}
 
 /// Counts the boots and restarts from this moment on.
 pub(crate) fn follow_servers(daemon: Arc<Daemon>) -> impl Future<Output = ()> {
@@ -107,21 +31,24 @@ pub(crate) fn follow_servers(daemon: Arc<Daemon>) -> impl Future<Output = ()> {
     async move {
         while changes.changed().await.is_ok() {
             let now = views(&daemon);
-            now.iter().for_each(|(id, view)| daemon.metrics.compare(id, before.get(id), view));
+            now.iter().for_each(|(id, view)| daemon.counters.compare(id, before.get(id), view));
             before = now;
         }
     }
 }
 
 /// Answers a request to the metrics listener.
-pub(crate) fn respond<B>(daemon: &Daemon, request: &Request<B>) -> http::Result<Response<String>> {
+pub(crate) async fn respond<B>(
+    daemon: Arc<Daemon>,
+    request: Request<B>,
+) -> http::Result<Response<String>> {
     let reply = Response::builder();
     if (request.method(), request.uri().path()) != (&Method::GET, "/metrics") {
         return reply.status(StatusCode::NOT_FOUND).body("the metrics are at /metrics\n".into());
     }
     let mut registry = Registry::with_prefix("carlad");
-    register_events(&mut registry, daemon);
-    register_states(&mut registry, daemon);
+    register_events(&mut registry, &daemon);
+    register_states(&mut registry, &daemon).await;
     let mut text = String::new();
     // Writing to a string cannot fail.
     let _ = encode(&mut text, &registry);
@@ -129,23 +56,17 @@ pub(crate) fn respond<B>(daemon: &Daemon, request: &Request<B>) -> http::Result<
 }
 
 fn register_events(registry: &mut Registry, daemon: &Daemon) {
-    let Metrics { forwarded, boots, waits, restarts, endings, failures, .. } = &*daemon.metrics;
-    registry.register("server_boot_seconds", "Time from a start until READY", boots.clone());
-    registry.register("server_restarts", "Starts of a server that ran before", restarts.clone());
-    registry.register("pool_wait_seconds", "Time until a pool gave a lease", waits.clone());
-    registry.register("leases_ended", "Leases that are over", endings.clone());
-    registry.register("leases_forwarded", "Leases that a peer granted", forwarded.clone());
-    registry.register("call_failures", "Calls that ended in an error", failures.clone());
+    daemon.counters.register(registry);
     let (frames, dropped) = daemon.sensors.frame_counts();
     registry.register("frames", "Sensor frames received", ConstCounter::new(frames));
     registry.register("frames_dropped", "Frames lost to slow readers", ConstCounter::new(dropped));
 }
 
-fn register_states(registry: &mut Registry, daemon: &Daemon) {
+async fn register_states(registry: &mut Registry, daemon: &Daemon) {
     let flag = |set: bool| ConstGauge::new(i64::from(set));
     registry.register("ready", "1 if the daemon is ready", flag(health::is_ready(daemon)));
     registry.register("draining", "1 if it takes no new lease", flag(daemon.leases.is_closed()));
-    registry.register("streams", "Open streaming calls", daemon.metrics.streams.clone());
+    registry.register("streams", "Open streaming calls", daemon.counters.streams.clone());
 
     let [servers, memory, leases, size, free, waiters] = [
         ("servers", "Servers by state"),
@@ -162,7 +83,7 @@ fn register_states(registry: &mut Registry, daemon: &Daemon) {
     });
     // A series that is missing instead of 0 would leave an autoscaler or an alert blind.
     leases.get_or_create(&labels([("pool", "")])).set(0);
-    for pool in daemon.pools.views(daemon) {
+    for pool in daemon.pools.views() {
         let ready = labels([("pool", &pool.name), ("state", State::Ready.as_str_name())]);
         servers.get_or_create(&ready).set(0);
         let name = labels([("pool", &pool.name)]);
@@ -172,7 +93,7 @@ fn register_states(registry: &mut Registry, daemon: &Daemon) {
         waiters.get_or_create(&name).set(pool.waiting_count.into());
     }
     for server in daemon.servers.list() {
-        let view = server.status().report();
+        let view = server.status().report().await;
         let state = labels([("pool", &view.pool), ("state", view.state().as_str_name())]);
         servers.get_or_create(&state).inc();
         if let Some(usage) = view.usage {
@@ -183,8 +104,4 @@ fn register_states(registry: &mut Registry, daemon: &Daemon) {
     for lease in daemon.leases.list() {
         leases.get_or_create(&labels([("pool", &lease.view().pool)])).inc();
     }
-}
-
-fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
-    pairs.map(|(name, value)| (name, value.to_owned())).into()
 }

@@ -5,6 +5,8 @@ use std::time::Duration;
 use crate::{Error, Result};
 
 const MAX_ID_BYTES: usize = 63;
+/// How many names or ids a message lists.
+const MAX_LISTED: usize = 20;
 const MAX_PAGE: usize = 1000;
 /// Far beyond any use, and small enough that a deadline cannot overflow.
 const MAX_SECONDS: f64 = 1e8;
@@ -12,6 +14,12 @@ const MAX_SECONDS: f64 = 1e8;
 /// The ID in `collection/ID`. A bare ID stands for itself.
 pub(crate) fn id_in<'a>(collection: &str, name: &'a str) -> &'a str {
     name.strip_prefix(collection).and_then(|rest| rest.strip_prefix('/')).unwrap_or(name)
+}
+
+/// The server in `servers/ID/CHILD`. A server's own name stands for itself.
+pub(crate) fn server_of<'a>(name: &'a str, child: &str) -> &'a str {
+    let parent = name.strip_suffix(child).and_then(|rest| rest.strip_suffix('/'));
+    parent.filter(|server| *server != "servers").unwrap_or(name)
 }
 
 /// IDs become folder names, labels and topic names, so they are plain.
@@ -66,6 +74,16 @@ pub(crate) fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'
         .unwrap_or_default()
 }
 
+/// The first few, with commas between.
+pub(crate) fn listing(items: impl IntoIterator<Item = impl ToString>) -> String {
+    let mut items = items.into_iter();
+    let first: Vec<_> = items.by_ref().take(MAX_LISTED).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -78,6 +96,13 @@ mod tests {
         for bad in ["", "-a", "..", "a/b", "a b", "é", &"x".repeat(64)] {
             assert!(check_id("server", bad).is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn a_server_may_be_called_like_its_child() {
+        let names = ["servers/sim/replay", "sim", "servers/replay", "servers/replay/replay"];
+        let servers = ["servers/sim", "sim", "servers/replay", "servers/replay"];
+        assert_eq!(names.map(|name| server_of(name, "replay")), servers);
     }
 
     #[test]

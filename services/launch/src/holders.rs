@@ -85,7 +85,7 @@ pub async fn interrupt_holders(
     let deadline = Instant::now() + deadline;
     let mut waits = Vec::new();
     for ((holder, pidfd), signalled) in found.into_iter().zip(signalled) {
-        // Side by side, so that one that stays does not use up the others' time.
+        // Waits for all at once, so that one that stays does not use up the others' time.
         waits.push((
             holder,
             signalled.then(|| tokio::spawn(timeout_at(deadline, table::exited(pidfd)))),

@@ -8,6 +8,7 @@ mod command;
 mod diagnosis;
 mod doctor;
 mod environment;
+mod file_error;
 mod holders;
 mod install;
 mod log;
@@ -22,6 +23,7 @@ pub use command::Command;
 pub use diagnosis::{Cause, Context, Diagnosis, Retry, Ros2Notice, diagnose, ros2_notice};
 pub use doctor::{Check, Status, check_ports, doctor};
 pub use environment::Environment;
+pub use file_error::with_remedy;
 pub use holders::{Holder, HolderPattern, HolderPatternError, Holders, interrupt_holders};
 pub use install::{DetectError, Engine, Install, Mode, ROOT_VARIABLES, Search, Shape, detect};
 pub use log::{Entries, Entry, Follower, OutputLog, Start};
@@ -31,6 +33,6 @@ pub use plan::{Plan, plan};
 pub use ports::{PortAllocator, PortError, PortReservation, Ports};
 pub use process::{
     Exit, Identity, PortOwner, ProcessGroup, SpawnError, SpawnOptions, Stopped, Usage, User,
-    UserError,
+    UserError, raise_file_limit, rpc_port_of, use_original_file_limit,
 };
 pub use variables::{VariableError, Variables};

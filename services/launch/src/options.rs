@@ -12,7 +12,7 @@ pub const MAX_ROS_DOMAIN_ID: u32 = 232;
 const MAX_MAP_NAME: usize = 255;
 const MAX_WINDOW_SIDE: u32 = 16_384;
 
-/// The engine finds these anywhere on its command line, in any case.
+/// The port flags, which the engine finds anywhere on its command line, in any case.
 const PORT_FLAGS: [&str; 6] = [
     "-world-port=",
     "-carla-port=",

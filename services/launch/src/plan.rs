@@ -5,10 +5,11 @@ use std::path::Path;
 
 use crate::{Command, Engine, Environment, Install, LaunchOptions, PlanError, Ports, Ros2, Shape};
 
-/// Uncooked meshes have no distance fields, and the UE4 editor crashes on rendering them.
+/// Turns distance fields off. Uncooked meshes have none, and the UE4 editor crashes on rendering
+/// them.
 const NO_DISTANCE_FIELDS: &str =
     "-ini:Engine:[/Script/Engine.RendererSettings]:r.GenerateMeshDistanceFields=False";
-/// A small town, as the editor takes minutes over the project's own default.
+/// The editor's default map: a small town, as the project's own takes minutes to load.
 const UE4_EDITOR_MAP: &str = "Town02";
 
 #[derive(Clone, Debug, PartialEq, Eq)]

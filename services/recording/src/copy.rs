@@ -101,7 +101,7 @@ pub fn rewrite(
             left_out.extend((*index == 0).then_some(spawn.id));
         }
         if !left_out.is_empty() {
-            disown_positions(&frame, &mut copy, &left_out);
+            invalidate_position_ids(&frame, &mut copy, &left_out);
         }
         sink.write_all(&copy)?;
     }
@@ -113,7 +113,7 @@ pub fn rewrite(
 }
 
 /// CARLA gives the positions of an actor that it did not spawn to any live one with that id.
-fn disown_positions(frame: &FrameView<'_>, copy: &mut [u8], actors: &HashSet<ActorId>) {
+fn invalidate_position_ids(frame: &FrameView<'_>, copy: &mut [u8], actors: &HashSet<ActorId>) {
     let record_bytes = size_of::<ActorId>() + frame.width.pair_bytes();
     for packet in frame.packets().filter(|packet| packet.id == id::POSITION) {
         let records = packet.body.get(size_of::<u16>()..).unwrap_or_default();

@@ -122,6 +122,12 @@ impl Spawn {
     pub fn is_hero(&self) -> bool {
         self.role() == Some("hero")
     }
+
+    /// About how much memory it takes, with its texts.
+    pub fn memory_bytes(&self) -> usize {
+        let bytes = |set: &Attribute| size_of::<Attribute>() + set.key.len() + set.value.len();
+        size_of::<Self>() + self.blueprint.len() + self.attributes.iter().map(bytes).sum::<usize>()
+    }
 }
 
 /// One of the blueprint attributes that an actor was spawned with.

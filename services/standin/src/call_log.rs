@@ -92,7 +92,7 @@ impl CallLog {
         self.0.is_some()
     }
 
-    /// One appending write a line, so that threads need no lock. A full disk must not stop the simulator.
+    /// Appends a line in one write, so that threads need no lock. Ignores errors, as a full disk must not stop a simulator.
     pub fn write(&self, event: Event) {
         let Some(mut file) = self.0.as_ref() else { return };
         let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
@@ -100,7 +100,7 @@ impl CallLog {
     }
 }
 
-const LONGEST_ID_LIST: usize = 100;
+const MAX_LOGGED_IDS: usize = 100;
 const COMMANDS: &str = "spawn destroy vehicle_control ackermann_control walker_control physics_control transform \
     walker_state target_velocity target_angular_velocity impulse force angular_impulse torque simulate_physics \
     gravity autopilot debug_telemetry vehicle_lights location console_command traffic_light_state";
@@ -108,7 +108,7 @@ const COMMANDS: &str = "spawn destroy vehicle_control ackermann_control walker_c
 /// A call's arguments as JSON, with batch commands by name instead of by index.
 pub(crate) fn readable(method: &str, args: &[rmpv::Value]) -> Vec<Value> {
     if let ("get_actors_by_id", [rmpv::Value::Array(ids)]) = (method, args)
-        && ids.len() > LONGEST_ID_LIST
+        && ids.len() > MAX_LOGGED_IDS
     {
         return vec![json!(format!("{} ids", ids.len()))];
     }

@@ -28,11 +28,11 @@ use crate::{calls, maps};
 /// For how long an asynchronous world serves calls before each frame.
 const CALL_WINDOW: Duration = Duration::from_millis(1);
 /// How often a thread that waits for calls looks whether the stand-in should end.
-const END_CHECK: Duration = Duration::from_millis(200);
+const EXIT_POLL: Duration = Duration::from_millis(200);
 /// Unreal's bound on a frame's length, in seconds.
-const LONGEST_DELTA: f64 = 0.4;
-/// The engine's counter runs on during a load, so frame numbers jump.
-const FRAMES_LOST_TO_A_LOAD: u64 = 3;
+const MAX_DELTA: f64 = 0.4;
+/// How far the frame number jumps at a map load, during which the engine keeps counting.
+const FRAMES_SKIPPED_BY_A_LOAD: u64 = 3;
 
 pub(crate) struct Game {
     pub server: Arc<Server>,
@@ -64,7 +64,7 @@ pub(crate) fn spawn(server: Arc<Server>, jobs: Receiver<Job>) {
 }
 
 impl Drop for Game {
-    /// Also after a panic, which must not look like a hang.
+    /// Ends the stand-in, also after a panic, which must not look like a hang.
     fn drop(&mut self) {
         self.server.life.end(1);
         self.server.streams.close_all();
@@ -95,7 +95,7 @@ impl Game {
         self.world.episode != 0
     }
 
-    /// The load begins after the next frame, which a world that stays synchronous must be cued for.
+    /// Schedules a map load for after the next frame. A world that stays synchronous needs a cue first.
     pub fn request_map(&mut self, map: &'static str, reset_settings: bool) {
         self.next_map = Some(map);
         if reset_settings {
@@ -107,7 +107,7 @@ impl Game {
         let life = Arc::clone(&self.server.life);
         let period = Duration::from_secs(1) / self.server.switches.fps;
         while life.is_running() && !self.has_episode() {
-            self.serve(jobs, END_CHECK);
+            self.serve(jobs, EXIT_POLL);
             life.honour_exit_request();
         }
         while life.is_running() {
@@ -123,7 +123,7 @@ impl Game {
         }
     }
 
-    /// As in CARLA, the wait for a cue does not look at an exit request.
+    /// Serves calls until the next frame is due. As in CARLA, it ignores an exit request meanwhile.
     fn serve_until_frame(&mut self, jobs: &Receiver<Job>) {
         let window_end = Instant::now() + CALL_WINDOW;
         // With no call to begin with there is no window either, which keeps an idle world cheap.
@@ -131,9 +131,9 @@ impl Game {
         while self.server.life.is_running() {
             let synchronous = self.settings.synchronous_mode;
             // Calls that are already queued are served too, but a flood of them does not starve the frame.
-            let overdue = !synchronous && window_end.elapsed() > END_CHECK;
+            let overdue = !synchronous && window_end.elapsed() > EXIT_POLL;
             if synchronous && self.cues == 0 {
-                self.serve(jobs, END_CHECK);
+                self.serve(jobs, EXIT_POLL);
                 wait = Duration::ZERO;
             } else if overdue || !self.serve(jobs, wait) {
                 self.cues -= u64::from(synchronous);
@@ -175,7 +175,7 @@ impl Game {
         let real = std::mem::replace(&mut self.last_frame, Instant::now()).elapsed().as_secs_f64();
         let fixed =
             self.settings.fixed_delta_seconds.filter(|delta| delta.is_finite() && *delta > 0.0);
-        let delta = fixed.unwrap_or(real.clamp(1e-4, LONGEST_DELTA));
+        let delta = fixed.unwrap_or(real.clamp(1e-4, MAX_DELTA));
         let map_changed = self.world.elapsed == 0.0;
         self.frame += 1;
         self.world.elapsed += delta;
@@ -219,7 +219,7 @@ impl Game {
         self.world.destroy_where(|_| true);
         self.server.life.sleep(self.server.switches.map_load_time);
         self.server.life.pass(Stage::MapLoad);
-        self.frame += FRAMES_LOST_TO_A_LOAD;
+        self.frame += FRAMES_SKIPPED_BY_A_LOAD;
         self.begin_episode(map);
     }
 

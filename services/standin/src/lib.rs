@@ -1,4 +1,4 @@
-//! A stand-in for the CARLA simulator: a test double that speaks CARLA's protocols, has its awkward habits and needs
+//! A stand-in for the CARLA simulator: a test double that speaks CARLA's protocols, copies its quirks and needs
 //! no GPU. It is not CARLA.
 //!
 //! ```text

@@ -23,6 +23,8 @@ pub enum Stage {
     Game,
     /// New subscriptions do not take effect.
     Subscribe,
+    /// Calls to destroy a live actor are refused, as CARLA refuses when the engine fails to.
+    Destroy,
 }
 
 type Socket = dyn AsFd + Send + Sync;
@@ -49,6 +51,10 @@ impl Life {
     pub fn release(&self, stage: Stage) {
         lock(&self.state).held.retain(|held| *held != stage);
         self.changed.notify_all();
+    }
+
+    pub fn is_held(&self, stage: Stage) -> bool {
+        lock(&self.state).held.contains(&stage)
     }
 
     /// Blocks while `stage` is held.

@@ -73,7 +73,7 @@ pub(crate) fn open_drive(town: &str) -> String {
 }
 
 /// The actors that every map owns, with their x and y.
-pub(crate) const FIXTURES: [(&str, f32, f32); 6] = [
+pub(crate) const MAP_ACTORS: [(&str, f32, f32); 6] = [
     ("traffic.traffic_light", 50.0, 9.0),
     ("traffic.traffic_light", 50.0, -9.0),
     ("traffic.traffic_light", 150.0, 9.0),

@@ -56,7 +56,7 @@ impl Server {
             .join(name)
     }
 
-    fn crash_as_told(&self) {
+    fn crash_as_configured(&self) {
         self.life.crash(&self.switches.crash_output.join("\n"), self.switches.crash_status);
     }
 }
@@ -99,13 +99,13 @@ pub(crate) fn start(
     accept(&server, streaming, streams::serve);
     accept(&server, secondary, serve_secondary);
     after(&server, server.switches.hang_after, |server| server.life.hold(Stage::Game));
-    after(&server, server.switches.crash_after, Server::crash_as_told);
+    after(&server, server.switches.crash_after, Server::crash_as_configured);
     after(&server, (server.switches.log_flood > 0).then_some(Duration::ZERO), flood);
     game::spawn(Arc::clone(&server), jobs);
     Ok(server)
 }
 
-/// CARLA takes any connection to its third port for a secondary server.
+/// Serves the third port, where CARLA takes any connection for a secondary server.
 fn serve_secondary(server: &Arc<Server>, socket: Arc<TcpStream>) {
     server.log.write(Event::SecondaryConnect);
     server.rpc.queue(Job::SecondaryConnected);

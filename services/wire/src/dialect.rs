@@ -217,13 +217,14 @@ impl Dialect {
         }
     }
 
-    /// The last resort, since a source build reports a bare commit hash.
+    /// Names the release by its version. The last resort, as a source build reports a bare commit
+    /// hash.
     fn by_version(version: &str) -> Option<Self> {
         let named = |known: &Self| version.starts_with(&known.release.to_string());
         [Self::V0_9_15, Self::V0_10_0].into_iter().find(named)
     }
 
-    /// Takes in the layout that a world state really had. A build that contradicts its release is
+    /// Records the layout that a world state really had. A build that contradicts its release is
     /// not that release.
     pub(crate) fn with_observed(self, layout: Layout) -> Self {
         let release = if self.layout == Some(layout) { self.release } else { Release::Unknown };

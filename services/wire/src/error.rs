@@ -47,6 +47,11 @@ impl Error {
         matches!(self, Self::Refused { message, .. } if message.contains("episode not ready"))
     }
 
+    /// Whether a spawn was refused because something stands in its place.
+    pub fn is_spawn_collision(&self) -> bool {
+        matches!(self, Self::Refused { message, .. } if message.contains("collision"))
+    }
+
     pub(crate) fn closed(reason: impl ToString) -> Self {
         Self::Closed { reason: reason.to_string() }
     }

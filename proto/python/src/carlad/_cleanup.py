@@ -1,4 +1,4 @@
-"""The `with` block of things that live inside a lease."""
+"""The context manager that rigs, replays and recorders share."""
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -15,7 +15,7 @@ class Closing(ABC):
     _closed = False
 
     def close(self) -> None:
-        """Safe to repeat, and after the lease has ended or its connection was closed."""
+        """Ends it. Safe to repeat, also once the lease has ended or its connection is closed."""
         if not (self._closed or self._api.closed):
             with suppress(LeaseEnded):
                 self._close()
@@ -31,6 +31,6 @@ class Closing(ABC):
         try:
             self.close()
         except CarladError:
-            # The error of the block is the one to see, and the lease's end cleans up anyway.
+            # Do not hide the block's own error. The lease's end cleans up anyway.
             if error is None:
                 raise

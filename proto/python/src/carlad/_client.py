@@ -1,4 +1,4 @@
-"""The way in: a daemon, and the leases that it grants."""
+"""`Client`, which connects to a daemon and acquires leases."""
 
 import os
 import socket

@@ -26,6 +26,10 @@ _CHANNEL_OPTIONS = [
     # A held lease is a silent call, so only pings can show that the daemon's host has gone.
     ("grpc.keepalive_time_ms", 20_000),
     ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.http2.ping_timeout_ms", 60_000),
+    # gRPC would also ping to size its window. On a slow link the answer queues behind data, and
+    # its timeout ends a healthy call. The pings above are sent only after silence.
+    ("grpc.http2.bdp_probe", 0),
     # A restarted daemon must be found again before the lease expires.
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 1000),
@@ -89,7 +93,9 @@ class _Channel:
     """As much of a channel as stubs use. gRPC's own call credentials would need TLS."""
 
     def __init__(self, address: str, credentials: Credentials) -> None:
-        self._address = address
+        self.address = address
+        # Once the daemon has replied, the address and the TLS settings are known to be right.
+        self.has_replied = False
         self._metadata = _bearer(credentials)
         self.inner = _open(address, credentials)
 
@@ -100,13 +106,16 @@ class _Channel:
         return self._wrap(self.inner.stream_unary(*method, **codecs))
 
     def unary_stream(self, *method: Any, **codecs: Any) -> Callable[..., Any]:
-        start = self._wrap(self.inner.unary_stream(*method, **codecs))
-        return lambda request, **options: _Replies(start(request, **options), self._address)
+        start = self._wrap(self.inner.unary_stream(*method, **codecs), returns_reply=False)
+        return lambda request, **options: _Replies(start(request, **options), self)
 
-    def _wrap(self, method: Callable[..., Any]) -> Callable[..., Any]:
+    def _wrap(self, method: Callable[..., Any], returns_reply: bool = True) -> Callable[..., Any]:
         def call(request: Any, metadata: Any = None, **options: Any) -> Any:
-            with typed_errors(self._address):
-                return method(request, metadata=(*self._metadata, *(metadata or ())), **options)
+            with typed_errors(self.address, self.has_replied):
+                result = method(request, metadata=(*self._metadata, *(metadata or ())), **options)
+            if returns_reply:
+                self.has_replied = True
+            return result
 
         return call
 
@@ -114,13 +123,15 @@ class _Channel:
 class _Replies(Iterator[Any]):
     """A streaming call, which gRPC cancels when the last reference to it goes."""
 
-    def __init__(self, call: Any, address: str) -> None:
+    def __init__(self, call: Any, channel: _Channel) -> None:
         self._call = call
-        self._address = address
+        self._channel = channel
 
     def __next__(self) -> Any:
-        with typed_errors(self._address):
-            return next(self._call)
+        with typed_errors(self._channel.address, self._channel.has_replied):
+            reply = next(self._call)
+        self._channel.has_replied = True
+        return reply
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._call, name)

@@ -32,14 +32,14 @@ class Dataset:
 
     def _advance(self, writes: Sequence[FileWrite], checkpoint: Checkpoint) -> None:
         changes = [*writes, *checkpoint.closing]
-        begun = [path for path in map(self._path, changes) if not path.exists()]
+        new_files = [path for path in map(self._path, changes) if not path.exists()]
         try:
             for change in writes:
                 self._apply(change)
             for change in checkpoint.closing:
                 self._close(change)
         except BaseException:  # A full disk, or Ctrl-C.
-            for path in begun:
+            for path in new_files:
                 path.unlink(missing_ok=True)
             for change in self._last.closing:
                 self._close(change)
@@ -59,22 +59,22 @@ class Dataset:
             self._apply(write)
 
     def _replace(self, path: Path, data: bytes) -> None:
-        """In one step, so that a reader never finds a part of the manifest."""
-        # The way back from a full disk has no room for a draft, and needs none.
+        """Replaces a file atomically, so that a reader never finds a part of the manifest."""
+        # Skips an unchanged file, as a rollback on a full disk has no room for a temporary one.
         if path.exists() and path.read_bytes() == data:
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".carlad-{path.name}")
+        temporary = path.with_name(f".carlad-{path.name}")
         try:
-            draft.write_bytes(data)
-            draft.replace(path)
+            temporary.write_bytes(data)
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
     def _apply(self, write: FileWrite) -> None:
         path = self._path(write)
         path.parent.mkdir(parents=True, exist_ok=True)
-        # Overwriting in place needs no new blocks, so the way back works on a full disk.
+        # Overwriting in place needs no new blocks, so a rollback works on a full disk.
         with path.open("r+b" if path.exists() else "wb") as file:
             file.seek(write.offset)
             file.write(write.data)

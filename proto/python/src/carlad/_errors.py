@@ -106,16 +106,21 @@ _BY_CODE: dict[grpc.StatusCode, type[CarladError]] = {
 
 
 @contextmanager
-def typed_errors(address: str) -> Iterator[None]:
+def typed_errors(address: str, has_replied: bool) -> Iterator[None]:
     try:
         yield
     except grpc.RpcError as error:
-        raise _translate(error, address) from None
+        raise _translate(error, address, has_replied) from None
 
 
-def _translate(error: grpc.RpcError, address: str) -> CarladError:
+def _translate(error: grpc.RpcError, address: str, has_replied: bool) -> CarladError:
     info, code, message = _error_info(error), error.code(), error.details() or ""
     if not info.reason:
+        if code == grpc.StatusCode.UNAVAILABLE and has_replied:
+            return DaemonUnreachable(
+                f"the connection to the daemon at {address} broke; check the network, and that "
+                f"the daemon still runs ({message})"
+            )
         if code == grpc.StatusCode.UNAVAILABLE:
             return DaemonUnreachable(
                 f"no daemon answers at {address}; start one with 'carlad serve' or point "

@@ -13,16 +13,16 @@ _RECONNECT_PAUSE = 0.25
 
 
 class Hold:
-    """Made once the daemon has tied the lease to a call, which a thread keeps until `drop`."""
+    """An open `HoldLease` call. A thread reopens it after a daemon's restart, until `drop`."""
 
-    def __init__(self, api: Api, lease: Lease, on_news: Callable[[Lease], None]) -> None:
+    def __init__(self, api: Api, lease: Lease, on_update: Callable[[Lease], None]) -> None:
         self._api = api
         self._lease = lease
-        self._on_news = on_news
+        self._on_update = on_update
         self._dropped = threading.Event()
         self._call = self._open()
         next(self._call)
-        threading.Thread(target=self._keep, name=f"carlad {lease.name}", daemon=True).start()
+        threading.Thread(target=self._keep_open, name=f"carlad {lease.name}", daemon=True).start()
 
     def drop(self) -> None:
         """Lets the lease end, even if its daemon could not be told so."""
@@ -32,13 +32,13 @@ class Hold:
     def _open(self) -> Any:
         return self._api.leases.HoldLease(HoldLeaseRequest(name=self._lease.name))
 
-    def _keep(self) -> None:
+    def _keep_open(self) -> None:
         deadline = None
         while not self._dropped.is_set():
             try:
-                for news in self._call:
+                for update in self._call:
                     deadline = None
-                    self._on_news(news)
+                    self._on_update(update)
                 return
             except Unavailable:
                 # A lease survives a restart of its daemon, for as long as it would live unrenewed.

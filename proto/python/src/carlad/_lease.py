@@ -1,4 +1,4 @@
-"""A claim on a simulator, and what its holder can do there."""
+"""`Lease`, the right to use a simulator, and the calls that its holder can make."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -23,10 +23,10 @@ class Lease:
     death of this process; each of them undoes what it changed.
 
     Give `host`, `port` and `tm_port` to a `carla.Client`. `api` is the daemon that owns the lease,
-    and `info` is that daemon's latest word on it.
+    and `info` is the lease's state as that daemon last reported it.
     """
 
-    def __init__(self, asked: Api, info: lease_pb2.Lease, *, hold: bool) -> None:
+    def __init__(self, api: Api, info: lease_pb2.Lease, *, hold: bool) -> None:
         self.info = info
         self.name = info.name
         self.server = info.server
@@ -34,8 +34,8 @@ class Lease:
         self.port = info.endpoint.rpc_port
         self.tm_port = info.endpoint.traffic_manager_port
         self.ros_environment = dict(info.ros.environment)
-        self._followed = info.daemon_address not in ("", asked.address)
-        self.api = asked.peer(info.daemon_address) if self._followed else asked
+        self._owns_api = info.daemon_address not in ("", api.address)
+        self.api = api.peer(info.daemon_address) if self._owns_api else api
         self._hold = Hold(self.api, info, self._update) if hold else None
 
     def release(self) -> None:
@@ -51,7 +51,7 @@ class Lease:
             pass  # The daemon has restarted without it.
         finally:
             hold.drop()
-            if self._followed:
+            if self._owns_api:
                 self.api.close()
 
     @property
@@ -71,10 +71,10 @@ class Lease:
         try:
             self.release()
         except CarladError:
-            # The error of the block is the one to see, and the daemon ends a lease by itself.
+            # Do not hide the block's own error. The daemon ends the lease by itself.
             if error is None:
                 raise
-        # To a `carla.Client`, a crash is only a timeout.
+        # Raise the diagnosis, since a `carla.Client` reports a crash only as a timeout.
         if isinstance(error, Exception) and (failure := self.failure):
             raise failure from error
 

@@ -1,4 +1,4 @@
-"""A daemon for one block of code, where none runs."""
+"""Runs a private daemon for the length of a `with` block."""
 
 import json
 import os
@@ -13,8 +13,8 @@ from carlad._client import Client
 from carlad._connection import Credentials
 from carlad._errors import DaemonUnreachable
 
-# The other variables would give it the address, state or credentials of the user's own daemon.
-_INHERITED = ("CARLAD_LOG", "CARLAD_RUN_AS")
+# The CARLAD_ variables to pass on. The rest have the address, state or token of another daemon.
+_INHERITED_VARIABLES = ("CARLAD_LOG", "CARLAD_RUN_AS")
 
 
 @contextmanager
@@ -29,25 +29,25 @@ def local_daemon(config: str = "", *, program: str | Path = "carlad") -> Iterato
     environment = {
         name: value
         for name, value in os.environ.items()
-        if name in _INHERITED or not name.startswith("CARLAD_")
+        if name in _INHERITED_VARIABLES or not name.startswith("CARLAD_")
     }
     with subprocess.Popen(
-        [sys.executable, "-I", Path(__file__).with_name("_warden.py"), found, config],
+        [sys.executable, "-I", Path(__file__).with_name("_daemon_guard.py"), found, config],
         env={"CARLAD_LOG": "error", **environment},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         bufsize=0,
-        # A Ctrl-C must leave the daemon to the blocks that have yet to release their leases.
+        # Keeps Ctrl-C from the daemon, which must run until the leases are released.
         start_new_session=True,
-    ) as warden:
-        assert warden.stdin is not None and warden.stdout is not None
+    ) as guard:
+        assert guard.stdin is not None and guard.stdout is not None
         try:
-            greeting = warden.stdout.readline()
-            if not greeting:
+            first_line = guard.stdout.readline()
+            if not first_line:
                 raise DaemonUnreachable("'carlad serve' did not start; see what it printed")
-            with Client(json.loads(greeting)["listening"], Credentials()) as client:
+            with Client(json.loads(first_line)["listening"], Credentials()) as client:
                 yield client
         finally:
-            # Closing would not do, as forked workers hold the pipe open too.
+            # Stops the daemon with a line. Closing is not enough: forked workers hold the pipe too.
             with suppress(BrokenPipeError):
-                warden.stdin.write(b"\n")
+                guard.stdin.write(b"\n")

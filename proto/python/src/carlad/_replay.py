@@ -13,7 +13,7 @@ from carlad.v1 import recording_pb2, replay_pb2
 class Replay(Closing):
     """A recording that plays. `close` or the end of its block stops it and removes its actors.
 
-    `info` is the daemon's latest word on it.
+    `info` is its state as the daemon last reported it.
     """
 
     def __init__(self, api: Api, lease: str, info: replay_pb2.Replay) -> None:
@@ -26,7 +26,7 @@ class Replay(Closing):
         """Yields its progress until it is over."""
         request = replay_pb2.WatchReplayRequest(name=self._name)
         for info in self._api.replays.WatchReplay(request, timeout=timeout):
-            is_latest = self._take(info)
+            is_latest = self._update(info)
             yield self.info
             if not is_latest:
                 return
@@ -55,10 +55,12 @@ class Replay(Closing):
         raise NotFound(f"the replay has no live actor {recorded!r} now", "ACTOR_NOT_FOUND")
 
     def _refresh(self) -> bool:
-        return self._take(self._api.replays.GetReplay(replay_pb2.GetReplayRequest(name=self._name)))
+        return self._update(
+            self._api.replays.GetReplay(replay_pb2.GetReplayRequest(name=self._name))
+        )
 
-    def _take(self, latest: replay_pb2.Replay) -> bool:
-        """False if a later replay has taken its place."""
+    def _update(self, latest: replay_pb2.Replay) -> bool:
+        """Updates `info`, and returns False if a later replay has replaced this one."""
         if latest.uid == self.info.uid:
             self.info = latest
             return True
@@ -75,7 +77,7 @@ class Replay(Closing):
 
 
 class Recorder(Closing):
-    """A recording in the making. `close` or the end of its `with` block saves it in the store."""
+    """A running recorder. `close` or the end of its `with` block saves it in the store."""
 
     def __init__(self, api: Api, lease: str, info: recording_pb2.Recorder) -> None:
         self._api = api

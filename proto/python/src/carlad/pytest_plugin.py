@@ -41,7 +41,11 @@ def carlad_client(pytestconfig: pytest.Config) -> Iterator[Client]:
         pool = f"install = {json.dumps(str(path), ensure_ascii=False)}"
     else:
         with Client() as client:
-            if os.getenv("CARLAD_ADDR") or pytestconfig.getoption("carlad_pool") or _runs(client):
+            if (
+                os.getenv("CARLAD_ADDR")
+                or pytestconfig.getoption("carlad_pool")
+                or _is_running(client)
+            ):
                 yield client
                 return
         pool = ""
@@ -70,7 +74,7 @@ def _map_of(map: str) -> str:
     return map
 
 
-def _runs(client: Client) -> bool:
+def _is_running(client: Client) -> bool:
     try:
         client.api.leases.ListPools(ListPoolsRequest())
     except DaemonUnreachable:

@@ -8,7 +8,7 @@ use carlad_daemon::Launcher;
 use clap::Args;
 
 use crate::{
-    cli::Common,
+    common::Common,
     launch_args::{LaunchArgs, SourceArgs},
     local,
     output::fields,

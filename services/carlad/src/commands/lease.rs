@@ -7,7 +7,7 @@ use carlad_api::v1::{self, acquire_lease_request::Target};
 use clap::{Args, Subcommand};
 use tonic::Request;
 
-use crate::{cli::Common, output::fields};
+use crate::{common::Common, output::fields};
 
 #[derive(Debug, Args)]
 pub struct LeaseArgs {

@@ -1,6 +1,6 @@
 //! `carlad replay`.
 
-use std::{convert::Infallible, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use carlad_api::{
@@ -14,9 +14,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::recording::resolve;
 use crate::{
-    cli::Common,
+    common::Common,
     failure::Usage,
-    output::{Output, fields, printable},
+    output::{Output, fields, notify},
 };
 
 const BAR_STEPS: u64 = 1000;
@@ -72,8 +72,8 @@ struct PlayArgs {
     #[arg(long, value_name = "S", default_value_t = 0.0, allow_negative_numbers = true)]
     duration: f64,
     /// The recorded actor that the spectator follows
-    #[arg(long, value_name = "ID|ROLE", value_parser = selector)]
-    follow: Option<v1::ActorSelector>,
+    #[arg(long, value_name = "ID|ROLE", value_parser = |text: &str| anyhow::Ok(By::id_or_role(text)))]
+    follow: Option<By>,
     /// Recorded seconds for each simulated second; 0 starts paused
     #[arg(long, value_name = "X", default_value_t = 1.0, allow_negative_numbers = true)]
     time_factor: f64,
@@ -98,10 +98,6 @@ struct PlayArgs {
     /// Show progress until the end, and fail if the replay does not reach it
     #[arg(long)]
     wait: bool,
-}
-
-fn selector(text: &str) -> Result<v1::ActorSelector, Infallible> {
-    Ok(v1::ActorSelector { by: Some(text.parse().map_or_else(|_| By::Role(text.into()), By::Id)) })
 }
 
 impl ReplayArgs {
@@ -137,14 +133,14 @@ impl PlayArgs {
                 self.file.to_str().ok_or(Usage("a server-side path must be UTF-8".into()))?;
             Source::ServerPath(path.into())
         } else {
-            // A misspelt server should not cost an upload.
+            // Checks the server's name first, as an upload can take long.
             client.servers().get_server(v1::GetServerRequest { name: self.server.clone() }).await?;
             Source::Recording(resolve(client, &self.file).await?)
         };
         let options = v1::ReplayOptions {
             start_seconds: self.start,
             duration_seconds: self.duration,
-            follow: self.follow,
+            follow: self.follow.map(|by| v1::ActorSelector { by: Some(by) }),
             time_factor: Some(self.time_factor),
             keep_scene: self.keep_scene,
             replay_sensors: self.replay_sensors,
@@ -164,8 +160,8 @@ impl PlayArgs {
         output.show(&replay, |replay| {
             format!("{}\n{}", replay.summary.trim_end(), describe(replay))
         })?;
-        replay.warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
-        replay.skipped_checks.iter().for_each(|check| eprintln!("not checked: {check}"));
+        replay.warnings.iter().for_each(|warning| notify(format!("warning: {warning}")));
+        replay.skipped_checks.iter().for_each(|check| notify(format!("not checked: {check}")));
         if self.wait {
             let last = wait(client, &replay).await?;
             output.show(&last, |last| format!("completed at {:.2} s", last.position_seconds))?;

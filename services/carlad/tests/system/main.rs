@@ -6,6 +6,7 @@
 mod capture;
 mod demo;
 mod leases;
+mod network;
 mod operations;
 mod recordings;
 mod replay;
@@ -13,4 +14,6 @@ mod run;
 mod sensors;
 mod servers;
 mod support;
+mod teardown;
+mod terminal;
 mod verify;

@@ -1,15 +1,15 @@
 //! Refuses a configuration that cannot work, before anything is bound or started.
 
-use std::{collections::BTreeSet, net::IpAddr, sync::Arc};
+use std::{collections::BTreeSet, net::IpAddr};
 
 use http::uri::Authority;
 
-use super::{Config, Limits, PeersConfig, file};
-use crate::{Error, Launcher, Result, auth::Token};
+use super::{Config, Limits, PeersConfig, Token, file};
+use crate::{Error, Result};
 
 impl Config {
     /// Fills in what follows from the rest, and checks the whole.
-    pub(crate) fn settle(mut self) -> Result<Self> {
+    pub(crate) fn resolve(mut self) -> Result<Self> {
         self.resolve_paths(&file::environment()?)?;
         if let (None, Some(file)) = (&self.token, &self.token_file) {
             self.token = Some(Token::read(file)?);
@@ -18,7 +18,7 @@ impl Config {
         self.check_exposure()?;
         self.limits.check()?;
         self.peers.check()?;
-        self.settle_pools()?;
+        self.resolve_pools()?;
         Ok(self)
     }
 
@@ -61,10 +61,10 @@ impl Config {
         Ok(())
     }
 
-    fn settle_pools(&mut self) -> Result<()> {
+    fn resolve_pools(&mut self) -> Result<()> {
         let mut names = BTreeSet::new();
         for pool in &mut self.pools {
-            pool.settle(self.installs.first()).map_err(|error| in_pool(&pool.name, &error))?;
+            pool.resolve(self.installs.first()).map_err(|error| pool.cannot_work(error))?;
             if !names.insert(pool.name.clone()) {
                 return Err(Error::invalid(format!(
                     "two pools are named {:?}; give each its own name",
@@ -80,26 +80,6 @@ impl Config {
                 "the pools have {total} servers, and limits.servers is {}; raise that limit",
                 self.limits.servers
             )));
-        }
-        let launcher = Launcher::new(Arc::new(self.clone()))?;
-        let (mut ports, mut domains) = (BTreeSet::new(), BTreeSet::new());
-        for pool in &self.pools {
-            for slot in pool.slots() {
-                launcher.describe(&slot.spec).map_err(|error| in_pool(&pool.name, &error))?;
-                let first = slot.spec.port;
-                if first != 0 && !(first..first + 3).all(|port| ports.insert(port)) {
-                    let clash = format!("its ports from {first} overlap another pool's; move them");
-                    return Err(in_pool(&pool.name, &Error::invalid(clash)));
-                }
-                let domain = launcher.fixed_ros_domain(&slot.spec);
-                if let Some(domain) = domain.filter(|domain| !domains.insert(*domain)) {
-                    let clash = format!(
-                        "another pool is on ROS domain {domain}; set ros_domain_id to another, \
-                         or to \"auto\""
-                    );
-                    return Err(in_pool(&pool.name, &Error::invalid(clash)));
-                }
-            }
         }
         Ok(())
     }
@@ -122,12 +102,23 @@ impl PeersConfig {
 impl Limits {
     /// Elsewhere 0 often means no limit. Here it would refuse every call.
     fn check(&self) -> Result<()> {
-        let Self { servers, leases, sensors, streams, message_bytes, .. } = *self;
+        let Self {
+            servers,
+            failed_servers,
+            leases,
+            sensors,
+            streams,
+            connections,
+            message_bytes,
+            ..
+        } = *self;
         let needed = [
             ("servers", servers),
+            ("failed_servers", failed_servers),
             ("leases", leases),
             ("sensors", sensors),
             ("streams", streams),
+            ("connections", connections),
             ("message_bytes", message_bytes),
         ];
         match needed.iter().find(|(_, limit)| *limit == 0) {
@@ -144,8 +135,4 @@ fn is_address(text: &str) -> bool {
 fn is_host(text: &str) -> bool {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
     text.parse::<IpAddr>().is_ok() || (!text.is_empty() && text.bytes().all(plain))
-}
-
-fn in_pool(name: &str, error: &Error) -> Error {
-    Error::invalid(format!("the pool {name:?} cannot work: {error}"))
 }

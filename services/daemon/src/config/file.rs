@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use carlad_launch::Environment;
+use carlad_launch::{Environment, with_remedy};
 
 use super::Config;
 use crate::{Error, Result};
@@ -15,7 +15,7 @@ impl Config {
         let bad = |cause: String| {
             Error::invalid(format!("cannot use the configuration {}: {cause}", path.display()))
         };
-        let text = fs::read_to_string(&path).map_err(|error| bad(error.to_string()))?;
+        let text = fs::read_to_string(&path).map_err(|error| bad(with_remedy(&error)))?;
         let mut config: Self = toml::from_str(&text).map_err(|error| bad(locate(&text, &error)))?;
         let folder = Environment::new(path.parent().unwrap_or(&path));
         let folder = folder.with("HOME", here.get("HOME").unwrap_or_default());
@@ -40,7 +40,7 @@ impl Config {
             paths.extend(tls.client_ca.as_mut().map(|path| ("tls.client_ca", path)));
         }
         for (key, path) in paths {
-            let flaw = match path.as_os_str().as_encoded_bytes() {
+            let problem = match path.as_os_str().as_encoded_bytes() {
                 [] => "an empty path; give one, or leave the key out",
                 [b'$', ..] => "a variable, which is not expanded; write the path, or start with ~",
                 _ => {
@@ -48,10 +48,17 @@ impl Config {
                     continue;
                 }
             };
-            return Err(Error::invalid(format!("{key} has {flaw}")));
+            return Err(Error::invalid(format!("{key} has {problem}")));
         }
         Ok(())
     }
+}
+
+/// Reads the file that the configuration's `key` names.
+pub(crate) fn read_file(key: &str, path: &Path) -> Result<String> {
+    fs::read_to_string(path).map_err(|error| {
+        Error::invalid(format!("cannot read {key} {}: {}", path.display(), with_remedy(&error)))
+    })
 }
 
 pub(super) fn environment() -> Result<Environment> {

@@ -3,6 +3,9 @@
 mod check;
 mod file;
 mod pool;
+mod replay;
+mod ros;
+mod token;
 
 use std::{
     collections::BTreeMap,
@@ -14,8 +17,12 @@ use std::{
 
 use serde::{Deserialize, Deserializer, de};
 
-pub(crate) use self::pool::{PoolConfig, Slot};
-use crate::{auth::Token, replay::ReplayConfig, ros::RosConfig};
+pub(crate) use self::{
+    file::read_file,
+    pool::{PoolConfig, Slot},
+    ros::DEFAULT_ZENOH_ROUTER,
+};
+pub use self::{replay::ReplayConfig, ros::RosConfig, token::Token};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -93,13 +100,20 @@ pub struct SimulatorConfig {
 #[non_exhaustive]
 pub struct Limits {
     pub servers: usize,
+    /// FAILED servers that stay listed. Beyond that, the oldest is deleted.
+    pub failed_servers: usize,
     pub leases: usize,
-    /// Callers in line for one pool.
+    /// Callers queued for one pool.
     pub waiters: usize,
     /// On one server.
     pub sensors: usize,
     /// Streaming calls that are open at once.
     pub streams: usize,
+    /// Open connections to the API.
+    pub connections: usize,
+    /// The silence after which a client's connection is closed, which ends its calls.
+    #[serde(rename = "client_timeout_seconds", deserialize_with = "seconds")]
+    pub client_timeout: Duration,
     pub message_bytes: usize,
     pub upload_bytes: u64,
 }
@@ -184,10 +198,13 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             servers: 64,
+            failed_servers: 100,
             leases: 1024,
             waiters: 256,
             sensors: 64,
             streams: 256,
+            connections: 2048,
+            client_timeout: Duration::from_secs(40),
             message_bytes: 4 << 20,
             upload_bytes: 16 << 30,
         }
@@ -220,7 +237,7 @@ fn host_name() -> String {
     name.as_deref().map_or("localhost", str::trim).into()
 }
 
-pub(crate) fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
     match f64::deserialize(input)? {
         seconds if seconds > 0.0 && seconds <= 1e8 => Ok(Duration::from_secs_f64(seconds)),
         seconds => Err(de::Error::custom(format!("{seconds} is no number of seconds above 0"))),

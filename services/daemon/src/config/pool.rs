@@ -75,7 +75,7 @@ pub(crate) struct Slot {
 
 impl PoolConfig {
     /// Fills in the name and the install, and refuses keys that contradict each other.
-    pub(super) fn settle(&mut self, default_install: Option<&PathBuf>) -> Result<()> {
+    pub(super) fn resolve(&mut self, default_install: Option<&PathBuf>) -> Result<()> {
         if self.name.is_empty() {
             self.name = "default".into();
         }
@@ -83,7 +83,7 @@ impl PoolConfig {
         check_id("server", &self.server_id(self.size()))?;
         let has_ros_keys =
             self.rmw.is_some() || self.ros_domain_id.is_some() || self.ros_map_topic.is_some();
-        let flaw: String = if self.standin && self.install.is_some() {
+        let problem: String = if self.standin && self.install.is_some() {
             "give it an install or standin = true, not both".into()
         } else if !self.standin && !self.dialect.is_empty() {
             "dialect needs standin = true".into()
@@ -101,7 +101,12 @@ impl PoolConfig {
             }
             return Ok(());
         };
-        Err(Error::invalid(flaw))
+        Err(Error::invalid(problem))
+    }
+
+    /// The error for a fault in this table.
+    pub(crate) fn cannot_work(&self, cause: impl Display) -> Error {
+        Error::invalid(format!("the pool {:?} cannot work: {cause}", self.name))
     }
 
     pub(crate) fn size(&self) -> u16 {
@@ -194,7 +199,7 @@ mod tests {
 
     fn specs(table: &str) -> Vec<v1::LaunchSpec> {
         let mut pool: PoolConfig = toml::from_str(table).unwrap();
-        pool.settle(None).unwrap();
+        pool.resolve(None).unwrap();
         pool.slots().into_iter().map(|slot| slot.spec).collect()
     }
 

@@ -9,27 +9,32 @@ use tonic::{Request, Response, metadata::MetadataMap};
 use super::{Api, Replies, Reply};
 use crate::{
     Error,
-    lease::Wish,
+    lease::LeaseRequest,
     names::{id_in, page},
-    pool,
 };
 
 #[tonic::async_trait]
 impl LeaseService for Api {
     async fn acquire_lease(&self, request: Request<v1::AcquireLeaseRequest>) -> Reply<v1::Lease> {
-        let patience = patience(request.metadata());
+        let wait_limit = wait_limit(request.metadata());
         let (daemon, request) = (&self.0, request.into_inner());
-        let wish = Wish::of(&request)?;
-        Ok(Response::new(match &request.target {
+        let lease = match &request.target {
             Some(Target::Server(name)) => {
-                daemon.leases.grant(&daemon.servers.get(name)?, wish)?.view()
+                let wanted = LeaseRequest::of(&request)?;
+                daemon.leases.grant(&daemon.servers.get(name)?, wanted)?
+            }
+            Some(Target::Launch(spec)) => {
+                daemon.leases.launch(spec.clone(), LeaseRequest::of(&request)?).await?
             }
             Some(Target::Pool(name)) => {
-                pool::acquire(daemon, daemon.pools.get(name)?, &request, wish, patience).await?
+                let acquiring = daemon.pools.acquire(name, &request, wait_limit);
+                let served = daemon.closed.run_until_cancelled(acquiring).await;
+                return Ok(Response::new(served.ok_or_else(Error::shutting_down)??));
             }
-            Some(Target::Launch(spec)) => daemon.leases.launch(spec.clone(), wish).await?.view(),
             None => Err(Error::invalid("name a server, a pool or a launch to lease"))?,
-        }))
+        };
+        lease.journalled().await?;
+        Ok(Response::new(lease.view()))
     }
 
     async fn get_lease(&self, request: Request<v1::GetLeaseRequest>) -> Reply<v1::Lease> {
@@ -84,12 +89,12 @@ impl LeaseService for Api {
     }
 
     async fn list_pools(&self, _: Request<v1::ListPoolsRequest>) -> Reply<v1::ListPoolsResponse> {
-        Ok(Response::new(v1::ListPoolsResponse { pools: self.0.pools.views(&self.0) }))
+        Ok(Response::new(v1::ListPoolsResponse { pools: self.0.pools.views() }))
     }
 }
 
 /// How long a call may wait, so that its answer still arrives before its deadline.
-fn patience(metadata: &MetadataMap) -> Option<Duration> {
+fn wait_limit(metadata: &MetadataMap) -> Option<Duration> {
     let header = metadata.get("grpc-timeout")?.to_str().ok()?;
     let (count, unit) = header.split_at_checked(header.len().checked_sub(1)?)?;
     let unit = match unit {
@@ -120,7 +125,7 @@ mod tests {
         ] {
             let mut metadata = MetadataMap::new();
             metadata.insert("grpc-timeout", header.parse().unwrap());
-            assert_eq!(patience(&metadata), millis.map(Duration::from_millis), "{header}");
+            assert_eq!(wait_limit(&metadata), millis.map(Duration::from_millis), "{header}");
         }
     }
 }

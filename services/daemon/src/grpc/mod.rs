@@ -1,7 +1,8 @@
 //! Thin gRPC handlers: each unpacks a request, calls the daemon and packs the reply.
 
-mod gate;
+mod input;
 mod lease;
+mod middleware;
 mod recording;
 mod replay;
 mod sensor;
@@ -19,10 +20,9 @@ use futures::{
     stream::{self, BoxStream},
 };
 use tonic::{Response, Status, service::Routes};
-use tracing::Instrument;
 
-pub(crate) use self::gate::Gate;
-use crate::{Error, Result, daemon::Daemon};
+pub(crate) use self::middleware::Middleware;
+use crate::{Error, Result, daemon::Daemon, ops};
 
 type Reply<T> = Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, Result<T, Status>>;
@@ -61,8 +61,7 @@ impl Api {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        let outcome = tokio::spawn(work(self.0.clone()).in_current_span()).await;
-        Ok(Response::new(outcome.map_err(Error::from)??))
+        Ok(Response::new(ops::uncancelled(work(self.0.clone())).await?))
     }
 
     /// Replies with a stream, which fails plainly if the daemon shuts down before its end.

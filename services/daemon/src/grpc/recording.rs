@@ -2,14 +2,11 @@ use carlad_api::v1::{
     self, ErrorReason,
     recording_service_server::{RecordingService, RecordingServiceServer},
 };
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use tonic::{Code, Request, Response, Status, Streaming, service::Routes};
 
-use super::{Api, Replies, Reply};
-use crate::{
-    Error,
-    store::{Batch, query, recorder},
-};
+use super::{Api, Replies, Reply, input};
+use crate::{Error, names::server_of, ops::WorldName, store::Batch};
 
 pub(super) fn route(routes: Routes, api: Api, message_limit: usize) -> Routes {
     routes.add_service(RecordingServiceServer::new(api).max_decoding_message_size(message_limit))
@@ -56,36 +53,30 @@ impl RecordingService for Api {
         &self,
         request: Request<v1::StartRecorderRequest>,
     ) -> Reply<v1::Recorder> {
-        self.uncancelled(
-            |daemon| async move { recorder::start(&daemon, request.into_inner()).await },
-        )
-        .await
+        let (world, options) = input::record(request.into_inner())?;
+        self.uncancelled(|daemon| async move { daemon.start_recorder(&world, options).await }).await
     }
 
     async fn get_recorder(&self, request: Request<v1::GetRecorderRequest>) -> Reply<v1::Recorder> {
-        Ok(Response::new(recorder::get(&self.0, &request.get_ref().name)?))
+        Ok(Response::new(
+            self.0.recorders.get(server_of(&request.get_ref().name, "recorder"))?.view(),
+        ))
     }
 
     async fn stop_recorder(
         &self,
         request: Request<v1::StopRecorderRequest>,
     ) -> Reply<v1::Recorder> {
-        self.uncancelled(
-            |daemon| async move { recorder::stop(&daemon, request.into_inner()).await },
-        )
-        .await
+        let v1::StopRecorderRequest { name, lease } = request.into_inner();
+        let world = WorldName { server: server_of(&name, "recorder").into(), lease };
+        self.uncancelled(|daemon| async move { daemon.stop_recorder(&world).await }).await
     }
 
     async fn get_recording_info(
         &self,
         request: Request<v1::GetRecordingInfoRequest>,
     ) -> Reply<v1::RecordingInfo> {
-        let answer = self.0.store.answer(&request.get_ref().name, |source, emit| {
-            emit(query::info(source)?).map(|()| String::new())
-        });
-        let batch = answer.await?.boxed().try_next().await?;
-        let info = batch.and_then(|mut batch| batch.rows.pop());
-        Ok(Response::new(info.ok_or_else(Error::shutting_down)?))
+        Ok(Response::new(self.0.store.info(&request.get_ref().name).await?))
     }
 
     type QueryActorsStream = Replies<v1::QueryActorsResponse>;
@@ -94,8 +85,7 @@ impl RecordingService for Api {
         &self,
         request: Request<v1::QueryActorsRequest>,
     ) -> Reply<Self::QueryActorsStream> {
-        let name = request.into_inner().name;
-        let batches = self.0.store.answer(&name, |source, emit| query::actors(source, emit));
+        let batches = self.0.store.actors(request.into_inner());
         self.streaming(
             (batches.await?)
                 .map_ok(|Batch { rows, warning }| v1::QueryActorsResponse { lives: rows, warning }),
@@ -108,11 +98,7 @@ impl RecordingService for Api {
         &self,
         request: Request<v1::QueryCollisionsRequest>,
     ) -> Reply<Self::QueryCollisionsStream> {
-        let (name, request) = (request.get_ref().name.clone(), request.into_inner());
-        let batches = self
-            .0
-            .store
-            .answer(&name, move |source, emit| query::collisions(source, &request, emit));
+        let batches = self.0.store.collisions(request.into_inner());
         self.streaming(batches.await?.map_ok(|Batch { rows, warning }| {
             v1::QueryCollisionsResponse { collisions: rows, warning }
         }))
@@ -124,9 +110,7 @@ impl RecordingService for Api {
         &self,
         request: Request<v1::QueryBlockedRequest>,
     ) -> Reply<Self::QueryBlockedStream> {
-        let (name, request) = (request.get_ref().name.clone(), request.into_inner());
-        let batches =
-            self.0.store.answer(&name, move |source, emit| query::blocked(source, &request, emit));
+        let batches = self.0.store.blocked(request.into_inner());
         self.streaming(
             (batches.await?).map_ok(|Batch { rows, warning }| v1::QueryBlockedResponse {
                 spells: rows,
@@ -141,9 +125,7 @@ impl RecordingService for Api {
         &self,
         request: Request<v1::QueryTrajectoriesRequest>,
     ) -> Reply<Self::QueryTrajectoriesStream> {
-        let (name, request) = (request.get_ref().name.clone(), request.into_inner());
-        let batches = (self.0.store)
-            .answer(&name, move |source, emit| query::trajectories(source, &request, emit));
+        let batches = self.0.store.trajectories(request.into_inner());
         self.streaming(batches.await?.map_ok(|Batch { rows, warning }| {
             v1::QueryTrajectoriesResponse { samples: rows, warning }
         }))

@@ -5,8 +5,8 @@ use carlad_api::v1::{
 use futures::StreamExt;
 use tonic::{Request, Response, service::Routes};
 
-use super::{Api, Replies, Reply};
-use crate::replay;
+use super::{Api, Replies, Reply, input};
+use crate::{names::server_of, ops::WorldName};
 
 pub(super) fn route(routes: Routes, api: Api, message_limit: usize) -> Routes {
     routes.add_service(ReplayServiceServer::new(api).max_decoding_message_size(message_limit))
@@ -17,18 +17,23 @@ impl ReplayService for Api {
     type WatchReplayStream = Replies<v1::Replay>;
 
     async fn play_replay(&self, request: Request<v1::PlayReplayRequest>) -> Reply<v1::Replay> {
-        Ok(Response::new(replay::play(&self.0, request.into_inner()).await?.view()))
+        let (world, play) = input::play(request.into_inner())?;
+        self.uncancelled(|daemon| async move { Ok(daemon.play(&world, play).await?.view()) }).await
     }
 
     async fn get_replay(&self, request: Request<v1::GetReplayRequest>) -> Reply<v1::Replay> {
-        Ok(Response::new(replay::latest(&self.0, &request.get_ref().name)?.view()))
+        Ok(Response::new(
+            self.0.latest_replay(server_of(&request.get_ref().name, "replay"))?.view(),
+        ))
     }
 
     async fn watch_replay(
         &self,
         request: Request<v1::WatchReplayRequest>,
     ) -> Reply<Self::WatchReplayStream> {
-        self.streaming(replay::latest(&self.0, &request.get_ref().name)?.watch().map(Ok))
+        self.streaming(
+            self.0.latest_replay(server_of(&request.get_ref().name, "replay"))?.watch().map(Ok),
+        )
     }
 
     async fn set_replay_speed(
@@ -37,7 +42,7 @@ impl ReplayService for Api {
     ) -> Reply<v1::Replay> {
         let v1::SetReplaySpeedRequest { name, lease, time_factor } = request.into_inner();
         self.uncancelled(|daemon| async move {
-            Ok(replay::set_speed(&daemon, &name, &lease, time_factor).await?.view())
+            Ok(daemon.set_replay_speed(&world_of(&name, lease), time_factor).await?.view())
         })
         .await
     }
@@ -45,8 +50,12 @@ impl ReplayService for Api {
     async fn stop_replay(&self, request: Request<v1::StopReplayRequest>) -> Reply<v1::Replay> {
         let v1::StopReplayRequest { name, lease, keep_actors } = request.into_inner();
         self.uncancelled(|daemon| async move {
-            Ok(replay::stop(&daemon, &name, &lease, keep_actors).await?.view())
+            Ok(daemon.stop_replay(&world_of(&name, lease), keep_actors).await?.view())
         })
         .await
     }
+}
+
+fn world_of(replay: &str, lease: String) -> WorldName {
+    WorldName { server: server_of(replay, "replay").into(), lease }
 }

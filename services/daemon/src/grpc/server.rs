@@ -1,12 +1,12 @@
 use carlad_api::v1::{self, server_service_server::ServerService};
-use futures::StreamExt;
+use futures::{StreamExt, stream};
 use tokio_stream::wrappers::WatchStream;
 use tonic::{Request, Response};
 
 use super::{Api, Replies, Reply};
 use crate::{
     names::page,
-    server::{Source, Ticket},
+    server::{PendingRequest, ServerSource, Status},
 };
 
 #[tonic::async_trait]
@@ -30,20 +30,18 @@ impl ServerService for Api {
 
     async fn start_server(&self, request: Request<v1::StartServerRequest>) -> Reply<v1::Server> {
         let v1::StartServerRequest { server_id, spec, no_wait } = request.into_inner();
-        self.0.leases.check_unmanaged(&server_id)?;
-        let source = Source::Launch { spec: spec.unwrap_or_default(), pool: String::new() };
-        started(self.0.servers.start(&server_id, source)?, no_wait).await
+        let source = ServerSource::Launch { spec: spec.unwrap_or_default(), pool: String::new() };
+        started(self.0.start_server(&server_id, source).await?, no_wait).await
     }
 
     async fn attach_server(&self, request: Request<v1::AttachServerRequest>) -> Reply<v1::Server> {
         let mut request = request.into_inner();
         let server_id = std::mem::take(&mut request.server_id);
-        self.0.leases.check_unmanaged(&server_id)?;
-        started(self.0.servers.start(&server_id, Source::Attach(request))?, false).await
+        started(self.0.start_server(&server_id, ServerSource::Attach(request)).await?, false).await
     }
 
     async fn get_server(&self, request: Request<v1::GetServerRequest>) -> Reply<v1::Server> {
-        Ok(Response::new(self.0.servers.get(&request.get_ref().name)?.status().report()))
+        Ok(Response::new(self.0.servers.get(&request.get_ref().name)?.status().report().await))
     }
 
     async fn list_servers(
@@ -53,7 +51,8 @@ impl ServerService for Api {
         let v1::ListServersRequest { page_size, page_token } = request.into_inner();
         let (servers, next_page_token) =
             page(self.0.servers.list(), |server| server.id.clone(), page_size, &page_token);
-        let servers = servers.iter().map(|server| server.status().report()).collect();
+        let statuses: Vec<_> = servers.iter().map(|server| server.status()).collect();
+        let servers = stream::iter(&statuses).then(Status::report).collect().await;
         Ok(Response::new(v1::ListServersResponse { servers, next_page_token }))
     }
 
@@ -67,7 +66,7 @@ impl ServerService for Api {
         let mut sent = None;
         self.streaming(statuses.filter_map(move |status| {
             let news = sent.replace(status.view.clone()).as_ref() != Some(&status.view);
-            std::future::ready(news.then(|| Ok(status.report())))
+            async move { if news { Some(Ok(status.report().await)) } else { None } }
         }))
     }
 
@@ -91,17 +90,19 @@ impl ServerService for Api {
 
     async fn stop_server(&self, request: Request<v1::StopServerRequest>) -> Reply<v1::Server> {
         let v1::StopServerRequest { name, generation } = request.into_inner();
-        self.0.leases.check_unmanaged(&name)?;
-        Ok(Response::new(self.0.servers.get(&name)?.stop(generation)?.served().await?))
+        Ok(Response::new(self.0.stop_server(&name, generation).await?))
+    }
+
+    async fn detach_server(&self, request: Request<v1::DetachServerRequest>) -> Reply<v1::Server> {
+        let name = request.into_inner().name;
+        self.uncancelled(|daemon| async move { daemon.detach_server(&name).await }).await
     }
 
     async fn delete_server(&self, request: Request<v1::DeleteServerRequest>) -> Reply<()> {
-        let name = request.into_inner().name;
-        self.0.leases.check_unmanaged(&name)?;
-        Ok(Response::new(self.0.servers.delete(&name).await?))
+        Ok(Response::new(self.0.delete_server(&request.get_ref().name).await?))
     }
 }
 
-async fn started(ticket: Ticket, no_wait: bool) -> Reply<v1::Server> {
-    Ok(Response::new(if no_wait { ticket.served().await? } else { ticket.ready().await? }))
+async fn started(pending: PendingRequest, no_wait: bool) -> Reply<v1::Server> {
+    Ok(Response::new(if no_wait { pending.served().await? } else { pending.ready().await? }))
 }

@@ -1,136 +1,126 @@
 //! What the next daemon must know to finish this one's work: a SQLite file in the state folder.
+//!
+//! The file is read once, at the start. Writes are queued in order and made by one thread, so a
+//! caller may queue one under a lock, and waits for the commit only after it has let go.
 
+mod database;
 #[cfg(test)]
 pub(crate) mod released;
+mod writer;
 
-use std::{
-    fs::File,
-    io,
-    path::Path,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{path::Path, sync::Arc};
 
-use carlad_api::v1::ErrorReason;
+use futures::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, params};
 use serde::{Serialize, de::DeserializeOwned};
 
+use self::{
+    database::{Database, Key, Row},
+    writer::{Job, Writer},
+};
 use crate::{Error, Result};
-
-/// Raise this with a migration in [`Journal::open`] whenever an older daemon's rows need changing.
-const FORMAT_VERSION: u32 = 1;
-/// A killed daemon's lock can linger for a moment in a child that it was spawning.
-const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A kind of row, kept as JSON under its ID.
 pub(crate) trait Entry: Serialize + DeserializeOwned {
     const KIND: &'static str;
+
+    /// Whether a row that parses also holds values that can be used.
+    fn is_valid(&self, _id: &str) -> bool {
+        true
+    }
 }
+
+/// Resolves when a queued write has been committed, or has failed.
+pub(crate) type Commit = BoxFuture<'static, Result<()>>;
 
 #[derive(Debug)]
 pub(crate) struct Journal {
-    database: Mutex<Connection>,
-    /// Keeps a second daemon out of the state folder.
-    _lock: File,
+    writer: Writer,
+    /// The rows of the earlier daemon, until they are taken.
+    found: Mutex<Vec<Row>>,
+    unreadable: Mutex<Vec<Key>>,
+    was_damaged: bool,
 }
 
 impl Journal {
-    pub(crate) fn open(state_dir: &Path) -> Result<Self> {
-        let lock = lock(state_dir)?;
-        let database = Connection::open(state_dir.join("journal.sqlite"))?;
-        let version: u32 = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if version > FORMAT_VERSION {
-            return Err(Error::new(
-                ErrorReason::StorageFailed,
-                format!(
-                    "the journal in {} has format {version}, and this carlad reads up to \
-                     {FORMAT_VERSION}; use the newer carlad that wrote it",
-                    state_dir.display()
-                ),
-            ));
+    /// Blocks. A damaged file is set aside, and the rows that can be read are kept.
+    pub(crate) fn open(state_dir: &Path) -> Result<Arc<Self>> {
+        let (database, contents) = Database::open(state_dir)?;
+        Ok(Arc::new(Self {
+            writer: Writer::start(database)?,
+            found: contents.rows.into(),
+            unreadable: Mutex::default(),
+            was_damaged: contents.was_damaged,
+        }))
+    }
+
+    /// The earlier daemon's rows of one kind. One that cannot be read is kept under another kind.
+    pub(crate) fn take<E: Entry>(&self) -> Vec<(String, E)> {
+        let rows: Vec<_> =
+            self.found.lock().extract_if(.., |row| row.key.kind == E::KIND).collect();
+        let mut entries = Vec::new();
+        for Row { key, body } in rows {
+            match serde_json::from_str::<E>(&body) {
+                Ok(entry) if entry.is_valid(&key.id) => entries.push((key.id, entry)),
+                Ok(_) => self.set_aside(key, body, "a value is out of range"),
+                Err(error) => self.set_aside(key, body, &error.to_string()),
+            }
         }
-        // A commit survives a kill without waiting for the disk. A power cut may lose the last
-        // ones, but it ends the simulators that they describe too.
-        database.execute_batch(&format!(
-            "PRAGMA journal_mode = WAL;
-             PRAGMA synchronous = NORMAL;
-             CREATE TABLE IF NOT EXISTS entries (
-                 kind TEXT NOT NULL, id TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (kind, id)
-             ) WITHOUT ROWID;
-             PRAGMA user_version = {FORMAT_VERSION};"
-        ))?;
-        Ok(Self { database: Mutex::new(database), _lock: lock })
+        entries
     }
 
-    pub(crate) fn put<E: Entry>(&self, id: &str, entry: &E) -> Result<()> {
-        let body = serde_json::to_string(entry).map_err(|error| damaged(id, &error))?;
-        let sql = "INSERT OR REPLACE INTO entries VALUES (?1, ?2, ?3)";
-        self.database.lock().prepare_cached(sql)?.execute(params![E::KIND, id, body])?;
-        Ok(())
+    fn set_aside(&self, key: Key, body: String, cause: &str) {
+        let (kind, id) = (format!("unreadable {}", key.kind), key.id.clone());
+        tracing::error!(id, cause, "a row of the journal cannot be read, and is kept as {kind:?}");
+        self.writer.queue(Job::Note(Key { kind, id }, Some(body)));
+        self.writer.queue(Job::Note(key.clone(), None));
+        self.unreadable.lock().push(key);
     }
 
-    /// For news of work that is done. If it is lost, the next daemon only repeats that work.
+    /// The IDs of the rows that [`Self::take`] could not read.
+    pub(crate) fn unreadable<E: Entry>(&self) -> Vec<String> {
+        let unreadable = self.unreadable.lock();
+        unreadable.iter().filter(|key| key.kind == E::KIND).map(|key| key.id.clone()).collect()
+    }
+
+    /// Whether rows may have been lost with a damaged file or its write-ahead log.
+    pub(crate) fn was_damaged(&self) -> bool {
+        self.was_damaged
+    }
+
+    /// Queues a row that must be committed before the change that it describes is made.
+    pub(crate) fn put<E: Entry>(&self, id: &str, entry: &E) -> Commit {
+        match encode(entry) {
+            Ok(body) => self.writer.commit(Some((key::<E>(id), body))),
+            Err(error) => std::future::ready(Err(error)).boxed(),
+        }
+    }
+
+    /// Queues a row about work that is done. If it is lost, the next daemon repeats that work.
     pub(crate) fn note<E: Entry>(&self, id: &str, entry: &E) {
-        if let Err(error) = self.put(id, entry) {
-            tracing::warn!(kind = E::KIND, id, %error, "the journal is behind");
+        match encode(entry) {
+            Ok(body) => self.writer.queue(Job::Note(key::<E>(id), Some(body))),
+            Err(error) => tracing::error!(kind = E::KIND, id, %error, "the journal is behind"),
         }
     }
 
-    /// Like [`Self::note`], this may fail without harm.
+    /// Queues the removal of a row. Like [`Self::note`], it may be lost without harm.
     pub(crate) fn remove<E: Entry>(&self, id: &str) {
-        let sql = "DELETE FROM entries WHERE kind = ?1 AND id = ?2";
-        if let Err(error) = self.database.lock().execute(sql, params![E::KIND, id]) {
-            tracing::warn!(kind = E::KIND, id, %error, "the journal is behind");
-        }
+        self.writer.queue(Job::Note(key::<E>(id), None));
     }
 
-    pub(crate) fn all<E: Entry>(&self) -> Result<Vec<(String, E)>> {
-        let database = self.database.lock();
-        let mut query = database.prepare("SELECT id, body FROM entries WHERE kind = ?1")?;
-        let rows = query.query_map([E::KIND], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        rows.map(|row| {
-            let (id, body): (String, String) = row?;
-            let entry = serde_json::from_str(&body).map_err(|error| damaged(&id, &error))?;
-            Ok((id, entry))
-        })
-        .collect()
+    /// Waits until everything queued so far has been tried. The writer logs and retries a failure.
+    pub(crate) async fn flush(&self) {
+        let _ = self.writer.commit(None).await;
     }
 }
 
-fn lock(state_dir: &Path) -> Result<File> {
-    let path = state_dir.join("lock");
-    let file = File::create(&path)
-        .map_err(|error| Error::storage(format_args!("create {}", path.display()), &error))?;
-    let deadline = Instant::now() + LOCK_PATIENCE;
-    while let Err(error) = file.try_lock().map_err(io::Error::from) {
-        if error.kind() != io::ErrorKind::WouldBlock {
-            return Err(Error::storage(format_args!("lock {}", path.display()), &error));
-        }
-        if Instant::now() > deadline {
-            return Err(Error::new(
-                ErrorReason::StorageFailed,
-                format!(
-                    "another carlad is using {}; stop it, or give this one its own --state-dir",
-                    state_dir.display()
-                ),
-            ));
-        }
-        thread::sleep(Duration::from_millis(20));
-    }
-    Ok(file)
+fn key<E: Entry>(id: &str) -> Key {
+    Key { kind: E::KIND.into(), id: id.into() }
 }
 
-fn damaged(id: &str, error: &serde_json::Error) -> Error {
-    Error::new(ErrorReason::StorageFailed, format!("the journal's entry for {id} is bad: {error}"))
-}
-
-impl From<rusqlite::Error> for Error {
-    fn from(error: rusqlite::Error) -> Self {
-        let full = error.sqlite_error_code() == Some(ErrorCode::DiskFull);
-        let kind = if full { io::ErrorKind::StorageFull } else { io::ErrorKind::Other };
-        Self::storage("use journal.sqlite in the state folder", &io::Error::new(kind, error))
-    }
+fn encode(entry: &impl Entry) -> Result<String> {
+    serde_json::to_string(entry).map_err(|error| Error::storage("write the journal", &error.into()))
 }
 
 /// Keeps a protobuf message in an entry as hex, since that encoding is already stable.
@@ -152,32 +142,51 @@ pub(crate) mod protobuf {
 
 #[cfg(test)]
 mod tests {
+    use rusqlite::Connection;
+
     use super::*;
 
     impl Entry for u32 {
         const KIND: &'static str = "number";
     }
 
-    #[test]
-    fn entries_outlive_the_journal_that_wrote_them() {
+    #[tokio::test]
+    async fn entries_outlive_the_journal_that_wrote_them() {
         let folder = tempfile::tempdir().unwrap();
         let journal = Journal::open(folder.path()).unwrap();
-        journal.put("kept", &1_u32).unwrap();
-        journal.put("kept", &2_u32).unwrap();
-        journal.put("'; DROP TABLE entries; --", &3_u32).unwrap();
+        journal.put("kept", &1_u32).await.unwrap();
+        journal.note("kept", &2_u32);
+        journal.note("'; DROP TABLE entries; --", &3_u32);
         journal.remove::<u32>("'; DROP TABLE entries; --");
         drop(journal);
-        let entries = Journal::open(folder.path()).unwrap().all::<u32>().unwrap();
-        assert_eq!(entries, [("kept".to_owned(), 2)]);
+        let journal = Journal::open(folder.path()).unwrap();
+        assert_eq!(journal.take::<u32>(), [("kept".to_owned(), 2)]);
+        assert!(!journal.was_damaged());
+    }
+
+    #[tokio::test]
+    async fn a_removal_that_failed_is_made_later_and_a_put_that_failed_is_not() {
+        let folder = tempfile::tempdir().unwrap();
+        let journal = Journal::open(folder.path()).unwrap();
+        journal.put("removed", &1_u32).await.unwrap();
+        let other = Connection::open(folder.path().join("journal.sqlite")).unwrap();
+        other.execute_batch("ALTER TABLE entries RENAME TO hidden").unwrap();
+        journal.remove::<u32>("removed");
+        journal.put("refused", &2_u32).await.unwrap_err();
+
+        other.execute_batch("ALTER TABLE hidden RENAME TO entries").unwrap();
+        journal.put("later", &3_u32).await.unwrap();
+        drop(journal);
+        assert_eq!(Journal::open(folder.path()).unwrap().take::<u32>(), [("later".to_owned(), 3)]);
     }
 
     #[test]
     fn a_newer_format_is_refused_and_left_as_it_is() {
         let folder = tempfile::tempdir().unwrap();
         let database = Connection::open(folder.path().join("journal.sqlite")).unwrap();
-        database.pragma_update(None, "user_version", 2).unwrap();
+        database.pragma_update(None, "user_version", 99).unwrap();
         let error = Journal::open(folder.path()).unwrap_err();
-        assert!(error.to_string().contains("has format 2"), "{error}");
-        assert_eq!(database.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(2));
+        assert!(error.to_string().contains("has format 99"), "{error}");
+        assert_eq!(database.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(99));
     }
 }

@@ -2,6 +2,7 @@
 
 use rusqlite::{Connection, params};
 use serde_json::Value;
+use tempfile::TempDir;
 
 use super::{Entry, Journal};
 
@@ -10,19 +11,26 @@ const FORMAT_1: &str = "CREATE TABLE entries (
     ) WITHOUT ROWID;
     PRAGMA user_version = 1;";
 
-/// Fails unless the released row of this kind opens with none of its values lost.
-pub(crate) fn assert_opens_whole<E: Entry>() {
-    let rows = include_str!("format-1.jsonl").lines().map(serde_json::from_str);
-    let mut rows = rows.map(Result::<(String, String, Value), _>::unwrap);
-    let (kind, id, body) = rows.find(|(kind, ..)| kind == E::KIND).unwrap();
+fn rows() -> impl Iterator<Item = (String, String, Value)> {
+    include_str!("format-1.jsonl").lines().map(|line| serde_json::from_str(line).unwrap())
+}
 
+/// A state folder with a journal of format 1, which has one row of each kind.
+pub(crate) fn state_folder() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     let database = Connection::open(folder.path().join("journal.sqlite")).unwrap();
     database.execute_batch(FORMAT_1).unwrap();
     let insert = "INSERT INTO entries VALUES (?1, ?2, ?3)";
-    database.execute(insert, params![kind, id, body.to_string()]).unwrap();
+    for (kind, id, body) in rows() {
+        database.execute(insert, params![kind, id, body.to_string()]).unwrap();
+    }
+    folder
+}
 
-    let (_, entry) = Journal::open(folder.path()).unwrap().all::<E>().unwrap().remove(0);
+/// Fails unless the released row of this kind opens with none of its values lost.
+pub(crate) fn assert_opens_whole<E: Entry>() {
+    let (.., body) = rows().find(|(kind, ..)| kind == E::KIND).unwrap();
+    let (_, entry) = Journal::open(state_folder().path()).unwrap().take::<E>().remove(0);
     let read = serde_json::from_str(&serde_json::to_string(&entry).unwrap()).unwrap();
     assert!(includes(&read, &body), "{read}\n{body}");
 }

@@ -1,16 +1,16 @@
 //! Servers that are started for one lease, and deleted at its end.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use carlad_api::v1::{self, ErrorReason, server::State};
 use serde::{Deserialize, Serialize};
 
-use super::{Lease, Leases, Wish};
+use super::{Lease, LeaseRequest, Leases};
 use crate::{
     Error, Result,
-    journal::{Entry, Journal},
-    names::fresh_id,
-    server::{Server, Source},
+    journal::Entry,
+    names::{check_id, fresh_id},
+    server::{Server, ServerSource},
 };
 
 /// In the journal under a server's ID, from before its start until after its deletion.
@@ -19,10 +19,10 @@ struct Dedicated {}
 
 impl Entry for Dedicated {
     const KIND: &'static str = "dedicated";
-}
 
-pub(super) fn recorded(journal: &Journal) -> Result<BTreeSet<String>> {
-    Ok(journal.all::<Dedicated>()?.into_iter().map(|(id, _)| id).collect())
+    fn is_valid(&self, id: &str) -> bool {
+        check_id("server", id).is_ok()
+    }
 }
 
 /// Deletes the server if the start is abandoned.
@@ -41,17 +41,23 @@ impl Drop for Starting<'_> {
 
 impl Leases {
     /// Starts a server and leases it exclusively. Dropping the future leaves nothing behind.
-    pub(crate) async fn launch(&self, spec: v1::LaunchSpec, wish: Wish) -> Result<Arc<Lease>> {
-        if let Some(lease) = self.repeat_of(&wish.request_id) {
+    /// See [`Lease::journalled`].
+    pub(crate) async fn launch(
+        &self,
+        spec: v1::LaunchSpec,
+        request: LeaseRequest,
+    ) -> Result<Arc<Lease>> {
+        if let Some(lease) = self.repeat_of(&request.request_id) {
             return Ok(lease);
         }
         self.table.lock().check_room(self.config.limits.leases)?;
         let id = format!("lease-{}", fresh_id());
-        self.journal.put(&id, &Dedicated {})?;
         self.table.lock().dedicated.insert(id.clone());
         let mut starting = Starting { leases: self, id: Some(id.clone()) };
 
-        let outcome = self.start_and_grant(&id, spec, Wish { exclusive: true, ..wish }).await;
+        self.journal.put(&id, &Dedicated {}).await?;
+        let outcome =
+            self.start_and_grant(&id, spec, LeaseRequest { exclusive: true, ..request }).await;
         // A retry that ran beside this call may have been granted first, on its own server.
         if !outcome.as_ref().is_ok_and(|lease| lease.server.id == id) {
             self.discard(&id).await;
@@ -64,12 +70,17 @@ impl Leases {
         &self,
         id: &str,
         spec: v1::LaunchSpec,
-        wish: Wish,
+        request: LeaseRequest,
     ) -> Result<Arc<Lease>> {
-        let ticket = self.servers.start(id, Source::Launch { spec, pool: String::new() })?;
+        let pending = self.servers.start(id, ServerSource::Launch { spec, pool: String::new() })?;
         let server = self.servers.get(id)?;
-        ticket.ready().await.map_err(|error| with_evidence(error, &server))?;
-        self.grant_managed(&server, wish)
+        pending.ready().await.map_err(|error| with_evidence(error, &server))?;
+        self.grant_managed(&server, request)
+    }
+
+    pub(super) fn recover_dedicated(&self) {
+        let ids = self.journal.take::<Dedicated>().into_iter().map(|(id, _)| id);
+        self.table.lock().dedicated.extend(ids);
     }
 
     pub(super) fn is_dedicated(&self, server_id: &str) -> bool {

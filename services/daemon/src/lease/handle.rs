@@ -1,77 +1,53 @@
-//! One lease: its terms, its lifetime, and the teardown that every end shares.
+//! One lease, as the rest of the daemon sees it.
 
-use std::{
-    fmt,
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::sync::Arc;
 
 use carlad_api::v1::{
     self, ErrorReason,
     lease::{EndReason, State},
 };
-use futures::future::{BoxFuture, OptionFuture};
+use futures::future::Shared;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use tokio::{sync::watch, time::Instant};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Change, changes::Changes};
-use crate::{Error, Result, journal::Journal, sensor::Rig, server::Server, simulator::Simulator};
-
-/// What was agreed when a lease was granted.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Terms {
-    pub server_id: String,
-    pub generation: u64,
-    pub holder: String,
-    pub exclusive: bool,
-    /// `None` if a call carries the lease.
-    pub ttl: Option<Duration>,
-    pub request_id: String,
-    /// The map that the end of an exclusive lease goes back to.
-    pub map: String,
-    pub created: SystemTime,
-}
-
-#[derive(Debug)]
-pub(super) struct Standing {
-    pub renewed: Instant,
-    /// The calls that keep it alive.
-    pub holds: usize,
-    /// Set once, when the lease begins to end.
-    pub end: Option<(EndReason, String)>,
-    /// How the latest try at the last teardown came out.
-    pub outcome: Option<Result<()>>,
-    /// It is left in the journal for the next daemon, so nothing here may end it.
-    pub handed_over: bool,
-}
-
-#[derive(Debug, Default)]
-struct Streams {
-    stop: CancellationToken,
-    tasks: TaskTracker,
-}
-
-/// One more step of a teardown.
-pub(super) struct Undo(pub Box<dyn Fn() -> BoxFuture<'static, Result<()>> + Send + Sync>);
+use super::{
+    Cancellation, Grant, Guard, Stage, Undone,
+    change::{DestroyActors, RestoreSettings},
+    host_lock::HostLock,
+    record::Record,
+    state::{End, LeaseState, Phase},
+    teardown::Teardown,
+    world::World,
+};
+use crate::{Error, Result, journal::Commit, server::Server, simulator::Simulator};
 
 #[derive(Debug)]
 pub(crate) struct Lease {
     pub id: String,
-    pub terms: Terms,
     pub server: Arc<Server>,
     pub simulator: Arc<Simulator>,
-    pub rig: Rig,
-    pub(super) journal: Arc<Journal>,
-    pub(super) standing: watch::Sender<Standing>,
-    changes: tokio::sync::Mutex<Changes>,
-    streams: Mutex<Streams>,
-    pub(super) undo: Mutex<Option<Undo>>,
-    /// Makes a second teardown wait for the streams that the first is stopping.
-    stopping: tokio::sync::Mutex<()>,
+    pub(super) world: Arc<World>,
+    pub(super) record: Arc<Record>,
+    pub(super) state: watch::Sender<LeaseState>,
+    pub(super) teardown: Teardown,
+    pub(super) host_lock: Mutex<Option<HostLock>>,
+    /// The commit of its first row.
+    journalled: Shared<Commit>,
+    /// What features keep for each lease, by type.
+    extensions: Mutex<http::Extensions>,
     /// The part of the view that never changes.
     granted: v1::Lease,
+}
+
+/// What a lease is made of.
+pub(super) struct Parts {
+    pub record: Record,
+    pub server: Arc<Server>,
+    pub world: Arc<World>,
+    pub state: LeaseState,
+    pub host_lock: Option<HostLock>,
+    pub journalled: Shared<Commit>,
+    pub granted: v1::Lease,
 }
 
 /// Keeps a lease alive, and renews it when dropped.
@@ -83,86 +59,102 @@ pub(crate) struct InUse(Arc<Lease>);
 pub(crate) struct Hold(InUse);
 
 impl Lease {
-    pub(super) fn new(
-        id: String,
-        (terms, changes): (Terms, Changes),
-        (server, simulator): (Arc<Server>, Arc<Simulator>),
-        journal: Arc<Journal>,
-        granted: v1::Lease,
-    ) -> Self {
-        let standing = Standing {
-            renewed: Instant::now(),
-            holds: 0,
-            end: None,
-            outcome: None,
-            handed_over: false,
-        };
-        Self {
-            id,
-            terms,
+    pub(super) fn new(parts: Parts) -> Arc<Self> {
+        let Parts { record, server, world, state, host_lock, journalled, granted } = parts;
+        let (record, teardown) = (Arc::new(record), Teardown::new());
+        teardown.register(Arc::new(DestroyActors(record.clone())));
+        teardown.register(Arc::new(RestoreSettings(record.clone())));
+        Arc::new(Self {
+            id: record.id.clone(),
             server,
-            simulator,
-            rig: Rig::default(),
-            journal,
-            standing: watch::Sender::new(standing),
-            changes: changes.into(),
-            streams: Mutex::default(),
-            undo: Mutex::default(),
-            stopping: Default::default(),
+            simulator: world.simulator.clone(),
+            world,
+            record,
+            state: watch::Sender::new(state),
+            teardown,
+            host_lock: host_lock.into(),
+            journalled,
+            extensions: Mutex::default(),
             granted,
-        }
+        })
     }
 
     pub(crate) fn name(&self) -> String {
-        format!("leases/{}", self.id)
+        self.granted.name.clone()
+    }
+
+    pub(crate) fn grant(&self) -> &Grant {
+        &self.record.grant
+    }
+
+    /// Waits until the grant is in the journal. Only then may a caller be told of it.
+    pub(crate) async fn journalled(&self) -> Result<()> {
+        self.journalled.clone().await
+    }
+
+    /// The value of this type that is kept with the lease.
+    pub(crate) fn extension<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        self.extensions.lock().get_or_insert_default::<Arc<T>>().clone()
     }
 
     pub(crate) fn owns_clock(&self) -> bool {
-        self.simulator.clock_owner.lock().as_ref() == Some(&self.granted.name)
+        self.world.clock_owner().is_some_and(|owner| owner.id == self.id)
     }
 
     /// Refuses if another lease owns the clock.
     pub(crate) fn check_clock(&self) -> Result<()> {
-        let owner = self.simulator.clock_owner.lock();
-        let rival = owner.as_ref().filter(|owner| **owner != self.granted.name);
-        rival.map_or(Ok(()), |rival| Err(clock_owned(rival)))
+        self.world.check_clock(&self.record)
     }
 
     pub(crate) fn view(&self) -> v1::Lease {
         let mut view = v1::Lease { owns_clock: self.owns_clock(), ..self.granted.clone() };
-        let standing = self.standing.borrow();
-        let Some((reason, detail)) = &standing.end else {
-            let idle = if standing.holds > 0 { Duration::ZERO } else { standing.renewed.elapsed() };
-            view.remaining_seconds =
-                self.terms.ttl.unwrap_or_default().saturating_sub(idle).as_secs_f64();
-            view.set_state(State::Active);
-            return view;
+        let state = self.state.borrow();
+        view.remaining_seconds = state.remaining(Instant::now()).as_secs_f64();
+        let (shown, end, note) = match state.phase() {
+            Phase::Active | Phase::HandedOver => (State::Active, None, None),
+            Phase::Ending { end, failure } => {
+                let note = |error| format!("; its teardown is being retried: {error}");
+                (State::Ending, Some(end), failure.as_ref().map(note))
+            }
+            Phase::Ended(end, remains) => {
+                let note = "; if the simulator still runs, its world still has";
+                let note = (!remains.is_empty()).then(|| format!("{note} {}", remains.join("; ")));
+                (State::Ended, Some(end), note)
+            }
         };
-        view.set_end_reason(*reason);
-        view.set_state(if standing.outcome == Some(Ok(())) { State::Ended } else { State::Ending });
-        view.end_detail = match &standing.outcome {
-            Some(Err(error)) => format!("{detail}; its teardown is being retried: {error}"),
-            _ => detail.clone(),
-        };
+        view.set_state(shown);
+        if let Some(End { reason, detail }) = end {
+            view.set_end_reason(*reason);
+            view.end_detail = detail.clone() + &note.unwrap_or_default();
+        }
         view
     }
 
     pub(crate) fn check_active(&self) -> Result<()> {
-        let standing = self.standing.borrow();
-        match &standing.end {
-            Some((reason, detail)) => Err(ended(&self.granted.name, *reason, detail)),
-            None if standing.handed_over => Err(Error::shutting_down()),
-            None => Ok(()),
+        match self.state.borrow().phase() {
+            Phase::Active => Ok(()),
+            Phase::HandedOver => Err(Error::shutting_down()),
+            Phase::Ending { end, .. } | Phase::Ended(end, _) => {
+                Err(ended(&self.granted.name, end.reason, &end.detail))
+            }
+        }
+    }
+
+    /// Why it is ending or has ended. A lease that is left to the next daemon has no reason.
+    pub(crate) fn end_reason(&self) -> Option<EndReason> {
+        match self.state.borrow().phase() {
+            Phase::Active | Phase::HandedOver => None,
+            Phase::Ending { end, .. } | Phase::Ended(end, _) => Some(end.reason),
         }
     }
 
     pub(crate) fn keep_alive(&self) -> Result<()> {
-        self.standing.send_modify(|standing| standing.renewed = Instant::now());
+        self.state.send_modify(|state| state.renew(Instant::now()));
         self.check_active()
     }
 
     pub(crate) fn in_use(self: &Arc<Self>) -> InUse {
-        self.standing.send_modify(|standing| standing.holds += 1);
+        self.state.send_modify(LeaseState::hold);
         InUse(self.clone())
     }
 
@@ -172,91 +164,65 @@ impl Lease {
 
     /// Begins the end, which runs whether or not anyone waits. The first reason counts.
     pub(crate) fn end(&self, reason: EndReason, detail: impl Into<String>) {
-        self.standing.send_if_modified(|standing| {
-            let first = standing.end.is_none() && !standing.handed_over;
-            if first {
-                standing.end = Some((reason, detail.into()));
-            }
-            first
-        });
-    }
-
-    /// Waits until the lease begins to end, and gives the error that says why.
-    pub(crate) async fn ending(&self) -> Error {
-        let mut standing = self.standing.subscribe();
-        let _ = standing.wait_for(|standing| standing.end.is_some() || standing.handed_over).await;
-        self.check_active().err().unwrap_or_else(Error::shutting_down)
+        self.state.send_if_modified(|state| state.begin_end(End { reason, detail: detail.into() }));
+        self.teardown.close();
     }
 
     /// Waits for the lease's end and its teardown. One that fails is retried in the background.
     pub(crate) async fn finished(&self) -> Result<()> {
-        let mut standing = self.standing.subscribe();
-        let done = standing.wait_for(|standing| standing.outcome.is_some() || standing.handed_over);
-        let outcome = done.await.ok().and_then(|standing| standing.outcome.clone());
-        outcome.unwrap_or_else(|| Err(Error::shutting_down()))
-    }
-
-    /// Waits for the lease's turn to change the world.
-    pub(crate) async fn change(&self) -> Result<Change<'_>> {
-        self.check_active()?;
-        let change = self.change_regardless().await;
-        self.check_active()?;
-        Ok(change)
-    }
-
-    pub(super) async fn change_regardless(&self) -> Change<'_> {
-        Change { lease: self, changes: self.changes.lock().await }
-    }
-
-    /// Runs a subscription or anything else that must stop first in a teardown, which drops it.
-    pub(crate) fn spawn_stream(&self, work: impl Future<Output = ()> + Send + 'static) {
-        let streams = self.streams.lock();
-        if self.check_active().is_ok() {
-            streams.tasks.spawn(streams.stop.clone().run_until_cancelled_owned(work));
+        let mut states = self.state.subscribe();
+        loop {
+            match states.borrow_and_update().phase() {
+                Phase::Ended(..) => return Ok(()),
+                Phase::Ending { failure: Some(error), .. } => return Err(error.clone()),
+                Phase::HandedOver => return Err(Error::shutting_down()),
+                Phase::Active | Phase::Ending { .. } => {}
+            }
+            let _ = states.changed().await;
         }
     }
 
-    /// What the next teardown cancels first, and what it then waits for.
-    pub(crate) fn stream_controls(&self) -> Result<(CancellationToken, TaskTracker)> {
-        let streams = self.streams.lock();
-        self.check_active()?;
-        Ok((streams.stop.clone(), streams.tasks.clone()))
+    /// Waits until the lease has ended, and gives what it could not undo in an attached world.
+    pub(crate) async fn left_behind(&self) -> Vec<String> {
+        let mut states = self.state.subscribe();
+        loop {
+            match states.borrow_and_update().phase() {
+                Phase::Ended(_, remains) => return remains.clone(),
+                Phase::HandedOver => return Vec::new(),
+                Phase::Active | Phase::Ending { .. } => {}
+            }
+            let _ = states.changed().await;
+        }
     }
 
-    /// Stops every stream, destroys the actors in one batch and restores the settings. Each step
-    /// is tried even if the one before failed, and all of it may be repeated.
-    pub(crate) async fn tear_down(&self) -> Result<v1::TearDownResponse> {
-        self.stop_streams().await;
-        let mut change = self.change_regardless().await;
-        // A change that was under way may have started more.
-        self.stop_streams().await;
-        let destroyed = change.destroy(|_| true).await;
-        let undo = self.undo.lock().as_ref().map(|Undo(undo)| undo());
-        let undone = OptionFuture::from(undo).await.transpose();
-        let restored = change.restore_settings().await;
-        let destroyed_count = destroyed?;
-        undone?;
-        // It may refer to this lease, which would then never be freed.
-        self.undo.lock().take();
-        Ok(v1::TearDownResponse { destroyed_count, settings_restored: restored? })
+    /// Admits a change under this lease, once any teardown that is under way is done.
+    pub(crate) async fn guard(self: &Arc<Self>) -> Result<Guard> {
+        let guard = Guard::new(&self.world, Some(self), self.teardown.admit().await, None);
+        self.check_active().map(|()| guard)
     }
 
-    pub(super) async fn stop_streams(&self) {
-        let _turn = self.stopping.lock().await;
-        let tasks = {
-            let mut streams = self.streams.lock();
-            streams.stop.cancel();
-            self.rig.close(self.check_active().err());
-            std::mem::take(&mut *streams).tasks
-        };
-        tasks.close();
-        tasks.wait().await;
+    /// For work that the next teardown should cut short, but not wait for.
+    pub(crate) fn cancellation(self: &Arc<Self>) -> Cancellation {
+        let (world, lease) = (self.world.clone(), Some(self.clone()));
+        Cancellation { token: self.teardown.cancellation(), world, lease }
     }
-}
 
-impl fmt::Debug for Undo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Undo")
+    /// Undoes what the lease has changed, and leaves it in force.
+    pub(crate) async fn tear_down(self: &Arc<Self>) -> Result<Undone> {
+        self.undo(|stage| stage != Stage::Output).await.map_err(|error| self.with_remains(error))
+    }
+
+    pub(super) async fn undo(self: &Arc<Self>, stages: impl Fn(Stage) -> bool) -> Result<Undone> {
+        let guard = |permit| Guard::new(&self.world, Some(self), permit, None).for_undo();
+        self.teardown.run(stages, guard).await
+    }
+
+    /// Adds to a teardown's failure what is still in the world.
+    pub(super) fn with_remains(&self, error: Error) -> Error {
+        match self.teardown.remains().as_slice() {
+            [] => error,
+            remains => error.followed_by(&format!("(still in the world: {})", remains.join("; "))),
+        }
     }
 }
 
@@ -264,26 +230,22 @@ impl Hold {
     pub(crate) fn lease(&self) -> &Arc<Lease> {
         &self.0.0
     }
+
+    pub(super) fn end(&self) {
+        self.lease().end(EndReason::CallEnded, "the call that held it ended");
+    }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.lease().end(EndReason::CallEnded, "the call that held it ended");
+        self.end();
     }
 }
 
 impl Drop for InUse {
     fn drop(&mut self) {
-        self.0.standing.send_modify(|standing| {
-            standing.holds -= 1;
-            standing.renewed = Instant::now();
-        });
+        self.0.state.send_modify(|state| state.release_hold(Instant::now()));
     }
-}
-
-pub(super) fn clock_owned(owner: &str) -> Error {
-    let message = format!("{owner} owns this world's clock; wait for it to end, or release it");
-    Error::new(ErrorReason::ClockOwned, message)
 }
 
 pub(super) fn ended(name: &str, reason: EndReason, detail: &str) -> Error {

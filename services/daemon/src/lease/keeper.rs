@@ -1,57 +1,60 @@
 //! The task that sees one lease to its end. Release, expiry and recovery all pass through here.
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use carlad_api::v1::{self, lease::EndReason, server::State};
-use tokio::time::{sleep_until, timeout};
+use parking_lot::Mutex;
+use tokio::time::timeout;
 
-use super::{Lease, Leases, reset};
-use crate::{Result, server::Status};
+use super::{Lease, Leases, Stage, reset, state};
+use crate::{Error, Result, server::Status};
 
-const RETRY_PAUSE: Duration = Duration::from_secs(1);
-const PING_PATIENCE: Duration = Duration::from_secs(2);
-const CONFIRM_WITHIN: Duration = Duration::from_secs(5);
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
 /// Covers the time from a crash until the supervisor has cleared it away and said why.
-const DIAGNOSIS_PATIENCE: Duration = Duration::from_secs(10);
+const DIAGNOSIS_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a server that is about to be deleted gets to finish its output.
+const OUTPUT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Returns when nothing of the lease is left in its world, or it is handed over.
 pub(super) async fn keep(leases: Leases, lease: Arc<Lease>) {
+    if lease.journalled().await.is_err() {
+        // No caller was told of it, so its world is untouched.
+        lease.end(EndReason::Released, "it could not be journalled");
+        return spawn_retirement(leases, lease);
+    }
     await_end(&lease).await;
-    if lease.standing.borrow().handed_over {
+    if lease.end_reason().is_none() {
         return;
     }
     tracing::info!(lease = lease.id, "ending, as {}", lease.view().end_detail);
-    lease.stop_streams().await;
-    lease.change_regardless().await.note();
+    // So that no later daemon takes a lease that is half torn down for one that goes on.
+    lease.record.set_ending();
+    leases.journal.flush().await;
 
-    let dedicated = leases.is_dedicated(&lease.server.id);
-    if !dedicated {
-        keep_cleaning(&leases, &lease).await;
-    } else if is_cut_off(&lease).await {
-        // The holder may have seen a crash before the supervisor has.
-        let _ = timeout(DIAGNOSIS_PATIENCE, lease.simulator.closing()).await;
+    if leases.is_dedicated(&lease.server.id) {
+        prepare_deletion(&lease).await;
+    } else {
+        clean_up_until_done(&leases, &lease).await;
     }
-    // A stop waits for this task, so what waits for a stop runs in another.
-    tokio::spawn(async move {
-        let diagnosis = diagnosis(&lease).await;
-        if dedicated {
-            leases.discard(&lease.server.id).await;
-        }
-        leases.retire(&lease, diagnosis);
-    });
+    spawn_retirement(leases, lease);
 }
 
-/// Asks, since the end of the connection may still be on its way. A hung simulator is not cut off.
-async fn is_cut_off(lease: &Lease) -> bool {
-    let Ok(client) = lease.simulator.client() else { return true };
-    client.with_deadline(PING_PATIENCE).version().await.is_err() && client.is_closed()
+/// A server's stop waits for the keeper, so what waits for a stop runs in another task.
+fn spawn_retirement(leases: Leases, lease: Arc<Lease>) {
+    tokio::spawn(async move {
+        let diagnosis = diagnosis(&lease).await;
+        if leases.is_dedicated(&lease.server.id) {
+            leases.discard(&lease.server.id).await;
+            let _ = lease.undo(|_| true).await;
+        }
+        leases.retire(&lease, diagnosis).await;
+    });
 }
 
 async fn await_end(lease: &Lease) {
     tokio::select! {
         biased;
-        _ = lease.ending() => {}
-        () = expiry(lease) => lease.end(EndReason::Expired, "it was not kept alive"),
+        () = state::run_until_inactive(&lease.state) => lease.teardown.close(),
         () = lease.simulator.closing() => {
             let cause = lease.simulator.client().err().filter(|_| lease.simulator.has_ended());
             let detail = cause.map_or("its server was stopped".into(), |cause| {
@@ -62,24 +65,50 @@ async fn await_end(lease: &Lease) {
     }
 }
 
-async fn keep_cleaning(leases: &Leases, lease: &Lease) {
-    // A simulator that is hung now may come back, and must not come back with our actors.
-    while let Err(error) = clean_up(leases, lease).await {
-        if lease.simulator.has_ended() {
-            break;
-        }
-        tracing::warn!(lease = lease.id, %error, "the teardown failed, and will be retried");
-        if timeout(RETRY_PAUSE, lease.simulator.ended()).await.is_ok() {
-            break;
-        }
-        lease.standing.send_modify(|standing| standing.outcome = Some(Err(error)));
+/// A dedicated server's world goes with its process, so only its streams and output need an end.
+async fn prepare_deletion(lease: &Arc<Lease>) {
+    let ending = lease.clone();
+    let output = tokio::spawn(async move { ending.undo(|stage| stage <= Stage::Output).await });
+    let _ = timeout(OUTPUT_TIMEOUT, output).await;
+    if is_cut_off(lease).await {
+        // The holder may have seen a crash before the supervisor has.
+        let _ = timeout(DIAGNOSIS_TIMEOUT, lease.simulator.closing()).await;
     }
 }
 
-async fn clean_up(leases: &Leases, lease: &Lease) -> Result<()> {
-    lease.simulator.connected().await;
-    lease.tear_down().await?;
-    if lease.terms.exclusive { reset::reset(leases, lease).await } else { Ok(()) }
+/// Asks, since the end of the connection may still be on its way. A hung simulator is not cut off.
+async fn is_cut_off(lease: &Lease) -> bool {
+    let Ok(client) = lease.simulator.client() else { return true };
+    client.with_deadline(PING_TIMEOUT).version().await.is_err() && client.is_closed()
+}
+
+/// A simulator that is hung now may come back, and must not come back with our actors.
+async fn clean_up_until_done(leases: &Leases, lease: &Arc<Lease>) {
+    let failure = Mutex::new(None);
+    let attempt = || async {
+        // A failure is shown only once it has turned out to be no crash.
+        if let Some(error) = failure.lock().take().filter(|_| !lease.simulator.has_ended()) {
+            lease.state.send_modify(|state| state.teardown_failed(error));
+        }
+        let outcome = clean_up(leases, lease).await.map_err(|error| lease.with_remains(error));
+        *failure.lock() = outcome.clone().err();
+        outcome
+    };
+    let _ = lease.simulator.retry(&format!("the teardown of {}", lease.name()), attempt).await;
+}
+
+async fn clean_up(leases: &Leases, lease: &Arc<Lease>) -> Result<()> {
+    let undone = lease.undo(|_| true).await.map(drop);
+    let answers = !undone.as_ref().is_err_and(Error::is_unanswered);
+    if !(lease.grant().exclusive && answers) || lease.simulator.has_ended() {
+        return undone;
+    }
+    reset::reset(leases, lease).await?;
+    match undone {
+        // The reset has removed what the simulator refused to undo.
+        Err(_) => lease.undo(|_| true).await.map(drop),
+        Ok(()) => Ok(()),
+    }
 }
 
 /// Why the lease's generation failed, if it did.
@@ -87,48 +116,11 @@ async fn diagnosis(lease: &Lease) -> Option<v1::Diagnosis> {
     if !lease.simulator.has_ended() {
         return None;
     }
-    let generation = lease.terms.generation;
+    let generation = lease.grant().generation;
     let judged = |Status { view, .. }: &Status| {
         view.generation != generation
             || matches!(view.state(), State::Failed | State::Stopping | State::Stopped)
     };
-    let _ = timeout(DIAGNOSIS_PATIENCE, lease.server.watch().wait_for(judged)).await;
+    let _ = timeout(DIAGNOSIS_TIMEOUT, lease.server.watch().wait_for(judged)).await;
     lease.server.status().view.diagnosis.filter(|diagnosis| diagnosis.generation == generation)
-}
-
-/// Ends a fresh lease soon, unless someone shows that the grant reached them.
-pub(crate) fn lapse_unless_confirmed(lease: Arc<Lease>) {
-    let mut standing = lease.standing.subscribe();
-    let granted = standing.borrow().renewed;
-    tokio::spawn(async move {
-        let confirmed = standing.wait_for(|now| now.renewed != granted || now.holds > 0);
-        if timeout(CONFIRM_WITHIN, confirmed).await.is_err() {
-            lease.end(EndReason::Expired, "it was provisional, and never confirmed");
-        }
-    });
-}
-
-async fn expiry(lease: &Lease) {
-    let Some(ttl) = lease.terms.ttl else { return pending().await };
-    let mut standing = lease.standing.subscribe();
-    loop {
-        let (deadline, held) = {
-            let standing = standing.borrow_and_update();
-            (standing.renewed + ttl, standing.holds > 0)
-        };
-        tokio::select! {
-            biased;
-            _ = standing.changed() => {}
-            () = sleep_until(deadline), if !held => return,
-        }
-    }
-}
-
-/// For a lease that outlived its daemon: the subscriptions did not, so the sensors serve no one.
-pub(super) async fn drop_sensors(lease: Arc<Lease>) {
-    let mut change = lease.change_regardless().await;
-    lease.simulator.connected().await;
-    if let Err(error) = change.destroy(|owned| owned.blueprint.starts_with("sensor.")).await {
-        tracing::warn!(lease = lease.id, %error, "its sensors stay until it ends");
-    }
 }

@@ -1,163 +1,115 @@
 //! Leases: who owns what in each world.
 //!
 //! ```text
-//! ACTIVE → ENDING → ENDED
+//! Leases ─┬─ World      one for each running simulator: its lock, and who owns its clock
+//!         └─ Lease ─┬─ LeaseState    when it expires and how it ends
+//!                   ├─ Record        what it has changed, as the journal has it
+//!                   └─ Teardown      its guards, and the ordered list of what to undo
 //! ```
 //!
-//! Anyone may begin the end. One task for each lease, its keeper, carries it out.
+//! Every change to a world needs a [`Guard`]. Anyone may begin a lease's end, and one task for each
+//! lease, its keeper, carries it out. `state`, `admission` and `teardown` hold the rules, and need
+//! no simulator.
 
-mod changes;
+mod admission;
+mod call;
+mod change;
 mod dedicated;
+mod guard;
 mod handle;
+mod host_lock;
 mod keeper;
+mod record;
+mod recovery;
 mod recycle;
+mod request;
 mod reset;
+mod shutdown;
+mod state;
 mod table;
+mod teardown;
+mod world;
 
-use std::{
-    collections::BTreeSet,
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{collections::BTreeSet, sync::Arc, time::SystemTime};
 
-use carlad_api::v1::{self, ErrorReason, lease::EndReason};
-use futures::future::join_all;
+use carlad_api::v1::{self, ErrorReason};
+use futures::{FutureExt, Stream, stream};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
+use tokio_stream::wrappers::WatchStream;
 
 pub(crate) use self::{
-    changes::Change,
-    handle::{Hold, Lease, Terms},
-    keeper::lapse_unless_confirmed,
+    call::CallLease,
+    change::Change,
+    guard::{Cancellation, Guard},
+    handle::{Hold, Lease},
+    record::Grant,
+    request::LeaseRequest,
     reset::SPAWNED_KINDS,
-    table::Visit,
+    teardown::{Stage, Undo, Undone},
 };
-use self::{changes::Changes, table::Table};
+use self::{
+    handle::Parts, host_lock::HostLock, record::Record, state::LeaseState, table::Table,
+    world::World,
+};
 use crate::{
     Config, Error, Result,
-    journal::{Entry, Journal},
-    metrics::Metrics,
-    names::{check_id, fresh_id, id_in, seconds_or},
+    counters::Counters,
+    journal::Journal,
+    names::{check_id, fresh_id, id_in},
     server::{Server, Servers},
     simulator::Simulator,
 };
 
-const DEFAULT_TTL: Duration = Duration::from_secs(30);
-const TTL_SECONDS: std::ops::RangeInclusive<u64> = 1..=86_400;
-const MAX_TEXT_BYTES: usize = 256;
 /// How many ended leases are remembered, so that their holders can learn why.
 const REMEMBERED: usize = 1024;
-const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(15);
-
-/// A lease in the journal.
-#[derive(Debug, Serialize, Deserialize)]
-struct Record {
-    terms: Terms,
-    changes: Changes,
-    ending: bool,
-}
-
-impl Entry for Record {
-    const KIND: &'static str = "lease";
-}
-
-/// What a caller asks for.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Wish {
-    pub holder: String,
-    pub exclusive: bool,
-    /// `None` if a call carries the lease.
-    pub ttl: Option<Duration>,
-    pub request_id: String,
-}
-
-impl Wish {
-    pub(crate) fn of(request: &v1::AcquireLeaseRequest) -> Result<Self> {
-        let ttl = seconds_or("ttl_seconds", request.ttl_seconds, DEFAULT_TTL)?;
-        if !TTL_SECONDS.contains(&ttl.as_secs()) {
-            return Err(Error::invalid(
-                "ttl_seconds must be from 1 to 86400, or 0 for the default",
-            ));
-        }
-        if request.holder.len().max(request.request_id.len()) > MAX_TEXT_BYTES {
-            return Err(Error::invalid("holder and request_id take up to 256 bytes each"));
-        }
-        Ok(Self {
-            holder: request.holder.clone(),
-            exclusive: request.exclusive,
-            ttl: Some(ttl),
-            request_id: request.request_id.clone(),
-        })
-    }
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Leases {
     config: Arc<Config>,
     journal: Arc<Journal>,
     servers: Arc<Servers>,
-    metrics: Arc<Metrics>,
+    counters: Arc<Counters>,
     table: Arc<Mutex<Table>>,
     changes: watch::Sender<()>,
 }
 
 impl Leases {
-    /// Takes over the leases of an earlier daemon. An exclusive one goes on, since its holder
-    /// talks to the simulator directly. Any other is torn down.
-    pub(crate) async fn recover(
+    pub(crate) fn new(
         config: Arc<Config>,
         journal: Arc<Journal>,
         servers: Arc<Servers>,
-        metrics: Arc<Metrics>,
-    ) -> Result<Self> {
-        let table = Table { dedicated: dedicated::recorded(&journal)?, ..Table::default() };
-        let (table, changes) = (Arc::new(table.into()), watch::Sender::default());
-        let leases = Self { config, journal, servers, metrics, table, changes };
-        for (id, Record { terms, changes, ending }) in leases.journal.all()? {
-            let server = leases.servers.get(&terms.server_id).ok();
-            let simulator = server.as_ref().and_then(|server| server.status().simulator);
-            let simulator = simulator.filter(|simulator| simulator.generation == terms.generation);
-            let Some(place) = server.zip(simulator) else {
-                leases.journal.remove::<Record>(&id);
-                continue;
-            };
-            let goes_on = terms.exclusive && terms.ttl.is_some() && !ending;
-            let had_clock = changes.clock.is_some();
-            let lease = leases.make(id, (terms, changes), place);
-            if had_clock {
-                lease.change_regardless().await.take_clock()?;
-            }
-            if goes_on {
-                tokio::spawn(keeper::drop_sensors(lease.clone()));
-            } else {
-                lease.end(EndReason::DaemonStopped, "the daemon was restarted");
-            }
-            leases.keep(&mut leases.table.lock(), lease);
-        }
-        leases.discard_unclaimed();
-        Ok(leases)
+        counters: Arc<Counters>,
+    ) -> Self {
+        let (table, changes) = Default::default();
+        Self { config, journal, servers, counters, table, changes }
     }
 
-    /// Leases a server that the caller named.
-    pub(crate) fn grant(&self, server: &Arc<Server>, wish: Wish) -> Result<Arc<Lease>> {
+    /// Leases a server that the caller named. See [`Lease::journalled`].
+    pub(crate) fn grant(&self, server: &Arc<Server>, request: LeaseRequest) -> Result<Arc<Lease>> {
         self.check_unmanaged(&server.id)?;
-        self.grant_managed(server, wish)
+        self.grant_managed(server, request)
     }
 
-    /// Leases a server that the daemon chose.
-    pub(crate) fn grant_managed(&self, server: &Arc<Server>, wish: Wish) -> Result<Arc<Lease>> {
-        let simulator = server.simulator()?;
-        let view = server.status().view;
+    /// Leases a server that the daemon chose. See [`Lease::journalled`].
+    pub(crate) fn grant_managed(
+        &self,
+        server: &Arc<Server>,
+        request: LeaseRequest,
+    ) -> Result<Arc<Lease>> {
+        let LeaseRequest { holder, exclusive, ttl, provisional, request_id } = request;
+        let (simulator, view) = (server.simulator()?, server.status().view);
         let mut table = self.table.lock();
-        if let Some(lease) = table.repeat_of(&wish.request_id) {
+        if let Some(lease) = table.repeat_of(&request_id) {
             return Ok(lease);
         }
-        table.admit(&simulator, &wish, self.config.limits.leases)?;
+        table.check_room(self.config.limits.leases)?;
+        let world = self.world(&mut table, &simulator);
+        table.admit(&world, exclusive)?;
+        let host_lock = if exclusive { HostLock::take(&simulator)? } else { None };
 
-        let Wish { holder, exclusive, ttl, request_id } = wish;
         let pool_map = self.config.pool(&view.pool).map(|pool| pool.map.clone());
-        let terms = Terms {
+        let grant = Grant {
             server_id: server.id.clone(),
             generation: simulator.generation,
             holder,
@@ -167,61 +119,107 @@ impl Leases {
             map: pool_map.filter(|map| !map.is_empty()).unwrap_or(view.map),
             created: SystemTime::now(),
         };
-        let record = Record { terms, changes: Changes::default(), ending: false };
-        let id = fresh_id();
-        self.journal.put(&id, &record)?;
-        let lease = self.make(id, (record.terms, record.changes), (server.clone(), simulator));
-        self.keep(&mut table, lease.clone());
+        let record = Record::new(fresh_id(), grant, self.journal.clone());
+        let lease = Lease::new(Parts {
+            granted: self.granted_view(&record, server),
+            journalled: record.put().shared(),
+            state: LeaseState::new(ttl, provisional, Instant::now()),
+            server: server.clone(),
+            record,
+            world,
+            host_lock,
+        });
+        table.live.insert(lease.id.clone(), lease.clone());
+        self.spawn_keeper(lease.clone());
         Ok(lease)
     }
 
-    fn make(
-        &self,
-        id: String,
-        record: (Terms, Changes),
-        place: (Arc<Server>, Arc<Simulator>),
-    ) -> Arc<Lease> {
-        let (terms, mut view) = (&record.0, place.0.status().view);
+    fn granted_view(&self, Record { id, grant, .. }: &Record, server: &Server) -> v1::Lease {
+        let mut view = server.status().view;
         // An adopted server may date from a daemon with another address.
         if let Some(endpoint) = view.endpoint.as_mut().filter(|_| !view.attached) {
             endpoint.host = self.config.simulator_host();
         }
-        let granted = v1::Lease {
+        v1::Lease {
             name: format!("leases/{id}"),
             server: view.name,
-            generation: terms.generation,
-            holder: terms.holder.clone(),
-            exclusive: terms.exclusive,
-            ttl_seconds: terms.ttl.unwrap_or_default().as_secs_f64(),
+            generation: grant.generation,
+            holder: grant.holder.clone(),
+            exclusive: grant.exclusive,
+            ttl_seconds: grant.ttl.unwrap_or_default().as_secs_f64(),
             endpoint: view.endpoint,
             ros: view.ros,
             pool: view.pool,
             daemon: self.config.name.clone(),
             daemon_address: self.config.advertised_address().unwrap_or_default(),
-            create_time: Some(terms.created.into()),
+            create_time: Some(grant.created.into()),
             ..Default::default()
-        };
-        Arc::new(Lease::new(id, record, place, self.journal.clone(), granted))
+        }
     }
 
-    fn keep(&self, table: &mut Table, lease: Arc<Lease>) {
-        table.live.insert(lease.id.clone(), lease.clone());
+    fn spawn_keeper(&self, lease: Arc<Lease>) {
         self.changes.send_replace(());
-        lease.simulator.clone().spawn_user(keeper::keep(self.clone(), lease));
+        lease.simulator.clone().spawn_cleanup(keeper::keep(self.clone(), lease));
     }
 
-    fn retire(&self, lease: &Lease, diagnosis: Option<v1::Diagnosis>) {
-        self.journal.remove::<Record>(&lease.id);
+    /// The simulator's world, which is made at its first use and lives until the server stops.
+    fn world(&self, table: &mut Table, simulator: &Arc<Simulator>) -> Arc<World> {
+        if let Some(world) = table.world(simulator) {
+            return world.clone();
+        }
+        let (world, shared) = (World::new(simulator.clone()), self.table.clone());
+        table.worlds.push(world.clone());
+        let running = world.clone();
+        simulator.spawn_cleanup(async move {
+            running.run().await;
+            shared.lock().worlds.retain(|world| !Arc::ptr_eq(world, &running));
+        });
+        world
+    }
+
+    /// Frees the server of a lease whose teardown is over.
+    async fn retire(&self, lease: &Lease, diagnosis: Option<v1::Diagnosis>) {
+        // A launched simulator's world has gone with its process.
+        let remains = if lease.simulator.is_launched() { vec![] } else { lease.teardown.remains() };
+        if !remains.is_empty() {
+            tracing::warn!(lease = lease.id, ?remains, "carlad has lost its simulator");
+        }
+        lease.teardown.clear();
+        lease.record.remove();
+        self.journal.flush().await;
+
         let mut table = self.table.lock();
         table.live.remove(&lease.id);
-        lease.standing.send_modify(|standing| standing.outcome = Some(Ok(())));
+        lease.host_lock.lock().take();
+        lease.world.release_clock(&lease.record);
+        lease.state.send_modify(|state| state.finish_end(remains));
         if table.ended.len() == REMEMBERED {
             table.ended.pop_front();
         }
         let view = v1::Lease { diagnosis, ..lease.view() };
-        self.metrics.lease_ended(&view);
+        self.counters.lease_ended(&view);
         table.ended.push_back(view);
         self.changes.send_replace(());
+    }
+
+    /// Admits one call's change without a lease, unless the world is someone else's.
+    pub(crate) fn unleased_guard(&self, simulator: &Arc<Simulator>) -> Result<Guard> {
+        self.check_unmanaged(&simulator.name)?;
+        let mut table = self.table.lock();
+        let world = self.world(&mut table, simulator);
+        table.admit(&world, false).map(|()| world.call_guard())
+    }
+
+    /// A guard for the daemon's own work in a world, which only a stop of the server cancels.
+    pub(crate) fn background_guard(&self, simulator: &Arc<Simulator>) -> Guard {
+        self.world(&mut self.table.lock(), simulator).background_guard()
+    }
+
+    /// What the teardowns in a world have yet to undo.
+    pub(crate) fn remains_in(&self, simulator: &Simulator) -> Vec<String> {
+        let world = self.table.lock().world(simulator).cloned();
+        let leased = self.on(simulator).into_iter().flat_map(|lease| lease.teardown.remains());
+        leased.chain(world.into_iter().flat_map(|world| world.teardown.remains())).collect()
     }
 
     /// A lease that is in force or being torn down.
@@ -260,6 +258,11 @@ impl Leases {
         self.table.lock().live.values().cloned().collect()
     }
 
+    /// Those of [`Self::list`] that are on this simulator.
+    pub(crate) fn on(&self, simulator: &Simulator) -> Vec<Arc<Lease>> {
+        self.table.lock().on(simulator).cloned().collect()
+    }
+
     /// The IDs of the servers that have a lease in force or being torn down.
     pub(crate) fn leased_servers(&self) -> BTreeSet<String> {
         self.table.lock().live.values().map(|lease| lease.server.id.clone()).collect()
@@ -271,8 +274,14 @@ impl Leases {
     }
 
     /// Signals each grant, each finished teardown, and the close.
-    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+    fn changes(&self) -> watch::Receiver<()> {
         self.changes.subscribe()
+    }
+
+    /// Yields at once, and after each change of the leases or of a server.
+    pub(crate) fn changes_with_servers(&self) -> impl Stream<Item = ()> + Unpin + use<> {
+        let servers = WatchStream::new(self.servers.changes());
+        stream::select(servers, WatchStream::from_changes(self.changes()))
     }
 
     /// Refuses a caller's own use of a server that belongs to a pool or to one lease.
@@ -288,61 +297,17 @@ impl Leases {
                 "servers/{id} belongs to the pool {pool:?}; acquire a lease from the pool, and \
                  work through that lease"
             )
-        } else if self.table.lock().dedicated.contains(id) {
+        } else if self.is_dedicated(id) {
             format!("servers/{id} was started for one lease; work through it, or release it")
         } else {
             return Ok(());
         };
         Err(Error::new(ErrorReason::ServerNotManaged, refusal))
     }
-
-    /// Refuses a change without a lease to a world that is someone else's.
-    pub(crate) fn visit(&self, simulator: &Arc<Simulator>) -> Result<Arc<Visit>> {
-        self.check_unmanaged(&simulator.name)?;
-        self.table.lock().visit(simulator)
-    }
-
-    /// Takes no new lease from now on.
-    pub(crate) fn close(&self) {
-        self.table.lock().closed = true;
-        self.changes.send_replace(());
-    }
-
-    pub(crate) fn is_closed(&self) -> bool {
-        self.table.lock().closed
-    }
-
-    /// Waits until no lease is left that a shutdown would end.
-    pub(crate) async fn drained(&self) {
-        let mut changes = self.changes();
-        while !self.list().iter().all(|lease| self.hands_over(lease)) {
-            let _ = changes.changed().await;
-        }
-    }
-
-    fn hands_over(&self, lease: &Lease) -> bool {
-        self.config.keep_servers && lease.terms.exclusive && lease.terms.ttl.is_some()
-    }
-
-    /// Tears down each lease that the next daemon will not take over.
-    pub(crate) async fn shutdown(&self) {
-        self.close();
-        let endings = self.list().into_iter().map(|lease| async move {
-            if self.hands_over(&lease) {
-                lease
-                    .standing
-                    .send_modify(|standing| standing.handed_over = standing.end.is_none());
-                lease.stop_streams().await;
-            }
-            lease.end(EndReason::DaemonStopped, "the daemon shut down");
-            // What cannot be done now stays in the journal.
-            let _ = tokio::time::timeout(SHUTDOWN_PATIENCE, lease.finished()).await;
-        });
-        join_all(endings).await;
-    }
 }
 
-#[test]
-fn the_released_entry_opens() {
-    crate::journal::released::assert_opens_whole::<Record>();
+#[cfg(test)]
+fn on_paused_time(test: impl Future<Output = ()>) {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_time().start_paused(true).build().unwrap().block_on(test);
 }

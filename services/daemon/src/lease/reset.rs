@@ -1,30 +1,30 @@
 //! Makes a world fresh again after an exclusive lease, whose holder may have done anything to it.
 
+use std::{sync::Arc, time::Duration};
+
 use carlad_api::v1::ErrorReason;
 use carlad_wire::same_map;
 
-use super::{Lease, Leases};
-use crate::{
-    Config, Error, Result,
-    simulator::{AfterLoad, Origin, Simulator},
-};
+use super::{Guard, Lease, Leases};
+use crate::{Error, Result, simulator::AfterLoad};
 
 /// What a map never has by itself.
 pub(crate) const SPAWNED_KINDS: [&str; 4] = ["vehicle.", "walker.", "controller.", "sensor."];
 
 /// Reloads the episode, or recycles the process if that is due or the reload fails.
-pub(super) async fn reset(leases: &Leases, lease: &Lease) -> Result<()> {
-    if let Some(cause) = leases.count_use(lease) {
+pub(super) async fn reset(leases: &Leases, lease: &Arc<Lease>) -> Result<()> {
+    if let Some(cause) = leases.count_use(lease).await {
         recycle(leases, lease, cause).await;
         return Ok(());
     }
     let simulator = &lease.simulator;
-    let launched = matches!(simulator.origin(), Origin::Launched { .. });
+    let launched = simulator.is_launched();
+    let guard = Guard::new(&lease.world, Some(lease), lease.teardown.admit_now(), None).for_undo();
     let reloaded = tokio::select! {
         biased;
         // A process that is about to end needs no reload.
         () = simulator.closing(), if launched => return Ok(()),
-        reloaded = reload(simulator, &lease.terms.map, &leases.config) => reloaded,
+        reloaded = reload(&guard, &lease.grant().map, leases.config.simulator.hang_grace) => reloaded,
     };
     match reloaded {
         // A crash is for the supervisor to diagnose.
@@ -46,8 +46,9 @@ async fn recycle(leases: &Leases, lease: &Lease, cause: &'static str) {
     lease.simulator.closing().await;
 }
 
-async fn reload(simulator: &Simulator, map: &str, config: &Config) -> Result<()> {
-    let client = simulator.client()?;
+async fn reload(guard: &Guard, map: &str, timeout: Duration) -> Result<()> {
+    let mut change = guard.change().await?;
+    let (simulator, client) = (guard.simulator(), guard.client()?);
     client.stop_replayer(true).await?;
     client.stop_recorder().await?;
     // The replayer's switches outlast a map load.
@@ -57,8 +58,7 @@ async fn reload(simulator: &Simulator, map: &str, config: &Config) -> Result<()>
     // A generated world is on no list of maps, and can only be reloaded.
     let loaded = same_map(&simulator.current_episode().await?.map, map);
     let wanted = if loaded { "" } else { map };
-    let episode =
-        simulator.load_map(wanted, AfterLoad::Defaults, config.simulator.hang_grace).await?;
+    let episode = change.load_map(wanted, AfterLoad::Defaults, timeout).await?;
 
     let (actors, _) = simulator.actors().await?;
     let spawned = |id: &&str| SPAWNED_KINDS.iter().any(|kind| id.starts_with(kind));

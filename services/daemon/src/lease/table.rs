@@ -1,49 +1,47 @@
-//! The leases of this moment, and the rules on who may have another.
+//! The leases and the worlds of this moment.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
-    sync::{Arc, Weak},
+    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
+    sync::Arc,
 };
 
 use carlad_api::v1::{self, ErrorReason};
 
-use super::{Lease, Terms, Wish};
+use super::{
+    Grant, Lease,
+    admission::{Conflict, Occupancy},
+    recycle::Uses,
+    world::World,
+};
 use crate::{Error, Result, simulator::Simulator};
 
 #[derive(Debug, Default)]
 pub(super) struct Table {
+    /// Those that are in force or being torn down.
     pub live: BTreeMap<String, Arc<Lease>>,
     pub ended: VecDeque<v1::Lease>,
+    pub worlds: Vec<Arc<World>>,
     /// The servers that were started for one lease each.
     pub dedicated: BTreeSet<String>,
+    /// By the server's ID.
+    pub uses: HashMap<String, Uses>,
     pub closed: bool,
-    pub visits: Vec<Weak<Visit>>,
 }
 
-/// A change without a lease that is under way. No exclusive lease begins on its world meanwhile.
-#[derive(Debug)]
-pub(crate) struct Visit(Arc<Simulator>);
-
 impl Table {
-    fn on(&self, simulator: &Simulator) -> impl Iterator<Item = &Arc<Lease>> {
+    pub(super) fn on(&self, simulator: &Simulator) -> impl Iterator<Item = &Arc<Lease>> {
         self.live.values().filter(move |lease| std::ptr::eq(&*lease.simulator, simulator))
+    }
+
+    pub(super) fn world(&self, simulator: &Simulator) -> Option<&Arc<World>> {
+        self.worlds.iter().find(|world| std::ptr::eq(&*world.simulator, simulator))
     }
 
     pub(super) fn repeat_of(&self, request_id: &str) -> Option<Arc<Lease>> {
         let same = |lease: &&Arc<Lease>| {
-            lease.terms.request_id == request_id && lease.check_active().is_ok()
+            lease.grant().request_id == request_id && lease.check_active().is_ok()
         };
         self.live.values().filter(|_| !request_id.is_empty()).find(same).cloned()
-    }
-
-    pub(super) fn visit(&mut self, simulator: &Arc<Simulator>) -> Result<Arc<Visit>> {
-        if let Some(holder) = self.on(simulator).find(|lease| lease.terms.exclusive) {
-            return Err(leased(holder));
-        }
-        let visit = Arc::new(Visit(simulator.clone()));
-        self.visits.retain(|visit| visit.strong_count() > 0);
-        self.visits.push(Arc::downgrade(&visit));
-        Ok(visit)
     }
 
     pub(super) fn check_room(&self, limit: usize) -> Result<()> {
@@ -59,27 +57,30 @@ impl Table {
         Ok(())
     }
 
-    pub(super) fn admit(&self, simulator: &Simulator, wish: &Wish, limit: usize) -> Result<()> {
-        self.check_room(limit)?;
-        let mut visits = self.visits.iter().filter_map(Weak::upgrade);
-        if wish.exclusive && visits.any(|visit| std::ptr::eq(&*visit.0, simulator)) {
-            let message =
-                format!("another client's call is changing {}; try again soon", simulator.name);
-            return Err(Error::new(ErrorReason::ServerLeased, message));
-        }
-        let rival = self.on(simulator).find(|lease| wish.exclusive || lease.terms.exclusive);
-        rival.map_or(Ok(()), |lease| Err(leased(lease)))
+    /// Refuses a lease that conflicts with the world's users.
+    pub(super) fn admit(&self, world: &World, exclusive: bool) -> Result<()> {
+        let leases = self.on(&world.simulator).map(|lease| (lease, lease.grant().exclusive));
+        let occupancy = Occupancy {
+            leases: leases.collect(),
+            has_unleased_change: world.has_unleased_change(),
+        };
+        let server = &world.simulator.name;
+        let message = match occupancy.admit(exclusive) {
+            Ok(()) => return Ok(()),
+            Err(Conflict::UnleasedChange) => {
+                format!("another client's call is changing {server}; try again soon")
+            }
+            Err(Conflict::Lease(other)) => {
+                let Grant { holder, exclusive, .. } = other.grant();
+                let how = if *exclusive { "exclusively " } else { "" };
+                let who = if holder.is_empty() { String::new() } else { format!(" ({holder:?})") };
+                format!(
+                    "{server} is held {how}by {}{who}; wait for that lease to end, or use another \
+                     server",
+                    other.name()
+                )
+            }
+        };
+        Err(Error::new(ErrorReason::ServerLeased, message))
     }
-}
-
-fn leased(rival: &Lease) -> Error {
-    let Terms { holder, exclusive, .. } = &rival.terms;
-    let how = if *exclusive { "exclusively " } else { "" };
-    let who = if holder.is_empty() { String::new() } else { format!(" ({holder:?})") };
-    let message = format!(
-        "{} is held {how}by {}{who}; wait for that lease to end, or use another server",
-        rival.simulator.name,
-        rival.name()
-    );
-    Error::new(ErrorReason::ServerLeased, message)
 }

@@ -17,14 +17,14 @@ use tokio::{
 };
 use tonic::{Request, Response, Status, metadata::MetadataValue};
 
-use crate::{Config, auth::Token};
+use crate::{Config, Token};
 
 /// Marks a call as one daemon's to another.
 pub(crate) const PEER_HEADER: &str = "carlad-peer";
 
-const CALL_PATIENCE: Duration = Duration::from_secs(2);
+const CALL_TIMEOUT: Duration = Duration::from_secs(2);
 const LOOKUP_INTERVAL: Duration = Duration::from_secs(5);
-const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 /// Random, so that daemons do not fall into step.
 const PAUSE_MILLIS: std::ops::Range<u64> = 150..450;
 const REMEMBERED: usize = 1024;
@@ -50,7 +50,7 @@ pub(super) struct Peers {
     /// With the time of the lookup.
     known: Mutex<Option<(Instant, Vec<Peer>)>>,
     forwarded: Mutex<VecDeque<Forwarded>>,
-    complained: Mutex<Option<Instant>>,
+    last_warning: Mutex<Option<Instant>>,
 }
 
 /// A provisional lease.
@@ -64,8 +64,8 @@ pub(super) struct Offer<'a> {
 
 impl Peers {
     pub(super) fn new(config: Arc<Config>) -> Self {
-        let (known, forwarded, complained) = Default::default();
-        Self { config, known, forwarded, complained }
+        let (known, forwarded, last_warning) = Default::default();
+        Self { config, known, forwarded, last_warning }
     }
 
     pub(super) async fn keep_asking(&self, request: &v1::AcquireLeaseRequest) -> Offer<'_> {
@@ -123,15 +123,15 @@ impl Peers {
         call: impl Future<Output = Result<Response<v1::Lease>, Status>>,
     ) -> Option<v1::Lease> {
         use ErrorReason::{LeaseEnded, PoolExhausted, ShuttingDown};
-        let trouble = match timeout(CALL_PATIENCE, call).await {
+        let problem = match timeout(CALL_TIMEOUT, call).await {
             Ok(Ok(lease)) => return Some(lease.into_inner()),
             Ok(Err(status)) => match error_reason(&status) {
                 Some(PoolExhausted | ShuttingDown | LeaseEnded) => return None,
                 _ => status.message().into(),
             },
-            Err(_) => format!("no answer within {CALL_PATIENCE:?}"),
+            Err(_) => format!("no answer within {CALL_TIMEOUT:?}"),
         };
-        self.complain(&peer.address.to_string(), &trouble);
+        self.warn(&peer.address.to_string(), &problem);
         None
     }
 
@@ -152,7 +152,7 @@ impl Peers {
         let host = name.rsplit_once(':').map_or(name, |(host, _)| host).trim_matches(['[', ']']);
         let found = timeout(LOOKUP_INTERVAL, lookup_host(name)).await;
         let found = found.unwrap_or_else(|late| Err(late.into()));
-        let found = found.inspect_err(|error| self.complain(name, &error.to_string()));
+        let found = found.inspect_err(|error| self.warn(name, &error.to_string()));
         found.into_iter().flatten().map(|address| Peer { address, host: host.into() }).collect()
     }
 
@@ -160,7 +160,7 @@ impl Peers {
     fn client(&self, peer: &Peer) -> Option<Client> {
         let Config { token, tls, peers, .. } = &*self.config;
         let mut options = ConnectOptions::new(peer.address.to_string());
-        options.token = token.as_ref().map(Token::reveal);
+        options.token = token.as_ref().map(Token::expose);
         options.tls_server_name = Some(peers.tls_server_name.as_ref().unwrap_or(&peer.host).into());
         options.tls_ca.clone_from(&peers.tls_ca);
         if let Some(tls) = tls {
@@ -170,16 +170,14 @@ impl Peers {
                     (Some(tls.cert.clone()), Some(tls.key.clone()));
             }
         }
-        Client::new(&options)
-            .inspect_err(|error| self.complain(&peer.host, &error.to_string()))
-            .ok()
+        Client::new(&options).inspect_err(|error| self.warn(&peer.host, &error.to_string())).ok()
     }
 
-    fn complain(&self, peer: &str, trouble: &str) {
-        let mut complained = self.complained.lock();
-        if complained.is_none_or(|when| when.elapsed() > COMPLAINT_INTERVAL) {
-            *complained = Some(Instant::now());
-            tracing::warn!(peer, trouble, "cannot ask a peer");
+    fn warn(&self, peer: &str, problem: &str) {
+        let mut last_warning = self.last_warning.lock();
+        if last_warning.is_none_or(|when| when.elapsed() > WARNING_INTERVAL) {
+            *last_warning = Some(Instant::now());
+            tracing::warn!(peer, problem, "cannot ask a peer");
         }
     }
 }
@@ -205,9 +203,7 @@ impl Drop for Offer<'_> {
             let mut leases = self.client.leases();
             let request = v1::ReleaseLeaseRequest { name: self.grant.lease.clone() };
             // The teardown goes on whether or not we wait for it.
-            tokio::spawn(
-                async move { timeout(CALL_PATIENCE, leases.release_lease(request)).await },
-            );
+            tokio::spawn(async move { timeout(CALL_TIMEOUT, leases.release_lease(request)).await });
         }
     }
 }

@@ -2,20 +2,22 @@
 
 use std::path::Path;
 
-use carlad_api::v1::{self, ErrorReason, play_replay_request::Source};
+use carlad_api::v1::ErrorReason;
 use carlad_recording::{Changes, Reader, Scene, Width};
 use carlad_wire::{
-    Client, CollisionKind, Dialect, Error as WireError, RecordingFailure, Release, ReplayOptions,
+    ActorId, CollisionKind, Dialect, Error as WireError, RecordingFailure, Release, ReplayOptions,
     same_map, short_map_name,
 };
 use tokio::task::spawn_blocking;
 
-use super::{plan::Plan, scene::check_nothing_to_keep, survey::Survey};
+use super::{
+    PlayOptions, ReplaySource, Replays, clear::check_nothing_to_keep, plan::ReplayPlan,
+    summary::Summary,
+};
 use crate::{
     Error, Result,
-    daemon::{Access, Daemon},
-    simulator::{Origin, Simulator},
-    store::WorkFile,
+    simulator::{ReadClient, Simulator},
+    store::{Store, WorkFile},
 };
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -28,93 +30,111 @@ const UNKNOWN_WIDTH: &str = "that it has the vector width of this unknown build"
 
 /// A play that nothing stands against.
 #[derive(Debug)]
-pub(super) struct Checked {
+pub(crate) struct Checked {
     /// The name in the store, or the server-side path.
     pub recording: String,
-    /// What the simulator is told to open.
-    pub path: String,
-    pub file: Option<WorkFile>,
-    pub scene: Option<Scene>,
-    pub survey: Survey,
-    pub plan: Plan,
     /// The short name of the map to play on.
     pub map: String,
-    pub options: ReplayOptions,
-    pub skipped_checks: Vec<String>,
+    pub wanted: PlayOptions,
+    /// What the simulator is told to open.
+    pub(super) path: String,
+    pub(super) file: Option<WorkFile>,
+    pub(super) scene: Option<Scene>,
+    pub(super) summary: Summary,
+    pub(super) plan: ReplayPlan,
+    pub(super) options: ReplayOptions,
+    pub(super) skipped_checks: Vec<String>,
 }
 
-pub(super) async fn check(
-    daemon: &Daemon,
-    access: &Access,
-    source: Option<Source>,
-    wishes: &v1::ReplayOptions,
-) -> Result<Checked> {
-    let simulator = &access.simulator;
-    // A query reads the whole file on the game thread.
-    let client = simulator.client()?.with_deadline(daemon.config.simulator.hang_grace);
-    let dialect = client.dialect().await?;
-    let map_override = Some(wishes.map_override.clone()).filter(|map| !map.is_empty());
-    let mut options = ReplayOptions {
-        replay_sensors: wishes.replay_sensors,
-        replay_weather: wishes.replay_weather,
-        // A stored recording gets the other map in its copy, on any build.
-        map_override: map_override
-            .clone()
-            .filter(|_| matches!(source, Some(Source::ServerPath(_)))),
-        ..ReplayOptions::default()
-    };
-    dialect.check_replay(&options)?;
-
-    let (recording, mut file, mut survey) = match source {
-        Some(Source::Recording(name)) => {
-            let recording = daemon.store.get(&name).await?.name;
-            let file = daemon.store.check_out(&name).await?;
-            let path = file.path().to_owned();
-            (recording, Some(file), spawn_blocking(move || Survey::of_file(&path)).await??)
-        }
-        Some(Source::ServerPath(path)) => {
-            let survey = ask_simulator(simulator, &client, &path).await?;
-            (path, None, survey)
-        }
-        None => return Err(Error::invalid("give a recording, or a server_path")),
-    };
-    let skipped_checks = check_format(&survey, dialect)?;
-    let plan = Plan::new(wishes, &survey, simulator.definitions().await?)?;
-    survey.parts = Vec::new();
-
-    // A generated world is on no list of maps, but will do if it is loaded.
-    let (wanted, loaded) = (map_override.as_ref(), simulator.current_episode().await?.map);
-    let wanted = wanted.unwrap_or(&survey.map);
-    let map = if same_map(wanted, &loaded) {
-        loaded
-    } else {
-        let map = short_map_name(&simulator.find_map(wanted).await?).to_owned();
-        if wishes.keep_scene {
-            check_nothing_to_keep(simulator, access.lease.as_ref(), &map).await?;
-        }
-        map
-    };
-    options.map_override = options.map_override.map(|_| map.clone());
-    (options.start, options.follow_id) = (plan.start, plan.follow_id);
-    options.duration = if plan.end < survey.duration { plan.end - plan.start } else { 0.0 };
-
-    let (mut path, mut scene) = (recording.clone(), None);
-    if let Some(file) = &mut file {
-        if map != survey.map || plan.has_foreign_indexes() {
-            let changes = Changes::new(Some(map.clone()), plan.indexes.clone());
-            *file = rewrite(daemon, file.path(), changes).await?;
-        }
-        path = file.path().display().to_string();
-        check_shared(simulator, &client, &path).await?;
-        let path = path.clone();
-        scene = Some(spawn_blocking(move || Scene::at(Reader::open(path)?, 0.0)).await??);
+impl Checked {
+    pub(crate) fn add_warnings(&mut self, warnings: Vec<String>) {
+        self.plan.warnings.extend(warnings);
     }
-    Ok(Checked { recording, path, file, scene, survey, plan, map, options, skipped_checks })
+}
+
+impl Replays {
+    /// Changes nothing. `own_sensors` are the caller's, which a map load may destroy.
+    pub(crate) async fn check(
+        &self,
+        simulator: &Simulator,
+        source: ReplaySource,
+        wanted: PlayOptions,
+        own_sensors: &[ActorId],
+    ) -> Result<Checked> {
+        // A query reads the whole file on the game thread.
+        let client = simulator.client()?.with_deadline(self.config.simulator.hang_grace);
+        let dialect = client.dialect().await?;
+        let mut options = ReplayOptions {
+            replay_sensors: wanted.replay_sensors,
+            replay_weather: wanted.replay_weather,
+            // A stored recording gets the other map in its copy, on any build.
+            map_override: (wanted.map_override.clone())
+                .filter(|_| matches!(source, ReplaySource::ServerPath(_))),
+            ..ReplayOptions::default()
+        };
+        dialect.check_replay(&options)?;
+
+        let (recording, mut file, mut summary) = match source {
+            ReplaySource::Stored(name) => {
+                let recording = self.store.get(&name).await?.name;
+                let file = self.store.check_out(&name).await?;
+                let path = file.path().to_owned();
+                (recording, Some(file), spawn_blocking(move || Summary::of_file(&path)).await??)
+            }
+            ReplaySource::ServerPath(path) => {
+                let summary = ask_simulator(simulator, &client, &path).await?;
+                (path, None, summary)
+            }
+        };
+        let skipped_checks = check_format(&summary, dialect)?;
+        let plan = ReplayPlan::new(&wanted, &summary, simulator.definitions().await?)?;
+        summary.recorded_actors = Vec::new();
+
+        // A generated world is on no list of maps, but will do if it is loaded.
+        let loaded = simulator.current_episode().await?.map;
+        let named = wanted.map_override.as_ref().unwrap_or(&summary.map);
+        let map = if same_map(named, &loaded) {
+            loaded
+        } else {
+            let map = short_map_name(&simulator.find_map(named).await?).to_owned();
+            if wanted.keep_scene {
+                check_nothing_to_keep(simulator, own_sensors, &map).await?;
+            }
+            map
+        };
+        options.map_override = options.map_override.map(|_| map.clone());
+        (options.start, options.follow_id) = (plan.start, plan.follow_id);
+        options.duration = if plan.end < summary.duration { plan.end - plan.start } else { 0.0 };
+
+        let (mut path, mut scene) = (recording.clone(), None);
+        if let Some(file) = &mut file {
+            if map != summary.map || plan.has_foreign_indexes() {
+                let changes = Changes::new(Some(map.clone()), plan.indexes.clone());
+                *file = rewrite(&self.store, file.path(), changes).await?;
+            }
+            path = file.path().display().to_string();
+            check_shared(simulator, &client, &path).await?;
+            let path = path.clone();
+            scene = Some(spawn_blocking(move || Scene::at(Reader::open(path)?, 0.0)).await??);
+        }
+        Ok(Checked {
+            recording,
+            map,
+            wanted,
+            path,
+            file,
+            scene,
+            summary,
+            plan,
+            options,
+            skipped_checks,
+        })
+    }
 }
 
 /// Returns the checks that cannot be made.
-fn check_format(survey: &Survey, dialect: Dialect) -> Result<Vec<String>> {
-    let Some(info) = &survey.info else { return Ok(UNREAD.map(Into::into).into()) };
+fn check_format(summary: &Summary, dialect: Dialect) -> Result<Vec<String>> {
+    let Some(info) = &summary.info else { return Ok(UNREAD.map(Into::into).into()) };
     let width = match dialect.release() {
         Release::V0_9_15 | Release::V0_9_16 | Release::Development => Some(Width::F32),
         Release::V0_10_0 => Some(Width::F64),
@@ -124,16 +144,16 @@ fn check_format(survey: &Survey, dialect: Dialect) -> Result<Vec<String>> {
     Ok(width.is_none().then(|| UNKNOWN_WIDTH.into()).into_iter().collect())
 }
 
-async fn rewrite(daemon: &Daemon, original: &Path, changes: Changes) -> Result<WorkFile> {
-    let ((copy, sink), original) = (daemon.store.scratch()?, original.to_owned());
+async fn rewrite(store: &Store, original: &Path, changes: Changes) -> Result<WorkFile> {
+    let ((copy, sink), original) = (store.scratch()?, original.to_owned());
     spawn_blocking(move || carlad_recording::rewrite(Reader::open(original)?, sink, &changes))
         .await??;
     Ok(copy)
 }
 
 /// An attached simulator may run on another host, in a container or as another user.
-async fn check_shared(simulator: &Simulator, client: &Client, path: &str) -> Result<()> {
-    if matches!(simulator.origin(), Origin::Launched { .. }) {
+async fn check_shared(simulator: &Simulator, client: &ReadClient, path: &str) -> Result<()> {
+    if simulator.is_launched() {
         return Ok(());
     }
     // Of CARLA's queries, this has the shortest answer.
@@ -152,9 +172,9 @@ async fn check_shared(simulator: &Simulator, client: &Client, path: &str) -> Res
     }
 }
 
-async fn ask_simulator(simulator: &Simulator, client: &Client, path: &str) -> Result<Survey> {
+async fn ask_simulator(simulator: &Simulator, client: &ReadClient, path: &str) -> Result<Summary> {
     let name = &simulator.name;
-    if matches!(simulator.origin(), Origin::Launched { .. }) {
+    if simulator.is_launched() {
         let message = format!(
             "{name} runs on carlad's own host, and plays only stored recordings; upload the file"
         );
@@ -180,7 +200,7 @@ async fn ask_simulator(simulator: &Simulator, client: &Client, path: &str) -> Re
         ),
         other => other.into(),
     })?;
-    Survey::of_description(&text).ok_or_else(|| {
+    Summary::of_description(&text).ok_or_else(|| {
         let message =
             format!("{name} describes {path} in an unknown form; upload the file instead");
         Error::new(ErrorReason::SimulatorGarbled, message)

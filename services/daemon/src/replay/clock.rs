@@ -7,7 +7,7 @@ use super::timeline::Timeline;
 use crate::simulator::WorldFeed;
 
 #[derive(Debug, Default)]
-pub(super) struct Clock {
+pub(super) struct ReplayClock {
     timeline: Timeline,
     episode: u64,
     /// The latest timestamp of the episode.
@@ -18,7 +18,7 @@ pub(super) struct Clock {
     first: Option<broadcast::Receiver<WorldFrame>>,
 }
 
-impl Clock {
+impl ReplayClock {
     /// For a replay that has begun since the feed's latest frame.
     pub(super) fn start(mut timeline: Timeline, episode: u64, feed: WorldFeed) -> Self {
         let frames = feed.every_frame();

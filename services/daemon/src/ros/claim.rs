@@ -1,4 +1,4 @@
-//! One simulator's place on a domain, and the watch over its topics.
+//! One simulator's ROS domain, and the loop that checks its topics.
 
 use std::{
     convert::Infallible,
@@ -23,22 +23,21 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    config::RosConfig,
-    domains::Hold,
+    domains::Reservation,
     network::Network,
-    probe::{Probe, Publishers, Sight},
+    probe::{Probe, ProbeState, Publishers},
     router::Router,
-    verdict::{Facts, Patience, Verdict, World},
+    verdict::{Debounce, Facts, Verdict, World},
     world,
 };
-use crate::simulator::Simulator;
+use crate::{RosConfig, simulator::Simulator};
 
 /// A change of rate alone is reported at most this often, and only if it is this large.
 const RATE_INTERVAL: Duration = Duration::from_secs(2);
 const RATE_CHANGE: f64 = 0.1;
-/// Suspicions ripen and the scout is consulted at this pace, even if nothing else happens.
-const REVIEW: Duration = Duration::from_millis(500);
-/// CARLA speaks of ROS 2 while it boots.
+/// How often verdicts are re-evaluated and the domain 0 probe is read, if nothing else happens.
+const REEVALUATE_INTERVAL: Duration = Duration::from_millis(500);
+/// How much of the log is searched for a notice on ROS 2, which CARLA prints while it boots.
 const LOG_HEAD_BYTES: u64 = 8 << 20;
 
 /// The simulator whose topics are watched.
@@ -49,32 +48,32 @@ pub(crate) struct RosTarget {
     pub log: Option<PathBuf>,
 }
 
-/// Frees its domain on drop.
+/// A simulator's ROS domain and probes. Dropping it frees the domain.
 #[derive(Debug)]
 pub(crate) struct RosClaim {
     pub(super) config: Arc<RosConfig>,
     pub(super) router: Arc<Router>,
     pub(super) network: Network,
     pub(super) map_topic: MapTopic,
-    pub(super) hold: Hold,
-    /// The publishers from before the spawn. Unknown for a simulator that already ran.
-    pub(super) strangers: Option<Publishers>,
-    /// Started before the spawn, and handed over to the watch.
-    pub(super) early: Mutex<Option<Probes>>,
+    pub(super) reservation: Reservation,
+    /// The publishers found before the spawn. `None` for a simulator that already ran.
+    pub(super) preexisting: Option<Publishers>,
+    /// The probes started before the spawn, until [`Self::watch`] takes them.
+    pub(super) started_probes: Mutex<Option<Probes>>,
 }
 
 #[derive(Debug)]
 pub(super) struct Probes {
     pub own: Probe,
-    /// Looks where the releases publish, unless `own` does.
-    pub scout: Option<Probe>,
+    /// Probes domain 0, where CARLA's releases always publish, unless `own` covers it.
+    pub default_domain_probe: Option<Probe>,
 }
 
 impl Probes {
-    pub fn start(config: &Arc<RosConfig>, network: Network, scout: bool) -> Self {
-        let scout =
-            (scout && !network.hears_releases()).then(|| Probe::start(config, Network::RELEASES));
-        Self { own: Probe::start(config, network), scout }
+    pub fn start(config: &Arc<RosConfig>, network: Network, with_default_domain: bool) -> Self {
+        let default_domain_probe = (with_default_domain && !network.sees_releases())
+            .then(|| Probe::start(config, Network::RELEASES));
+        Self { own: Probe::start(config, network), default_domain_probe }
     }
 }
 
@@ -86,7 +85,7 @@ impl RosClaim {
         self.describe(Verdict { condition: Condition::Probing, message, remedy: "" })
     }
 
-    /// As of now: a server that joins the domain later adds one.
+    /// A warning for each other server that is on this domain now.
     pub fn warnings(&self) -> Vec<String> {
         let warn = |other| {
             format!(
@@ -94,7 +93,7 @@ impl RosClaim {
                 self.network.domain_id
             )
         };
-        self.hold.neighbours().into_iter().map(warn).collect()
+        self.reservation.other_servers().into_iter().map(warn).collect()
     }
 
     /// Variables that the simulator needs besides its flags.
@@ -113,74 +112,79 @@ impl RosClaim {
             map_topic: self.map_topic,
             dialect: target.simulator.capabilities().dialect,
             disabled_by: None,
-            sight: Sight::Pending,
-            strangers: self.strangers.clone().unwrap_or_default(),
-            strayed: false,
+            state: ProbeState::Pending,
+            preexisting: self.preexisting.clone().unwrap_or_default(),
+            clock_on_default_domain: false,
             world: World::Busy,
         };
-        let early = self.early.lock().unwrap_or_else(PoisonError::into_inner).take();
-        // Without a survey, only a release is known to be the one on domain 0.
-        let may_scout = self.strangers.is_some() || facts.is_release();
-        let Probes { mut own, mut scout } =
-            early.unwrap_or_else(|| Probes::start(&self.config, self.network, may_scout));
-        let _router = self.revive_router();
+        let started_probes =
+            self.started_probes.lock().unwrap_or_else(PoisonError::into_inner).take();
+        // Without a survey, a clock on domain 0 can be attributed only to a release.
+        let with_default_domain = self.preexisting.is_some() || facts.is_release();
+        let Probes { mut own, mut default_domain_probe } = started_probes
+            .unwrap_or_else(|| Probes::start(&self.config, self.network, with_default_domain));
+        let _router = self.restart_router();
 
         let (world_sender, mut world) = watch::channel(World::Busy);
-        let mut inquiry: Option<BoxFuture<Infallible>> = None;
-        let mut patience = Patience::new(self.config.timeout);
-        let (mut unheard, mut reported, mut reported_at) = (true, self.status(), Instant::now());
+        let mut world_poll: Option<BoxFuture<Infallible>> = None;
+        let mut debounce = Debounce::new(self.config.timeout);
+        let (mut no_sample_yet, mut reported, mut reported_at) =
+            (true, self.status(), Instant::now());
         loop {
-            facts.sight = own.sight.borrow_and_update().clone();
-            let seen = facts.sight.observation();
+            facts.state = own.state.borrow_and_update().clone();
+            let seen = facts.state.observation();
             let rate = seen.map_or(0.0, |seen| seen.clock_rate_hz);
             if seen.is_some_and(|seen| seen.clock_ticking) {
-                (unheard, inquiry) = (unheard && !facts.has_clock(), None);
+                (no_sample_yet, world_poll) = (no_sample_yet && !facts.has_clock(), None);
                 world_sender.send_replace(World::Advancing);
-            } else if inquiry.is_none() {
-                inquiry = Some(world::follow(&target.simulator, unheard, &world_sender).boxed());
+            } else if world_poll.is_none() {
+                world_poll =
+                    Some(world::follow(&target.simulator, no_sample_yet, &world_sender).boxed());
             }
             facts.world = *world.borrow_and_update();
 
             let probing = reported.condition() == Condition::Probing;
             if facts.has_clock() {
-                (facts.strayed, facts.disabled_by, scout) = (false, None, None);
+                (facts.clock_on_default_domain, facts.disabled_by, default_domain_probe) =
+                    (false, None, None);
             } else if probing {
-                facts.strayed |=
-                    scout.as_ref().is_some_and(|scout| sees_new_clock(scout, &facts.strangers));
+                facts.clock_on_default_domain |= default_domain_probe
+                    .as_ref()
+                    .is_some_and(|probe| sees_new_clock(probe, &facts.preexisting));
                 facts.disabled_by = disabling_line(target.log.clone()).await;
             } else {
-                scout = None;
+                default_domain_probe = None;
             }
 
             let now = Instant::now();
-            let mut status = match patience.weigh(facts.judge(), now) {
+            let mut status = match debounce.update(facts.judge(), now) {
                 Some(verdict) => self.describe(verdict),
                 None => reported.clone(),
             };
             status.clock_rate_hz = if facts.has_clock() { rate } else { 0.0 };
-            if is_news(&reported, &status, now - reported_at) {
+            if should_report(&reported, &status, now - reported_at) {
                 (reported, reported_at) = (status.clone(), now);
                 report(status);
             }
 
             tokio::select! {
-                Ok(()) = own.sight.changed() => {}
+                Ok(()) = own.state.changed() => {}
                 Ok(()) = world.changed() => {}
-                Some(never) = OptionFuture::from(inquiry.as_mut()) => return never,
-                () = tokio::time::sleep(REVIEW) => {}
+                Some(never) = OptionFuture::from(world_poll.as_mut()) => return never,
+                () = tokio::time::sleep(REEVALUATE_INTERVAL) => {}
             }
         }
     }
 
-    /// A router that an earlier daemon ran has died with it, while the adopted simulator dials on.
-    fn revive_router(&self) -> Option<AbortOnDropHandle<()>> {
+    /// Starts the Zenoh router for an adopted simulator, whose router ended with the last daemon.
+    fn restart_router(&self) -> Option<AbortOnDropHandle<()>> {
         let router = self.router.clone();
-        let revive = async move {
+        let restart = async move {
             if let Err(error) = router.ensure().await {
                 tracing::warn!(%error, "a running simulator has no router");
             }
         };
-        (self.network.rmw == Rmw::Zenoh).then(|| AbortOnDropHandle::new(tokio::spawn(revive)))
+        (self.network.rmw == Rmw::Zenoh).then(|| AbortOnDropHandle::new(tokio::spawn(restart)))
     }
 
     fn describe(&self, verdict: Verdict) -> v1::RosStatus {
@@ -204,12 +208,12 @@ impl RosClaim {
     }
 }
 
-fn sees_new_clock(scout: &Probe, strangers: &Publishers) -> bool {
-    scout
-        .sight
+fn sees_new_clock(probe: &Probe, preexisting: &Publishers) -> bool {
+    probe
+        .state
         .borrow()
         .observation()
-        .is_some_and(|seen| !seen.clock_publishers.is_subset(strangers))
+        .is_some_and(|seen| !seen.clock_publishers.is_subset(preexisting))
 }
 
 async fn disabling_line(log: Option<PathBuf>) -> Option<(String, Ros2Notice)> {
@@ -225,7 +229,7 @@ async fn disabling_line(log: Option<PathBuf>) -> Option<(String, Ros2Notice)> {
     tokio::task::spawn_blocking(search).await.ok()?
 }
 
-fn is_news(old: &v1::RosStatus, new: &v1::RosStatus, age: Duration) -> bool {
+fn should_report(old: &v1::RosStatus, new: &v1::RosStatus, age: Duration) -> bool {
     let (before, after) = (old.clock_rate_hz, new.clock_rate_hz);
     (old.condition, &old.message) != (new.condition, &new.message)
         || (before == 0.0) != (after == 0.0)
@@ -239,10 +243,14 @@ mod tests {
     #[test]
     fn a_mere_change_of_rate_is_throttled() {
         let at = |clock_rate_hz| v1::RosStatus { clock_rate_hz, ..Default::default() };
-        assert!(!is_news(&at(20.0), &at(21.0), RATE_INTERVAL * 100));
-        assert!(!is_news(&at(20.0), &at(40.0), RATE_INTERVAL / 2));
-        assert!(is_news(&at(20.0), &at(40.0), RATE_INTERVAL));
-        assert!(is_news(&at(20.0), &at(0.0), Duration::ZERO));
-        assert!(is_news(&at(20.0), &v1::RosStatus { condition: 2, ..at(20.0) }, Duration::ZERO));
+        assert!(!should_report(&at(20.0), &at(21.0), RATE_INTERVAL * 100));
+        assert!(!should_report(&at(20.0), &at(40.0), RATE_INTERVAL / 2));
+        assert!(should_report(&at(20.0), &at(40.0), RATE_INTERVAL));
+        assert!(should_report(&at(20.0), &at(0.0), Duration::ZERO));
+        assert!(should_report(
+            &at(20.0),
+            &v1::RosStatus { condition: 2, ..at(20.0) },
+            Duration::ZERO
+        ));
     }
 }

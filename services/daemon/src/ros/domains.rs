@@ -6,7 +6,8 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-/// 0 is where everything else lands, and from 102 on DDS ports fall among Linux's ephemeral ones.
+/// The domains that `auto` picks from. 0 is everyone's default, and from 102 on DDS ports fall
+/// among Linux's ephemeral ones.
 pub(super) const AUTOMATIC: RangeInclusive<u32> = 1..=101;
 
 #[derive(Clone, Debug, Default)]
@@ -15,28 +16,28 @@ pub(super) struct Domains(Arc<Mutex<Table>>);
 #[derive(Debug, Default)]
 struct Table {
     held: Vec<(u32, String)>,
-    /// Lets a restarted server return to the domain that its subscribers are on.
+    /// Each domain's last server, so that a restarted one returns to where its subscribers are.
     last_holder: BTreeMap<u32, String>,
 }
 
-/// One server's place on a domain, given up on drop.
+/// Records that a server uses a domain, until it is dropped.
 #[derive(Debug)]
-pub(super) struct Hold {
+pub(super) struct Reservation {
     domains: Domains,
     pub domain_id: u32,
     server_id: String,
 }
 
 impl Domains {
-    pub fn hold(&self, server_id: &str, domain_id: u32) -> Hold {
-        self.enter(&mut self.table(), server_id, domain_id)
+    pub fn reserve(&self, server_id: &str, domain_id: u32) -> Reservation {
+        self.insert(&mut self.table(), server_id, domain_id)
     }
 
     /// Takes a domain that no other server holds and that is not in `avoid`.
-    pub fn hold_free(&self, server_id: &str, avoid: &[u32]) -> Option<Hold> {
+    pub fn reserve_free(&self, server_id: &str, avoid: &[u32]) -> Option<Reservation> {
         let mut table = self.table();
         let domain_id = table.free(server_id, avoid)?;
-        Some(self.enter(&mut table, server_id, domain_id))
+        Some(self.insert(&mut table, server_id, domain_id))
     }
 
     /// What a new server would get.
@@ -44,10 +45,10 @@ impl Domains {
         self.table().free("", avoid)
     }
 
-    fn enter(&self, table: &mut Table, server_id: &str, domain_id: u32) -> Hold {
+    fn insert(&self, table: &mut Table, server_id: &str, domain_id: u32) -> Reservation {
         table.held.push((domain_id, server_id.into()));
         table.last_holder.insert(domain_id, server_id.into());
-        Hold { domains: self.clone(), domain_id, server_id: server_id.into() }
+        Reservation { domains: self.clone(), domain_id, server_id: server_id.into() }
     }
 
     fn table(&self) -> MutexGuard<'_, Table> {
@@ -74,14 +75,14 @@ impl Table {
     }
 }
 
-impl Hold {
+impl Reservation {
     /// The other servers on this domain.
-    pub fn neighbours(&self) -> Vec<String> {
+    pub fn other_servers(&self) -> Vec<String> {
         self.domains.table().others(&self.server_id, self.domain_id)
     }
 }
 
-impl Drop for Hold {
+impl Drop for Reservation {
     fn drop(&mut self) {
         let held = &mut self.domains.table().held;
         let ours =
@@ -99,7 +100,7 @@ mod tests {
     #[test]
     fn a_restarted_server_gets_its_domain_back() {
         let domains = Domains::default();
-        let pick = |id| domains.hold_free(id, &[2]).unwrap();
+        let pick = |id| domains.reserve_free(id, &[2]).unwrap();
         assert_eq!(pick("a").domain_id, 1);
         let b = pick("b");
         assert_eq!((b.domain_id, pick("a").domain_id), (3, 1));
@@ -110,9 +111,9 @@ mod tests {
     fn domains_run_out_and_come_back() {
         let domains = Domains::default();
         let mut all: Vec<_> =
-            AUTOMATIC.map(|n| domains.hold_free(&format!("s{n}"), &[]).unwrap()).collect();
-        assert!(domains.hold_free("late", &[]).is_none());
+            AUTOMATIC.map(|n| domains.reserve_free(&format!("s{n}"), &[]).unwrap()).collect();
+        assert!(domains.reserve_free("late", &[]).is_none());
         all.remove(41);
-        assert_eq!(domains.hold_free("late", &[]).unwrap().domain_id, 42);
+        assert_eq!(domains.reserve_free("late", &[]).unwrap().domain_id, 42);
     }
 }

@@ -1,11 +1,10 @@
 //! The second stage of readiness: are a simulator's ROS 2 topics really there?
 //!
 //! Before each spawn a server takes a [`RosClaim`]: a domain, a running probe, and a survey of the
-//! publishers that are not its own. Once the world answers, the claim's watch gathers facts from the
-//! probe, the log and the simulator, and `verdict` judges them.
+//! publishers that are not its own. Once the world answers, [`RosClaim::watch`] gathers facts from
+//! the probe, the log and the simulator, and `verdict` judges them.
 
 mod claim;
-mod config;
 mod domains;
 mod network;
 mod probe;
@@ -30,14 +29,13 @@ use carlad_launch::MAX_ROS_DOMAIN_ID;
 use futures::future::OptionFuture;
 
 pub(crate) use self::claim::{RosClaim, RosTarget};
-pub use self::config::RosConfig;
 use self::{
     claim::Probes,
-    domains::{Domains, Hold},
+    domains::{Domains, Reservation},
     network::Network,
     router::Router,
 };
-use crate::error::{Error, Result};
+use crate::{Error, Result, RosConfig};
 
 /// Whether a condition lets a server be READY. `None` while there is no verdict.
 pub(crate) fn is_ready(condition: Condition) -> Option<bool> {
@@ -54,8 +52,8 @@ pub(crate) struct Ros {
     config: Arc<RosConfig>,
     /// The daemon's own `ROS_DOMAIN_ID`.
     default_domain: Result<u32>,
-    /// Never picked as a free one. The operator's other nodes are on the default domain.
-    spared: Vec<u32>,
+    /// Domains that `auto` never picks: the pools', and the default one with the operator's nodes.
+    excluded: Vec<u32>,
     domains: Domains,
     router: Arc<Router>,
 }
@@ -66,7 +64,7 @@ impl Ros {
         let default_domain =
             default_domain(&env::var_os("ROS_DOMAIN_ID").unwrap_or_default().to_string_lossy());
         Self {
-            spared: default_domain.iter().copied().collect(),
+            excluded: default_domain.iter().copied().collect(),
             default_domain,
             domains: Domains::default(),
             router: Router::new(config.clone(), state_dir),
@@ -74,10 +72,10 @@ impl Ros {
         }
     }
 
-    /// Keeps the domains that these name for them.
+    /// Keeps `auto` from picking the domains that these specs name.
     pub fn sparing<'a>(mut self, specs: impl Iterator<Item = &'a v1::RosSpec>) -> Self {
         let named: Vec<_> = specs.filter_map(|spec| self.fixed_domain(spec).ok()?).collect();
-        self.spared.extend(named);
+        self.excluded.extend(named);
         self
     }
 
@@ -100,7 +98,7 @@ impl Ros {
     /// The domain that a start would probably get. Reserves nothing.
     pub fn domain_hint(&self, spec: &v1::RosSpec) -> u32 {
         let fixed = self.fixed_domain(spec).ok().flatten();
-        fixed.or_else(|| self.domains.next_free(&self.spared)).unwrap_or_default()
+        fixed.or_else(|| self.domains.next_free(&self.excluded)).unwrap_or_default()
     }
 
     /// Prepares for a simulator that is about to be spawned. Takes a while, to survey its domain.
@@ -110,31 +108,34 @@ impl Ros {
         if spec.rmw() == Rmw::Zenoh {
             self.router.ensure().await?;
         }
-        let mut taken = self.spared.clone();
+        let mut taken = self.excluded.clone();
         loop {
-            let hold = match fixed {
-                Some(domain_id) => self.domains.hold(server_id, domain_id),
-                None => self.domains.hold_free(server_id, &taken).ok_or_else(no_free_domain)?,
+            let reservation = match fixed {
+                Some(domain_id) => self.domains.reserve(server_id, domain_id),
+                None => self.domains.reserve_free(server_id, &taken).ok_or_else(no_free_domain)?,
             };
-            let mut claim = self.assemble(spec, hold);
+            let mut claim = self.assemble(spec, reservation);
             let mut probes = Probes::start(&self.config, claim.network, true);
             let listen = self.config.survey;
-            let scouted =
-                OptionFuture::from(probes.scout.as_mut().map(|scout| scout.survey(listen)));
-            let (mut strangers, scouted) = tokio::join!(probes.own.survey(listen), scouted);
-            if fixed.is_none() && !strangers.is_empty() {
+            let on_default_domain = OptionFuture::from(
+                probes.default_domain_probe.as_mut().map(|probe| probe.survey(listen)),
+            );
+            let (mut preexisting, on_default_domain) =
+                tokio::join!(probes.own.survey(listen), on_default_domain);
+            if fixed.is_none() && !preexisting.is_empty() {
                 taken.push(claim.network.domain_id);
                 continue;
             }
-            strangers.extend(scouted.into_iter().flatten());
-            (claim.strangers, claim.early) = (Some(strangers), Mutex::new(Some(probes)));
+            preexisting.extend(on_default_domain.into_iter().flatten());
+            (claim.preexisting, claim.started_probes) =
+                (Some(preexisting), Mutex::new(Some(probes)));
             return Ok(claim);
         }
     }
 
     /// The claim of an adopted or attached simulator, which already runs on `domain_id`.
     pub fn reclaim(&self, server_id: &str, spec: &v1::RosSpec, domain_id: u32) -> RosClaim {
-        self.assemble(spec, self.domains.hold(server_id, domain_id))
+        self.assemble(spec, self.domains.reserve(server_id, domain_id))
     }
 
     /// Stops the router, if we started it.
@@ -142,19 +143,19 @@ impl Ros {
         self.router.stop().await;
     }
 
-    fn assemble(&self, spec: &v1::RosSpec, hold: Hold) -> RosClaim {
+    fn assemble(&self, spec: &v1::RosSpec, reservation: Reservation) -> RosClaim {
         RosClaim {
             config: self.config.clone(),
             router: self.router.clone(),
-            network: Network::new(spec.rmw(), hold.domain_id),
+            network: Network::new(spec.rmw(), reservation.domain_id),
             map_topic: spec.map_topic(),
-            hold,
-            strangers: None,
-            early: Mutex::default(),
+            reservation,
+            preexisting: None,
+            started_probes: Mutex::default(),
         }
     }
 
-    /// `None` asks for a free one.
+    /// The domain that a spec names or defaults to. `None` if it asks for a free one.
     pub fn fixed_domain(&self, spec: &v1::RosSpec) -> Result<Option<u32>> {
         match spec.domain {
             Some(Domain::AutoDomain(true)) => Ok(None),

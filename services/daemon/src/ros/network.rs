@@ -1,10 +1,10 @@
-//! Where a server's topics travel, and the variables that lead there.
+//! A server's middleware and domain, and the variables that a subscriber needs for them.
 
 use std::collections::BTreeMap;
 
 use carlad_api::v1::ros_spec::Rmw;
 
-use super::config::{DEFAULT_ZENOH_ROUTER, RosConfig};
+use crate::config::{DEFAULT_ZENOH_ROUTER, RosConfig};
 
 const FAST_DDS: &str = "rmw_fastrtps_cpp";
 const CYCLONE_DDS: &str = "rmw_cyclonedds_cpp";
@@ -34,8 +34,8 @@ impl Network {
         }
     }
 
-    /// Whether a build that ignores the flags is heard here all the same.
-    pub fn hears_releases(self) -> bool {
+    /// Whether a probe here also sees a release, which ignores the middleware and domain flags.
+    pub fn sees_releases(self) -> bool {
         self.domain_id == 0 && self.rmw != Rmw::Zenoh
     }
 

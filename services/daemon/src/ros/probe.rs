@@ -11,15 +11,16 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{config::RosConfig, network::Network};
+use super::network::Network;
+use crate::RosConfig;
 
 const FORMAT: u32 = 1;
-/// A probe prints twice a second, so one that is silent this long is stuck.
-const SILENCE_LIMIT: Duration = Duration::from_secs(15);
+/// How long a probe may be silent before it counts as stuck. It prints twice a second.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-/// These would hide a Cyclone publisher from the probe, and force shared memory on it.
-const UNINHERITED: [&str; 2] = ["ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"];
+const MAX_PAUSE: Duration = Duration::from_secs(10);
+/// Variables that the probe must not inherit: they hide Cyclone publishers and force shared memory.
+const REMOVED_VARIABLES: [&str; 2] = ["ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"];
 
 pub(super) type Publishers = BTreeSet<String>;
 
@@ -35,59 +36,59 @@ pub(super) struct Observation {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Sight {
+pub(super) enum ProbeState {
     /// It is starting, or starting again.
     Pending,
-    Seen(Observation),
+    Running(Observation),
     /// It will not start, for this reason. It is still tried now and then.
-    Broken(String),
+    Failed(String),
 }
 
-/// Dropping it kills the process. If the daemon is killed, the probe ends at its next line.
+/// A supervised probe process. Dropping this kills it, and a killed daemon's ends at its next line.
 #[derive(Debug)]
 pub(super) struct Probe {
-    pub sight: watch::Receiver<Sight>,
+    pub state: watch::Receiver<ProbeState>,
     _task: AbortOnDropHandle<()>,
 }
 
-impl Sight {
+impl ProbeState {
     pub fn observation(&self) -> Option<&Observation> {
         match self {
-            Self::Seen(observation) => Some(observation),
-            Self::Pending | Self::Broken(_) => None,
+            Self::Running(observation) => Some(observation),
+            Self::Pending | Self::Failed(_) => None,
         }
     }
 }
 
 impl Probe {
     pub fn start(config: &Arc<RosConfig>, network: Network) -> Self {
-        let (sender, sight) = watch::channel(Sight::Pending);
+        let (sender, state) = watch::channel(ProbeState::Pending);
         let task = tokio::spawn(supervise(config.clone(), network, sender));
-        Self { sight, _task: AbortOnDropHandle::new(task) }
+        Self { state, _task: AbortOnDropHandle::new(task) }
     }
 
     /// The publishers of either topic that it discovers within `listen` of its start.
     pub async fn survey(&mut self, listen: Duration) -> Publishers {
-        let started = self.sight.wait_for(|sight| *sight != Sight::Pending).await;
-        if started.is_ok_and(|sight| sight.observation().is_some()) {
+        let started = self.state.wait_for(|state| *state != ProbeState::Pending).await;
+        if started.is_ok_and(|state| state.observation().is_some()) {
             sleep(listen).await;
         }
-        let sight = self.sight.borrow();
-        sight
+        let state = self.state.borrow();
+        state
             .observation()
             .map(|seen| &seen.clock_publishers | &seen.map_publishers)
             .unwrap_or_default()
     }
 }
 
-async fn supervise(config: Arc<RosConfig>, network: Network, sight: watch::Sender<Sight>) {
+async fn supervise(config: Arc<RosConfig>, network: Network, state: watch::Sender<ProbeState>) {
     let mut pause = FIRST_PAUSE;
     loop {
         let mut reasons = Vec::new();
         let mut has_worked = false;
         for rmw in network.readers() {
-            let reason = run(&config, network, rmw, &sight).await;
-            has_worked = sight.borrow().observation().is_some();
+            let reason = run(&config, network, rmw, &state).await;
+            has_worked = state.borrow().observation().is_some();
             if has_worked {
                 tracing::warn!(domain = network.domain_id, reason, "restarting the ROS 2 probe");
                 break;
@@ -96,11 +97,11 @@ async fn supervise(config: Arc<RosConfig>, network: Network, sight: watch::Sende
         }
         if has_worked {
             pause = FIRST_PAUSE;
-            sight.send_replace(Sight::Pending);
+            state.send_replace(ProbeState::Pending);
         } else {
-            pause = LONGEST_PAUSE.min(pause * 2);
+            pause = MAX_PAUSE.min(pause * 2);
             reasons.dedup();
-            sight.send_replace(Sight::Broken(reasons.join("; ")));
+            state.send_replace(ProbeState::Failed(reasons.join("; ")));
         }
         sleep(pause).await;
     }
@@ -111,11 +112,12 @@ async fn run(
     config: &RosConfig,
     network: Network,
     rmw: &str,
-    sight: &watch::Sender<Sight>,
+    state: &watch::Sender<ProbeState>,
 ) -> String {
     let program = config.probe_program();
     let mut command = Command::new(&program);
-    for name in UNINHERITED {
+    carlad_launch::use_original_file_limit(&mut command);
+    for name in REMOVED_VARIABLES {
         command.env_remove(name);
     }
     let spawned = command
@@ -127,7 +129,7 @@ async fn run(
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
-        // Out of reach of the terminal's Ctrl-C, which would look like a crash.
+        // Keeps the terminal's Ctrl-C from it, which would look like a crash.
         .process_group(0)
         .kill_on_drop(true)
         .spawn();
@@ -138,18 +140,22 @@ async fn run(
     let (Some(stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) else {
         unreachable!("both were piped");
     };
-    let ended = async { timeout(SILENCE_LIMIT, child.wait()).await? };
+    let ended = async { timeout(SILENCE_TIMEOUT, child.wait()).await? };
     let outcome = async {
-        let ((), complaint) = tokio::try_join!(relay(stdout, sight), first_words(stderr))?;
-        io::Result::Ok(format!("with {rmw} it ended ({}){complaint}", ended.await?))
+        let ((), excerpt) =
+            tokio::try_join!(read_observations(stdout, state), stderr_excerpt(stderr))?;
+        io::Result::Ok(format!("with {rmw} it ended ({}){excerpt}", ended.await?))
     };
     outcome.await.unwrap_or_else(|error| error.to_string())
 }
 
-async fn relay(stdout: impl AsyncRead + Unpin, sight: &watch::Sender<Sight>) -> io::Result<()> {
+async fn read_observations(
+    stdout: impl AsyncRead + Unpin,
+    state: &watch::Sender<ProbeState>,
+) -> io::Result<()> {
     let mut lines = BufReader::new(stdout).split(b'\n');
-    let stuck = |_| io::Error::other(format!("it printed nothing for {SILENCE_LIMIT:?}"));
-    while let Some(line) = timeout(SILENCE_LIMIT, lines.next_segment()).await.map_err(stuck)?? {
+    let stuck = |_| io::Error::other(format!("it printed nothing for {SILENCE_TIMEOUT:?}"));
+    while let Some(line) = timeout(SILENCE_TIMEOUT, lines.next_segment()).await.map_err(stuck)?? {
         // Middlewares write their own notices to standard output too.
         if line.starts_with(b"{") {
             let seen = serde_json::from_slice::<Observation>(&line)
@@ -157,24 +163,24 @@ async fn relay(stdout: impl AsyncRead + Unpin, sight: &watch::Sender<Sight>) -> 
                 .filter(|seen| seen.format == FORMAT);
             let seen =
                 seen.ok_or_else(|| io::Error::other("it belongs to another version of carlad"))?;
-            sight.send_replace(Sight::Seen(seen));
+            state.send_replace(ProbeState::Running(seen));
         }
     }
     Ok(())
 }
 
 /// Drains standard error, and returns its beginning as the end of a sentence.
-async fn first_words(stderr: impl AsyncRead + Unpin) -> io::Result<String> {
+async fn stderr_excerpt(stderr: impl AsyncRead + Unpin) -> io::Result<String> {
     const MAX_BYTES: usize = 400;
     let mut lines = BufReader::new(stderr).split(b'\n');
-    let mut words = String::new();
+    let mut text = String::new();
     while let Some(line) = lines.next_segment().await? {
         let line = String::from_utf8_lossy(&line);
-        if words.len() < MAX_BYTES && !line.trim().is_empty() {
-            words += if words.is_empty() { ": " } else { " " };
-            words += line.trim();
+        if text.len() < MAX_BYTES && !line.trim().is_empty() {
+            text += if text.is_empty() { ": " } else { " " };
+            text += line.trim();
         }
     }
-    words.truncate(words.floor_char_boundary(MAX_BYTES));
-    Ok(words)
+    text.truncate(text.floor_char_boundary(MAX_BYTES));
+    Ok(text)
 }

@@ -1,4 +1,4 @@
-//! The Zenoh router, without which peers never find each other and nobody complains.
+//! Checks for the Zenoh router, and runs it. Without one, peers find nothing and report no error.
 
 use std::{
     convert::Infallible,
@@ -19,11 +19,11 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::config::RosConfig;
+use crate::RosConfig;
 use crate::error::{Error, Result};
 
 const LOG_BYTES: u64 = 4 << 20;
-const ANSWER_DEADLINE: Duration = Duration::from_secs(3);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(3);
 const START_POLL: Duration = Duration::from_millis(50);
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
 const STOP_GRACE: Duration = Duration::from_secs(2);
@@ -67,7 +67,7 @@ impl Router {
                 .get_or_insert_with(|| tokio::spawn(self.clone().supervise()));
         }
         let deadline = Instant::now() + self.config.timeout;
-        while let Err(error) = self.greet().await {
+        while let Err(error) = self.handshake().await {
             if self.config.zenoh_router_command.is_empty() {
                 return Err(refuse(format!(
                     "{error}; run `ros2 run rmw_zenoh_cpp rmw_zenohd`, or set `zenoh_router_command` under [ros]"
@@ -99,7 +99,7 @@ impl Router {
     }
 
     /// Begins Zenoh's handshake, since any program could hold the port.
-    async fn greet(&self) -> io::Result<()> {
+    async fn handshake(&self) -> io::Result<()> {
         const INIT: u8 = 0x01;
         const INIT_ACK: u8 = 0x21;
         const CLOSE: u8 = 0x03;
@@ -112,7 +112,7 @@ impl Router {
             socket.read_u8().await
         };
         // The high bits are flags. A router of another version says so with CLOSE.
-        match timeout(ANSWER_DEADLINE, exchange).await?? {
+        match timeout(HANDSHAKE_TIMEOUT, exchange).await?? {
             header if header & 0x3f == INIT_ACK || header & 0x1f == CLOSE => Ok(()),
             _ => Err(io::Error::other("the program on that port does not speak Zenoh")),
         }
@@ -120,7 +120,7 @@ impl Router {
 
     async fn supervise(self: Arc<Self>) {
         while !self.stopping.is_cancelled() {
-            if self.greet().await.is_err()
+            if self.handshake().await.is_err()
                 && let Err(error) = self.run().await
             {
                 tracing::warn!(%error, "the Zenoh router is down");

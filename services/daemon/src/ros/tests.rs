@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use tokio::{io::AsyncWriteExt, net::TcpListener, time::timeout};
 
 use super::{
-    probe::{Probe, Sight},
+    probe::{Probe, ProbeState},
     *,
 };
 
@@ -38,10 +38,10 @@ fn spec(rmw: Rmw, domain: Option<Domain>) -> v1::RosSpec {
     v1::RosSpec { rmw: rmw.into(), domain, ..Default::default() }
 }
 
-async fn first_sight(ros: &Ros, rmw: Rmw, wanted: impl FnMut(&Sight) -> bool) -> Sight {
+async fn first_state(ros: &Ros, rmw: Rmw, wanted: impl FnMut(&ProbeState) -> bool) -> ProbeState {
     let mut probe = Probe::start(&ros.config, Network::new(rmw, 0));
-    let sight = timeout(Duration::from_secs(60), probe.sight.wait_for(wanted)).await;
-    sight.unwrap().unwrap().clone()
+    let state = timeout(Duration::from_secs(60), probe.state.wait_for(wanted)).await;
+    state.unwrap().unwrap().clone()
 }
 
 #[test]
@@ -80,21 +80,22 @@ async fn the_other_dds_stands_in_for_a_missing_one_but_not_for_zenoh() {
     let only_fast_dds =
         r#"[ "$RMW_IMPLEMENTATION" = rmw_fastrtps_cpp ] || { echo not installed >&2; exit 1; }"#;
     let (ros, _dir) = ros(&format!("{only_fast_dds} {OBSERVE} exec sleep 60"), |_| {});
-    let settled = |sight: &Sight| *sight != Sight::Pending;
-    assert!(first_sight(&ros, Rmw::Cyclonedds, settled).await.observation().is_some());
+    let settled = |state: &ProbeState| *state != ProbeState::Pending;
+    assert!(first_state(&ros, Rmw::Cyclonedds, settled).await.observation().is_some());
     assert_eq!(
-        first_sight(&ros, Rmw::Zenoh, settled).await,
-        Sight::Broken("with rmw_zenoh_cpp it ended (exit status: 1): not installed".into())
+        first_state(&ros, Rmw::Zenoh, settled).await,
+        ProbeState::Failed("with rmw_zenoh_cpp it ended (exit status: 1): not installed".into())
     );
 }
 
 #[tokio::test]
-async fn a_probe_that_dies_is_started_again_and_one_of_another_version_is_not_believed() {
+async fn a_probe_that_dies_is_started_again_and_one_of_another_version_is_refused() {
     let script =
         format!(r#"mkdir "$DIR/ran" || {{ echo '{{"format":2}}'; exec sleep 60; }} {OBSERVE}"#);
     let (ros, dir) = ros(&script, |_| {});
-    let sight = first_sight(&ros, Rmw::Fastdds, |sight| matches!(sight, Sight::Broken(_))).await;
-    assert_eq!(sight, Sight::Broken("it belongs to another version of carlad".into()));
+    let state =
+        first_state(&ros, Rmw::Fastdds, |state| matches!(state, ProbeState::Failed(_))).await;
+    assert_eq!(state, ProbeState::Failed("it belongs to another version of carlad".into()));
     assert!(fs::exists(dir.path().join("ran")).unwrap());
 }
 

@@ -1,4 +1,4 @@
-//! Asks a simulator why its clock is silent.
+//! Asks a simulator whether its world advances, to explain a silent `/clock`.
 
 use std::{convert::Infallible, future::pending, pin::pin, time::Duration};
 
@@ -13,19 +13,19 @@ use crate::simulator::Simulator;
 const POLL: Duration = Duration::from_millis(500);
 /// A world that takes longer to answer is loading a map, or hung.
 const BUSY_AFTER: Duration = Duration::from_secs(2);
-/// The first tick or two may pass before the probe's reader is matched.
-const TICKS_TO_BE_SURE: usize = 3;
+/// How many ticks must give a sample. The first two may pass before the probe's reader is matched.
+const TICKS_FOR_A_SAMPLE: usize = 3;
 
-/// Reports the world's state until it is dropped. `unheard` says that its clock never gave a
-/// sample, in which case synchronous mode is an excuse only as long as nobody ticks.
+/// Reports the world's state until it is dropped. If `/clock` has never given a sample
+/// (`no_sample_yet`), synchronous mode explains the silence only as long as nobody ticks.
 pub(super) async fn follow(
     simulator: &Simulator,
-    unheard: bool,
+    no_sample_yet: bool,
     world: &watch::Sender<World>,
 ) -> Infallible {
     let ticked = async {
         world.subscribe().wait_for(|world| *world == World::AwaitingTick).await.ok();
-        if !(unheard && ticks(simulator).await.is_some()) {
+        if !(no_sample_yet && ticks(simulator).await.is_some()) {
             pending().await
         }
     };
@@ -42,12 +42,12 @@ async fn poll_mode(
 ) -> Infallible {
     loop {
         // One call at a time: an abandoned one would still occupy a thread of the simulator.
-        let mut question = pin!(is_synchronous(simulator));
-        let answer = match timeout(BUSY_AFTER, &mut question).await {
+        let mut call = pin!(is_synchronous(simulator));
+        let answer = match timeout(BUSY_AFTER, &mut call).await {
             Ok(answer) => answer,
             Err(_) => {
                 world.send_replace(World::Busy);
-                question.await
+                call.await
             }
         };
         world.send_replace(if answer { if_synchronous } else { World::Advancing });
@@ -55,7 +55,7 @@ async fn poll_mode(
     }
 }
 
-/// An answer that we cannot read is no excuse for silence.
+/// Whether the world is synchronous. A failed call counts as no, so that it hides no fault.
 async fn is_synchronous(simulator: &Simulator) -> bool {
     let Ok(client) = simulator.client() else { return false };
     client.without_deadline().settings().await.is_ok_and(|settings| settings.synchronous_mode)
@@ -64,7 +64,7 @@ async fn is_synchronous(simulator: &Simulator) -> bool {
 /// Waits for a few frames. `None` if they cannot be seen.
 async fn ticks(simulator: &Simulator) -> Option<()> {
     let mut states = simulator.client().ok()?.world_states().await.ok()?;
-    for _ in 0..TICKS_TO_BE_SURE {
+    for _ in 0..TICKS_FOR_A_SAMPLE {
         states.next().await.ok()??;
     }
     Some(())

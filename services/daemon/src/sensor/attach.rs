@@ -7,103 +7,129 @@ use carlad_wire::Actor;
 use futures::future::join_all;
 
 use super::{
-    Sensor,
-    lane::End,
-    plan::{Plan, about, plan_rig},
+    Rig, Sensor, Sensors,
+    plan::{SensorPlan, about, plan_rig},
+    queue::End,
+    silence::check_alive,
     too_many,
 };
 use crate::{
     Error, Result,
-    daemon::Daemon,
-    lease::{Change, Lease},
+    lease::{Change, Guard, Lease},
+    selector::Selector,
 };
 
-/// Attaches every sensor of the rig, or none. Do not cancel it.
-pub(crate) async fn attach(
-    daemon: &Daemon,
-    lease: &Arc<Lease>,
-    rig: v1::Rig,
-) -> Result<Vec<Arc<Sensor>>> {
-    let (simulator, limit) = (&lease.simulator, daemon.config.limits.sensors);
-    check_server(daemon, lease, &rig)?;
-    let mut change = lease.change().await?;
-    lease.rig.sweep(simulator.current_episode().await?.id);
-    let taken = lease.rig.present().iter().map(|sensor| sensor.id.clone()).collect();
-
-    let mut planned: Vec<(Arc<Sensor>, Option<Actor>)> = Vec::new();
-    for plan in plan_rig(simulator, rig, taken).await? {
-        let v1::SensorSpec { id, parent: selector, .. } = &plan.spec;
-        let sibling = planned.iter().find(|(other, _)| other.plan.spec.parent == *selector);
-        let parent = match (sibling, selector) {
-            (Some((_, parent)), _) => parent.clone(),
-            (None, None) => None,
-            (None, Some(by)) => {
-                simulator.find_actor(by).await.map_err(|error| about(id, &error))?
-            }
+impl Sensors {
+    /// Attaches every sensor of the rig to the guard's lease, or none.
+    pub(crate) async fn attach(&self, guard: &Guard, spec: v1::Rig) -> Result<Vec<Arc<Sensor>>> {
+        let (lease, simulator) = (guard.require_lease()?, guard.simulator());
+        self.check_server(lease, &spec)?;
+        let mut change = guard.change().await?;
+        let episode = simulator.current_episode().await?.id;
+        let error = match self.attach_in(&mut change, episode, spec.clone()).await {
+            Ok(sensors) => return Ok(sensors),
+            Err(error) if error.reason() == ErrorReason::SimulatorTimeout => return Err(error),
+            Err(error) => error,
         };
-        let place = daemon.sensors.reserve(&simulator.name, limit)?;
-        let sensor = Sensor::new(lease, plan, place, daemon.sensors.counts.clone());
-        planned.push((Arc::new(sensor), parent));
-    }
-
-    let sensors: Vec<_> = planned.iter().map(|(sensor, _)| sensor.clone()).collect();
-    for (sensor, parent) in &planned {
-        if let Err(error) = mount(lease, &mut change, sensor, parent.as_ref()).await {
-            if let Err(error) = remove(&mut change, &sensors).await {
-                tracing::warn!(lease = lease.id, %error, "part of a rig stays until the teardown");
-            }
-            return Err(error);
+        // Another client's map load has cut in. The caller wants the world as it is afterwards.
+        match guard.run(simulator.current_episode()).await {
+            Ok(Ok(now)) if now.id != episode => self.attach_in(&mut change, now.id, spec).await,
+            _ => Err(error),
         }
     }
-    // A teardown that began meanwhile has closed some of the subscriptions, and waits to do the rest.
-    lease.rig.add(&sensors);
-    lease.check_active().map(|()| sensors)
-}
 
-/// Refuses a rig that cannot be attached, whatever its parents.
-pub(crate) async fn check_rig(daemon: &Daemon, lease: &Lease, rig: &v1::Rig) -> Result<Vec<Plan>> {
-    check_server(daemon, lease, rig)?;
-    plan_rig(&lease.simulator, rig.clone(), HashSet::new()).await
-}
+    async fn attach_in(
+        &self,
+        change: &mut Change<'_>,
+        episode: u64,
+        spec: v1::Rig,
+    ) -> Result<Vec<Arc<Sensor>>> {
+        let (lease, simulator) = (change.guard.require_lease()?, change.guard.simulator());
+        let rig = Rig::under(change.guard)?;
+        rig.retire_stale(episode);
+        let taken = rig.present().iter().map(|sensor| sensor.id.clone()).collect();
 
-fn check_server(daemon: &Daemon, lease: &Lease, rig: &v1::Rig) -> Result<()> {
-    let (server, limit) = (&lease.simulator.name, daemon.config.limits.sensors);
-    if rig.sensors.len() > limit {
-        return Err(too_many(server, limit));
+        let mut planned: Vec<(Arc<Sensor>, Option<Actor>)> = Vec::new();
+        for plan in plan_rig(simulator, spec, taken).await? {
+            let v1::SensorSpec { id, parent: selector, .. } = &plan.spec;
+            let sibling = planned.iter().find(|(other, _)| other.plan.spec.parent == *selector);
+            let parent = match (sibling, Selector::of(selector.as_ref())) {
+                (Some((_, parent)), _) => parent.clone(),
+                (None, None) => None,
+                (None, Some(selector)) => {
+                    Some(simulator.find_actor(&selector).await.map_err(|error| about(id, &error))?)
+                }
+            };
+            let sensor =
+                Sensor::new(lease, plan, self.reserve(&simulator.name)?, self.counts.clone());
+            planned.push((Arc::new(sensor), parent));
+        }
+
+        let sensors: Vec<_> = planned.iter().map(|(sensor, _)| sensor.clone()).collect();
+        let mount_all = async {
+            for (sensor, parent) in &planned {
+                mount(change, episode, sensor, parent.as_ref()).await?;
+            }
+            check_alive(simulator, &sensors).await?;
+            change.guard.check()
+        };
+        if let Err(error) = mount_all.await {
+            if let Err(error) = remove(change, &sensors).await {
+                tracing::debug!(lease = lease.id, %error, "part of a rig stays until the teardown");
+            }
+            sensors.iter().for_each(|sensor| sensor.retire(End::Failed(error.clone())));
+            return Err(error);
+        }
+        rig.add(&sensors);
+        Ok(sensors)
     }
-    if rig.sensors.iter().any(|spec| spec.ros) && lease.server.status().view.ros.is_none() {
-        let message = format!("{server} has no ROS 2; start or attach it with --ros2");
-        return Err(Error::new(ErrorReason::UnsupportedBySimulator, message));
+
+    /// Refuses a rig that cannot be attached, whatever its parents.
+    pub(crate) async fn check_rig(&self, lease: &Lease, rig: &v1::Rig) -> Result<Vec<SensorPlan>> {
+        self.check_server(lease, rig)?;
+        plan_rig(&lease.simulator, rig.clone(), HashSet::new()).await
     }
-    Ok(())
+
+    fn check_server(&self, lease: &Lease, rig: &v1::Rig) -> Result<()> {
+        let server = &lease.simulator.name;
+        if rig.sensors.len() > self.limit {
+            return Err(too_many(server, self.limit));
+        }
+        if rig.sensors.iter().any(|spec| spec.ros) && lease.server.status().view.ros.is_none() {
+            let message = format!("{server} has no ROS 2; start or attach it with --ros2");
+            return Err(Error::new(ErrorReason::UnsupportedBySimulator, message));
+        }
+        Ok(())
+    }
 }
 
-/// Spawns a sensor and subscribes to it. If that fails, its actor is destroyed again.
+/// Spawns a sensor and subscribes to it. If that fails, its actor is destroyed again. Follow it
+/// with [`check_alive`].
 pub(super) async fn mount(
-    lease: &Arc<Lease>,
     change: &mut Change<'_>,
+    episode: u64,
     sensor: &Arc<Sensor>,
     parent: Option<&Actor>,
 ) -> Result<()> {
     let named = |error: Error| about(&sensor.id, &error);
     let (description, parent_id) = (sensor.plan.description.clone(), parent.map(|actor| actor.id));
-    let actor = change.spawn(description, sensor.mount, parent_id).await.map_err(named)?;
+    let actor = change.spawn(description, &[sensor.mount], parent_id).await.map_err(named)?;
     let subscribe = async {
         if sensor.plan.spec.ros {
             change.enable_ros(&actor).await?;
         }
-        let client = lease.simulator.client()?;
+        let (guard, client) = (change.guard, change.guard.client()?);
         let own = actor.token().ok_or_else(|| {
             Error::new(ErrorReason::SimulatorGarbled, "the simulator gave it no stream")
         })?;
-        let (token, episode) =
-            tokio::try_join!(client.sensor_token(own.stream_id), client.episode_info())?;
-        sensor.listen(lease, (episode.id, &actor, parent), client.subscribe(token).await?);
+        let subscription = client.subscribe(client.sensor_token(own.stream_id).await?).await?;
+        sensor.place(episode, &actor, parent);
+        sensor.listen(Rig::under(guard)?, guard.simulator().clone(), subscription);
         Ok(())
     };
     let subscribed = subscribe.await;
     if subscribed.is_err() {
-        change.destroy_actors(&[actor.id]).await?;
+        change.destroy_own(&[actor.id]).await?;
     }
     subscribed.map_err(named)
 }
@@ -112,14 +138,14 @@ pub(super) async fn mount(
 pub(super) async fn remove(change: &mut Change<'_>, sensors: &[Arc<Sensor>]) -> Result<u32> {
     join_all(sensors.iter().map(|sensor| sensor.unsubscribe())).await;
     let ids: Vec<_> = sensors.iter().map(|sensor| sensor.placement().actor).collect();
-    change.destroy_actors(&ids).await
+    change.destroy_own(&ids).await
 }
 
 /// Returns whether the sensor was still in the world.
-pub(crate) async fn destroy(lease: &Lease, sensor: Arc<Sensor>) -> Result<bool> {
+pub(crate) async fn destroy(guard: &Guard, sensor: Arc<Sensor>) -> Result<bool> {
     let end = End::Asked("it was destroyed");
     sensor.cut(end.clone());
-    let count = remove(&mut lease.change().await?, std::slice::from_ref(&sensor)).await?;
+    let count = remove(&mut guard.change().await?, std::slice::from_ref(&sensor)).await?;
     sensor.retire(end);
     Ok(count > 0)
 }

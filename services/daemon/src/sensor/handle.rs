@@ -8,18 +8,15 @@ use carlad_wire::{
     stream::{Header, Payload},
 };
 use parking_lot::Mutex;
-use tokio::{
-    sync::{OwnedSemaphorePermit, watch},
-    time::Instant,
-};
+use tokio::{sync::watch, time::Instant};
 
 use super::{
-    Counts,
-    lane::{End, Lane, Sample, TOLERANCE},
-    plan::{Plan, about},
+    Counts, Place, Rig,
+    plan::{SensorPlan, about},
+    queue::{End, FrameQueue, Sample, TOLERANCE},
     ros,
 };
-use crate::{Error, lease::Lease};
+use crate::{Error, lease::Lease, simulator::Simulator};
 
 #[derive(Debug)]
 pub(crate) struct Sensor {
@@ -28,7 +25,7 @@ pub(crate) struct Sensor {
     /// Its pose on its parent, or in the world.
     pub mount: Transform,
     pub intrinsics: Option<v1::CameraIntrinsics>,
-    pub(super) plan: Plan,
+    pub(super) plan: SensorPlan,
     name: String,
     counts: Arc<Counts>,
     status: Mutex<Status>,
@@ -44,7 +41,7 @@ pub(crate) struct Reading {
     pub dropped: u64,
 }
 
-/// Where a sensor is in the world. All zeros while it is parked.
+/// Where a sensor is in the world. All zeros while it is taken out.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Placement {
     pub episode: u64,
@@ -54,7 +51,7 @@ pub(super) struct Placement {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Heard {
+pub(super) enum LastFrame {
     /// Nothing has come since the subscription was asked for, then.
     Never(Instant),
     At(Instant),
@@ -64,22 +61,19 @@ pub(super) enum Heard {
 struct Status {
     placement: Placement,
     /// `None` without a subscription.
-    heard: Option<Heard>,
+    last_frame_time: Option<LastFrame>,
     /// Stops the subscription, and closes when that is done.
     stop: Option<watch::Sender<()>>,
-    lanes: Vec<Weak<Lane>>,
+    queues: Vec<Weak<FrameQueue>>,
     end: Option<End>,
+    /// Whether a step or a teardown has come since it was attached.
+    stepped: bool,
     /// Its share of the server's limit, until it is gone.
-    place: Option<OwnedSemaphorePermit>,
+    place: Option<Place>,
 }
 
 impl Sensor {
-    pub(super) fn new(
-        lease: &Lease,
-        plan: Plan,
-        place: OwnedSemaphorePermit,
-        counts: Arc<Counts>,
-    ) -> Self {
+    pub(super) fn new(lease: &Lease, plan: SensorPlan, place: Place, counts: Arc<Counts>) -> Self {
         Self {
             id: plan.spec.id.clone(),
             name: format!("{}/sensors/{}", lease.name(), plan.spec.id),
@@ -121,8 +115,8 @@ impl Sensor {
         self.status.lock().state()
     }
 
-    /// Whether its owner asked for no more frames.
-    pub(super) fn is_silenced(&self) -> bool {
+    /// Whether its owner stopped it.
+    pub(super) fn is_stopped_by_owner(&self) -> bool {
         matches!(self.status.lock().end, Some(End::Asked(_)))
     }
 
@@ -133,57 +127,66 @@ impl Sensor {
         }
     }
 
+    /// Notes that a step has come, and returns whether it is the first.
+    pub(super) fn mark_stepped(&self) -> bool {
+        !std::mem::replace(&mut self.status.lock().stepped, true)
+    }
+
     pub(super) fn placement(&self) -> Placement {
         self.status.lock().placement.clone()
     }
 
-    pub(super) fn heard(&self) -> Option<Heard> {
+    pub(super) fn last_frame_time(&self) -> Option<LastFrame> {
         let status = self.status.lock();
-        status.heard.filter(|_| status.end.is_none())
+        status.last_frame_time.filter(|_| status.end.is_none())
     }
 
-    /// The lane gets its frames for as long as the reader keeps it.
-    pub(super) fn feed(&self, lane: &Arc<Lane>) {
+    /// The queue gets its frames for as long as the reader keeps it.
+    pub(super) fn feed(&self, queue: &Arc<FrameQueue>) {
         let mut status = self.status.lock();
         if let Some(end) = &status.end {
-            lane.end(end.clone());
+            queue.end(end.clone());
         }
-        status.lanes.retain(|lane| lane.strong_count() > 0);
-        status.lanes.push(Arc::downgrade(lane));
+        status.queues.retain(|queue| queue.strong_count() > 0);
+        status.queues.push(Arc::downgrade(queue));
+    }
+
+    /// Notes where its actor is.
+    pub(super) fn place(&self, episode: u64, actor: &Actor, parent: Option<&Actor>) {
+        let ros_topics =
+            if self.plan.spec.ros { ros::topics(self.kind, actor, parent) } else { Vec::new() };
+        let parent = parent.map_or(0, |parent| parent.id);
+        self.status.lock().placement = Placement { episode, actor: actor.id, parent, ros_topics };
     }
 
     /// Drains the subscription from now on, since a stalled one freezes a synchronous world.
     pub(super) fn listen(
         self: &Arc<Self>,
-        lease: &Arc<Lease>,
-        (episode, actor, parent): (u64, &Actor, Option<&Actor>),
+        rig: Arc<Rig>,
+        simulator: Arc<Simulator>,
         subscription: Subscription,
     ) {
         let (stop, mut stopped) = watch::channel(());
-        let ros_topics =
-            if self.plan.spec.ros { ros::topics(self.kind, actor, parent) } else { Vec::new() };
         {
             let mut status = self.status.lock();
-            let parent = parent.map_or(0, |parent| parent.id);
-            status.placement = Placement { episode, actor: actor.id, parent, ros_topics };
             if status.end.is_some() {
                 return;
             }
-            status.heard = Some(Heard::Never(Instant::now()));
+            status.last_frame_time = Some(LastFrame::Never(Instant::now()));
             status.stop = Some(stop);
-            status.lanes().for_each(|lane| lane.restart());
+            status.queues().for_each(|queue| queue.restart());
         }
-        let (sensor, owner) = (self.clone(), lease.clone());
-        lease.spawn_stream(async move {
+        let sensor = self.clone();
+        tokio::spawn(async move {
             tokio::select! {
                 biased;
                 _ = stopped.changed() => {}
-                () = sensor.drain(&owner, subscription) => {}
+                () = sensor.drain(&rig, &simulator, subscription) => {}
             }
         });
     }
 
-    async fn drain(&self, lease: &Lease, mut subscription: Subscription) {
+    async fn drain(&self, rig: &Rig, simulator: &Simulator, mut subscription: Subscription) {
         let garbled = loop {
             match subscription.next().await {
                 Ok(Some(message)) => match message.decode() {
@@ -202,7 +205,7 @@ impl Sensor {
         drop(subscription);
         let (error, gone) = match garbled {
             Some(error) => (error, false),
-            None => lease.rig.explain_silence(&lease.simulator, &self.placement()).await,
+            None => rig.explain_close(simulator, self.placement()).await,
         };
         if gone {
             self.status.lock().place = None;
@@ -214,8 +217,8 @@ impl Sensor {
         self.counts.received.fetch_add(1, Ordering::Relaxed);
         let mut status = self.status.lock();
         if status.end.is_none() {
-            status.heard = Some(Heard::At(Instant::now()));
-            let lost = status.lanes().map(|lane| lane.push(sample.clone())).sum();
+            status.last_frame_time = Some(LastFrame::At(Instant::now()));
+            let lost = status.queues().map(|queue| queue.push(sample.clone())).sum();
             self.counts.dropped.fetch_add(lost, Ordering::Relaxed);
         }
     }
@@ -227,24 +230,24 @@ impl Sensor {
             stop.send_replace(());
             stop.closed().await;
         }
-        self.status.lock().heard = None;
+        self.status.lock().last_frame_time = None;
     }
 
     /// Readers get what has arrived, and then the reason. The first reason counts.
     fn end(&self, end: End) {
         let mut status = self.status.lock();
         let end = status.end.get_or_insert(end).clone();
-        status.lanes().for_each(|lane| lane.end(end.clone()));
+        status.queues().for_each(|queue| queue.end(end.clone()));
     }
 
     /// Readers get nothing more but the reason.
     pub(super) fn cut(&self, end: End) {
         self.end(end);
-        self.status.lock().lanes().for_each(|lane| lane.cut());
+        self.status.lock().queues().for_each(|queue| queue.cut());
     }
 
     /// Notes that its actor has left the world for now.
-    pub(super) fn lift(&self) {
+    pub(super) fn clear_placement(&self) {
         self.status.lock().placement = Placement::default();
     }
 
@@ -252,6 +255,7 @@ impl Sensor {
     pub(super) fn retire(&self, end: End) {
         self.cut(end.clone());
         let mut status = self.status.lock();
+        status.stop.iter().for_each(|stop| stop.send_replace(()));
         if status.place.take().is_some() {
             status.end = Some(end);
         }
@@ -267,8 +271,8 @@ impl Status {
         }
     }
 
-    fn lanes(&self) -> impl Iterator<Item = Arc<Lane>> {
-        self.lanes.iter().filter_map(Weak::upgrade)
+    fn queues(&self) -> impl Iterator<Item = Arc<FrameQueue>> {
+        self.queues.iter().filter_map(Weak::upgrade)
     }
 }
 

@@ -3,8 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use carlad_api::v1::{
-    self, StreamSensorsResponse,
-    stream_sensors_request::Source as Named,
+    StreamSensorsResponse,
     stream_sensors_response::{Ended, Event, Started},
 };
 use futures::{Stream, StreamExt, TryStreamExt, stream};
@@ -14,69 +13,74 @@ use tokio::{
 };
 
 use super::{
-    Reading, Sensor,
-    handle::Heard,
-    lane::{End, Lane, Next},
-    scope::Scope,
-    source::Source,
-    tracks::{patience, silent},
+    Reading, Rig, Sensor,
+    handle::LastFrame,
+    queue::{End, FrameQueue, Next},
+    silence::explain_timeout,
     view,
 };
-use crate::{Error, Result, daemon::Daemon};
+use crate::{
+    Error, Result,
+    lease::{CallLease, Lease},
+};
 
 /// What one sensor may send before the next has its turn, so that none starves another.
 const TURN_BYTES: usize = 1 << 20;
 
-struct Tap {
+struct Subscriber {
     sensor: Arc<Sensor>,
-    lane: Arc<Lane>,
+    queue: Arc<FrameQueue>,
     /// The frames still to send, if they are counted.
     left: Option<u64>,
     /// Whether the last check found it silent in a world that waits for no tick.
-    suspect: bool,
+    was_silent: bool,
 }
 
 struct Live {
-    source: Source,
+    source: CallLease,
     /// The one whose turn it is comes first.
-    taps: Vec<Tap>,
+    subscribers: Vec<Subscriber>,
     turn_bytes: usize,
     limited: bool,
     whole_frames: bool,
     wake: Arc<Notify>,
-    patience: Duration,
+    sensor_timeout: Duration,
     next_check: Instant,
     failure: Option<Error>,
 }
 
+/// What a caller wants of a live stream.
+#[derive(Debug)]
+pub(crate) struct StreamOptions {
+    /// Empty is every running sensor.
+    pub sensor_ids: Vec<String>,
+    /// For each sensor; 0 is no limit.
+    pub frame_limit: u64,
+    pub whole_frames: bool,
+    pub sensor_timeout: Duration,
+}
+
 pub(crate) async fn stream(
-    daemon: &Arc<Daemon>,
-    request: v1::StreamSensorsRequest,
+    source: CallLease,
+    options: StreamOptions,
 ) -> Result<impl Stream<Item = Result<StreamSensorsResponse>> + use<>> {
-    let patience = patience(request.sensor_timeout_seconds)?;
-    let source = match request.source.ok_or_else(Source::missing)? {
-        Named::Lease(name) => Source::lease(daemon, &name, request.rig)?,
-        Named::Server(name) => {
-            let rig = Some(request.rig.unwrap_or_default());
-            Source::server(daemon, &name, rig, "StreamSensors").await?
-        }
-    };
-    let sensors = match choose(&source, &request.sensor_ids) {
+    let StreamOptions { sensor_ids, frame_limit, whole_frames, sensor_timeout } = options;
+    let sensors = match choose(&source.lease, &sensor_ids) {
         Ok(sensors) => sensors,
         Err(error) => return Err(source.fail(error).await),
     };
 
-    let (wake, limited) = (Arc::<Notify>::default(), request.frame_limit > 0);
+    let (wake, limited) = (Arc::<Notify>::default(), frame_limit > 0);
     let events_alone = sensors.iter().all(|sensor| !sensor.kind.is_periodic());
-    let tap = |sensor: &Arc<Sensor>| {
-        let lane = Lane::of_all(&wake, sensor.plan.period);
-        sensor.feed(&lane);
+    let subscriber = |sensor: &Arc<Sensor>| {
+        let queue = FrameQueue::of_all(&wake, sensor.plan.period);
+        sensor.feed(&queue);
         let counted = limited && (events_alone || sensor.kind.is_periodic());
-        Tap {
+        Subscriber {
             sensor: sensor.clone(),
-            lane,
-            left: counted.then_some(request.frame_limit),
-            suspect: false,
+            queue,
+            left: counted.then_some(frame_limit),
+            was_silent: false,
         }
     };
     let started = Event::Started(Started {
@@ -85,13 +89,13 @@ pub(crate) async fn stream(
     });
     let live = Live {
         source,
-        taps: sensors.iter().map(tap).collect(),
+        subscribers: sensors.iter().map(subscriber).collect(),
         turn_bytes: 0,
         limited,
-        whole_frames: request.whole_frames,
+        whole_frames,
         wake,
-        patience,
-        next_check: Instant::now() + patience / 2,
+        sensor_timeout,
+        next_check: Instant::now() + sensor_timeout / 2,
         failure: None,
     };
     let rest = stream::try_unfold(live, |mut live| async move {
@@ -102,13 +106,13 @@ pub(crate) async fn stream(
     Ok(events.map_ok(|event| StreamSensorsResponse { event: Some(event) }))
 }
 
-fn choose(source: &Source, ids: &[String]) -> Result<Vec<Arc<Sensor>>> {
-    let rig = &source.lease.rig;
+fn choose(lease: &Lease, ids: &[String]) -> Result<Vec<Arc<Sensor>>> {
+    let rig = Rig::of(lease);
     ids.iter().try_for_each(|id| rig.find(id).map(drop))?;
     let mut sensors = if ids.is_empty() { rig.running() } else { rig.all() };
     sensors.retain(|sensor| ids.is_empty() || ids.contains(&sensor.id));
     if sensors.is_empty() {
-        let lease = source.lease.name();
+        let lease = lease.name();
         return Err(Error::invalid(format!("{lease} has no running sensor; attach a rig first")));
     }
     Ok(sensors)
@@ -117,12 +121,12 @@ fn choose(source: &Source, ids: &[String]) -> Result<Vec<Arc<Sensor>>> {
 impl Live {
     /// The messages of one frame or one end.
     async fn next(&mut self) -> Result<Option<Vec<Event>>> {
-        while !self.taps.is_empty() {
+        while !self.subscribers.is_empty() {
             if Instant::now() >= self.next_check {
                 self.check_silence().await;
             }
             if let Some(events) = self.take() {
-                if self.taps.is_empty() {
+                if self.subscribers.is_empty() {
                     self.failure = self.failure.take().or(self.source.finish().await.err());
                 }
                 return Ok(Some(events));
@@ -133,19 +137,20 @@ impl Live {
     }
 
     fn take(&mut self) -> Option<Vec<Event>> {
-        let limit_reached = self.limited && self.taps.iter().all(|tap| tap.left.is_none());
-        for _ in 0..self.taps.len() {
-            let tap = &mut self.taps[0];
+        let limit_reached =
+            self.limited && self.subscribers.iter().all(|subscriber| subscriber.left.is_none());
+        for _ in 0..self.subscribers.len() {
+            let subscriber = &mut self.subscribers[0];
             let over = Next::End(End::Asked("the frame limit was reached"), 0);
-            let next = match tap.left {
+            let next = match subscriber.left {
                 Some(0) => Some(over),
-                _ => tap.lane.pop().or(limit_reached.then_some(over)),
+                _ => subscriber.queue.pop().or(limit_reached.then_some(over)),
             };
             match next {
                 Some(Next::Sample(sample)) => {
-                    tap.left = tap.left.map(|left| left - 1);
+                    subscriber.left = subscriber.left.map(|left| left - 1);
                     self.turn_bytes += sample.bytes;
-                    let reading = Reading::new(&tap.sensor, sample);
+                    let reading = Reading::new(&subscriber.sensor, sample);
                     if self.turn_bytes >= TURN_BYTES {
                         self.pass_turn();
                     }
@@ -161,12 +166,12 @@ impl Live {
     }
 
     fn pass_turn(&mut self) {
-        self.taps.rotate_left(1);
+        self.subscribers.rotate_left(1);
         self.turn_bytes = 0;
     }
 
     fn end_first(&mut self, end: End, dropped: u64) -> Event {
-        let sensor_id = self.taps.remove(0).sensor.id.clone();
+        let sensor_id = self.subscribers.remove(0).sensor.id.clone();
         let reason = end.to_string();
         if let End::Failed(error) = end {
             self.failure.get_or_insert(error);
@@ -176,25 +181,33 @@ impl Live {
 
     /// Ends a periodic sensor that two checks in a row find silent, unless the world waits for ticks.
     async fn check_silence(&mut self) {
-        let interval = self.patience / 2;
-        let is_silent = |tap: &Tap| {
-            let long_ago = |(Heard::Never(time) | Heard::At(time))| time.elapsed() >= interval;
-            tap.sensor.plan.period.is_some() && tap.sensor.heard().is_some_and(long_ago)
+        let interval = self.sensor_timeout / 2;
+        let is_silent = |subscriber: &Subscriber| {
+            let long_ago =
+                |(LastFrame::Never(time) | LastFrame::At(time))| time.elapsed() >= interval;
+            subscriber.sensor.plan.period.is_some()
+                && subscriber.sensor.last_frame_time().is_some_and(long_ago)
         };
-        let unexcused = self.taps.iter().any(is_silent) && self.awaits_ticks().await != Ok(true);
-        for tap in &mut self.taps {
-            let suspect = unexcused && is_silent(tap);
-            if suspect && tap.suspect {
-                tap.lane.end(End::Failed(silent(&tap.sensor, self.patience)));
+        let is_unexplained =
+            self.subscribers.iter().any(is_silent) && self.awaits_ticks().await != Ok(true);
+        let lease = &self.source.lease;
+        for subscriber in &mut self.subscribers {
+            let is_silent_now = is_unexplained && is_silent(subscriber);
+            if is_silent_now && subscriber.was_silent {
+                let cause =
+                    explain_timeout(&lease.simulator, &subscriber.sensor, self.sensor_timeout);
+                if let Ok(cause) = lease.cancellation().run(cause).await {
+                    subscriber.queue.end(End::Failed(cause));
+                }
             }
-            tap.suspect = suspect;
+            subscriber.was_silent = is_silent_now;
         }
         self.next_check = Instant::now() + interval;
     }
 
     async fn awaits_ticks(&self) -> Result<bool> {
         let lease = &self.source.lease;
-        let settings = Scope::of(lease)?.run(lease.simulator.client()?.settings()).await??;
+        let settings = lease.cancellation().run(lease.simulator.client()?.settings()).await??;
         Ok(settings.synchronous_mode)
     }
 }

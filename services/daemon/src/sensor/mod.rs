@@ -1,28 +1,27 @@
 //! Sensors: rigs, live streams and stepping.
 //!
 //! ```text
-//! simulator ─ one subscription ─ Sensor ─┬─ Lane ─ live stream
-//!             (always drained)           ├─ Lane ─ live stream
-//!                                        └─ Lane ─ Stepper ─ Step call, capture
+//! simulator ─ one subscription ─ Sensor ─┬─ FrameQueue ─ live stream
+//!             (always drained)           ├─ FrameQueue ─ live stream
+//!                                        └─ FrameQueue ─ Stepper ─ Step call, capture
 //! ```
 //!
-//! A lane is one reader's bounded backlog. Every lane shares the bytes that the socket filled.
+//! A queue is one reader's bounded backlog. Every queue shares the bytes that the socket filled.
 
+mod actor_cache;
 mod attach;
-mod cast;
+mod collector;
 mod handle;
-mod lane;
 mod live;
-mod park;
 mod plan;
+mod queue;
+mod reattach;
 mod rig;
 mod ros;
-mod scope;
-mod source;
+mod silence;
 mod step_call;
 mod stepper;
 mod ticker;
-mod tracks;
 mod view;
 
 use std::{
@@ -38,25 +37,38 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(crate) use self::{
-    attach::{attach, check_rig, destroy},
-    cast::Cast,
+    actor_cache::ActorCache,
+    attach::destroy,
     handle::{Reading, Sensor},
-    live::stream,
-    park::park,
-    plan::{Plan, about},
+    live::{StreamOptions, stream},
+    plan::{SensorPlan, about},
+    reattach::take_out,
     rig::Rig,
-    step_call::step,
-    stepper::{Bundle, StepOptions, Stepper},
+    silence::sensor_timeout,
+    step_call::{Steps, step},
+    stepper::{Bundle, StepOptions, Stepper, WarmUpHook},
     view::{blueprints, frame},
 };
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    descriptors::{self, Holder, Reservation},
+};
 
 /// What all leases' sensors share.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Sensors {
+    /// How many one server may have.
+    limit: usize,
     counts: Arc<Counts>,
-    /// The room for sensors on each server that has any.
+    /// The sensors that are still allowed on each server that has any.
     places: Mutex<HashMap<String, Arc<Semaphore>>>,
+}
+
+/// One sensor's share of the limits.
+#[derive(Debug)]
+struct Place {
+    _permit: OwnedSemaphorePermit,
+    _descriptor: Reservation,
 }
 
 #[derive(Debug, Default)]
@@ -66,17 +78,22 @@ struct Counts {
 }
 
 impl Sensors {
+    pub(crate) fn new(limit: usize) -> Self {
+        Self { limit, counts: Arc::default(), places: Mutex::default() }
+    }
+
     /// Frames received from simulators and frames dropped for slow readers, since the start.
     pub(crate) fn frame_counts(&self) -> (u64, u64) {
         (self.counts.received.load(Ordering::Relaxed), self.counts.dropped.load(Ordering::Relaxed))
     }
 
-    fn reserve(&self, server: &str, limit: usize) -> Result<OwnedSemaphorePermit> {
-        let mut places = self.places.lock();
+    fn reserve(&self, server: &str) -> Result<Place> {
+        let (mut places, limit) = (self.places.lock(), self.limit);
         places.retain(|_, room| Arc::strong_count(room) > 1);
         let fresh = || Arc::new(Semaphore::new(limit.min(Semaphore::MAX_PERMITS)));
         let room = places.entry(server.into()).or_insert_with(fresh).clone();
-        room.try_acquire_owned().map_err(|_| too_many(server, limit))
+        let permit = room.try_acquire_owned().map_err(|_| too_many(server, limit))?;
+        Ok(Place { _permit: permit, _descriptor: descriptors::reserve(Holder::Sensor)? })
     }
 }
 

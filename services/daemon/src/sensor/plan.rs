@@ -26,7 +26,7 @@ const RANGES: [(&str, RangeInclusive<f64>); 8] = [
 
 /// A sensor that the simulator will take.
 #[derive(Debug)]
-pub(crate) struct Plan {
+pub(crate) struct SensorPlan {
     /// With its `id` and `parent` filled in.
     pub spec: v1::SensorSpec,
     pub kind: SensorKind,
@@ -42,7 +42,7 @@ pub(super) async fn plan_rig(
     simulator: &Simulator,
     rig: v1::Rig,
     mut taken: HashSet<String>,
-) -> Result<Vec<Plan>> {
+) -> Result<Vec<SensorPlan>> {
     if rig.sensors.is_empty() {
         return Err(invalid("the rig has no sensors; give at least one"));
     }
@@ -52,7 +52,7 @@ pub(super) async fn plan_rig(
             return Err(invalid(format!("two sensors have the id {:?}; rename one", spec.id)));
         }
     }
-    let blind = blindness(simulator).await?;
+    let no_cameras = why_no_cameras(simulator).await?;
     let mut plans = Vec::new();
     for mut spec in rig.sensors {
         if spec.id.is_empty() {
@@ -60,13 +60,13 @@ pub(super) async fn plan_rig(
         }
         spec.parent = spec.parent.filter(|own| own.by.is_some()).or_else(|| rig.parent.clone());
         let id = spec.id.clone();
-        plans.push(plan(simulator, spec, blind).await.map_err(|error| about(&id, &error))?);
+        plans.push(plan(simulator, spec, no_cameras).await.map_err(|error| about(&id, &error))?);
     }
     Ok(plans)
 }
 
 /// Why cameras cannot work in this world, if so.
-async fn blindness(simulator: &Simulator) -> Result<Option<&'static str>> {
+async fn why_no_cameras(simulator: &Simulator) -> Result<Option<&'static str>> {
     if !simulator.origin().renders() {
         return Ok(Some(
             "a camera would crash a server that runs with -nullrhi; start one without",
@@ -76,7 +76,11 @@ async fn blindness(simulator: &Simulator) -> Result<Option<&'static str>> {
     Ok(off.then_some("a camera sends nothing in a world with no_rendering set; clear that setting"))
 }
 
-async fn plan(simulator: &Simulator, spec: v1::SensorSpec, blind: Option<&str>) -> Result<Plan> {
+async fn plan(
+    simulator: &Simulator,
+    spec: v1::SensorSpec,
+    no_cameras: Option<&str>,
+) -> Result<SensorPlan> {
     let blueprint = &spec.blueprint;
     let kind = SensorKind::from_blueprint(blueprint);
     if kind.is_some_and(SensorKind::is_client_side) {
@@ -88,7 +92,7 @@ async fn plan(simulator: &Simulator, spec: v1::SensorSpec, blind: Option<&str>) 
     let mut description = simulator.describe(blueprint, &spec.attributes).await?;
     let kind =
         kind.ok_or_else(|| invalid(format!("{blueprint} is no sensor that carlad reads")))?;
-    if let Some(why) = blind.filter(|_| kind.is_camera()) {
+    if let Some(why) = no_cameras.filter(|_| kind.is_camera()) {
         return Err(Error::new(ErrorReason::UnsupportedBySimulator, why));
     }
     check_ranges(&description)?;
@@ -104,7 +108,7 @@ async fn plan(simulator: &Simulator, spec: v1::SensorSpec, blind: Option<&str>) 
         set(&mut description, TICK, "0.0");
     }
     let mount = convert::transform(spec.pose.unwrap_or_default())?;
-    Ok(Plan { intrinsics: intrinsics(&description), spec, kind, description, mount, period })
+    Ok(SensorPlan { intrinsics: intrinsics(&description), spec, kind, description, mount, period })
 }
 
 fn check_ranges(description: &Description) -> Result<()> {

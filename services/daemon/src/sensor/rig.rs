@@ -4,10 +4,23 @@ use std::sync::Arc;
 
 use carlad_api::v1::{ErrorReason, sensor::State};
 use carlad_wire::ActorId;
+use futures::future::join_all;
 use parking_lot::Mutex;
 
-use super::{Sensor, handle::Placement, lane::End, plan::about, stepper::Session};
-use crate::{Error, Result, names::suggestion, simulator::Simulator};
+use super::{
+    Sensor,
+    handle::Placement,
+    plan::about,
+    queue::End,
+    silence::{first_gone, map_loaded},
+    stepper::StepState,
+};
+use crate::{
+    Error, Result,
+    lease::{Guard, Lease, Stage, Undo, Undone},
+    names::suggestion,
+    simulator::Simulator,
+};
 
 /// How many sensors that are gone stay listed, so that their owner can learn why.
 const REMEMBERED: usize = 256;
@@ -16,20 +29,31 @@ const REMEMBERED: usize = 256;
 pub(crate) struct Rig {
     sensors: Mutex<Vec<Arc<Sensor>>>,
     /// What stepping keeps between calls. A teardown replaces it.
-    session: Mutex<Arc<tokio::sync::Mutex<Session>>>,
-    /// Held for each step, and while the sensors are parked. It counts the parkings.
+    step_state: Mutex<Arc<tokio::sync::Mutex<StepState>>>,
+    /// Held for each step, and while the sensors are taken out. It counts those times.
     pub(super) turn: Arc<tokio::sync::Mutex<u64>>,
     /// One question at a time, as each that waits for a map load holds a thread of the simulator.
-    inquiry: tokio::sync::Mutex<()>,
+    asking: tokio::sync::Mutex<()>,
 }
 
 impl Rig {
+    pub(crate) fn of(lease: &Lease) -> Arc<Self> {
+        lease.extension()
+    }
+
+    /// The rig of the guard's lease, to change. The lease's teardown will close it.
+    pub(super) fn under(guard: &Guard) -> Result<Arc<Self>> {
+        let rig = Self::of(guard.require_lease()?);
+        guard.on_teardown(rig.clone());
+        Ok(rig)
+    }
+
     /// In the order of their attachment, with those that are gone.
     pub(crate) fn all(&self) -> Vec<Arc<Sensor>> {
         self.sensors.lock().clone()
     }
 
-    /// Those that are not gone.
+    /// The sensors that are still in the world.
     pub(super) fn present(&self) -> Vec<Arc<Sensor>> {
         self.all().into_iter().filter(|sensor| sensor.state() != State::Gone).collect()
     }
@@ -66,7 +90,7 @@ impl Rig {
     }
 
     /// Retires the sensors of other episodes, whose closed streams may not have been noticed yet.
-    pub(super) fn sweep(&self, episode: u64) {
+    pub(super) fn retire_stale(&self, episode: u64) {
         for sensor in self.present() {
             let Placement { actor, episode: its_own, .. } = sensor.placement();
             if actor != 0 && its_own != episode {
@@ -75,49 +99,50 @@ impl Rig {
         }
     }
 
-    pub(super) fn session(&self) -> Arc<tokio::sync::Mutex<Session>> {
-        self.session.lock().clone()
+    /// The failure of a sensor that no step has seen, which the collector so cannot report.
+    pub(super) fn take_unstepped_failure(&self) -> Option<Error> {
+        let mut new = self.all();
+        new.retain(|sensor| sensor.mark_stepped());
+        new.iter().find_map(|sensor| sensor.failure())
     }
 
-    /// Ends every stream for a teardown. `lease_end` is set if the lease ends with it.
-    pub(crate) fn close(&self, lease_end: Option<Error>) {
-        let end = lease_end.map_or(End::Asked("its lease was torn down"), End::Failed);
-        self.present().iter().for_each(|sensor| sensor.retire(end.clone()));
-        *self.session.lock() = Arc::default();
+    pub(super) fn step_state(&self) -> Arc<tokio::sync::Mutex<StepState>> {
+        self.step_state.lock().clone()
     }
 
     /// Why the simulator closed a sensor's stream, and whether the sensor is gone.
-    pub(super) async fn explain_silence(
+    pub(super) async fn explain_close(
         &self,
         simulator: &Simulator,
-        placement: &Placement,
+        placement: Placement,
     ) -> (Error, bool) {
-        let _one = self.inquiry.lock().await;
-        let ask = async {
-            let client = simulator.client()?.without_deadline();
-            let (reason, message) = match client.episode_info().await {
-                Ok(episode) if episode.id == placement.episode => {
-                    if client.actors(&[placement.actor]).await?.is_empty() {
-                        (ErrorReason::SensorDestroyed, "another client destroyed it")
-                    } else {
-                        (ErrorReason::SimulatorRefused, "the simulator closed its stream")
-                    }
-                }
-                Err(error) if !error.is_episode_not_ready() => return Err(Error::from(error)),
-                _ => return Ok(map_loaded()),
-            };
-            Ok(Error::new(reason, format!("{message}; attach it again")))
-        };
+        let _one = self.asking.lock().await;
+        let ask = async { first_gone(&simulator.client()?.without_deadline(), &[placement]).await };
         match ask.await {
-            Ok(cause) => {
-                let gone = cause.reason() != ErrorReason::SimulatorRefused;
-                (cause, gone)
+            Ok(Some((_, cause))) => (cause, true),
+            Ok(None) => {
+                let message = "the simulator closed its stream; attach it again";
+                (Error::new(ErrorReason::SimulatorRefused, message), false)
             }
             Err(unknown) => (unknown, false),
         }
     }
 }
 
-fn map_loaded() -> Error {
-    Error::new(ErrorReason::EpisodeChanged, "a map load destroyed it; attach it again")
+/// Ends every stream, and returns when the subscriptions are closed.
+#[tonic::async_trait]
+impl Undo for Rig {
+    fn stage(&self) -> Stage {
+        Stage::Streams
+    }
+
+    async fn undo(&self, guard: &Guard) -> Result<Undone> {
+        let lease_end = guard.require_lease()?.check_active().err();
+        let end = lease_end.map_or(End::Asked("its lease was torn down"), End::Failed);
+        self.present().iter().for_each(|sensor| sensor.retire(end.clone()));
+        self.take_unstepped_failure();
+        *self.step_state.lock() = Arc::default();
+        join_all(self.all().iter().map(|sensor| sensor.unsubscribe())).await;
+        Ok(Undone::default())
+    }
 }

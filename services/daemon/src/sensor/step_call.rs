@@ -1,28 +1,34 @@
 //! The `Step` call. A task runs the next frame while the one before is sent, and no further ahead.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use carlad_api::v1::{
-    self, ErrorReason, StepResponse, step_request::Source as Named, step_response::Event,
-};
+use carlad_api::v1::{self, ErrorReason, StepResponse, step_response::Event};
 use carlad_wire::Command;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio::{sync::mpsc, time::Instant};
 use tracing::Instrument;
 
-use super::{Bundle, Cast, StepOptions, Stepper, scope::Scope, source::Source, view};
-use crate::{Error, Result, convert, daemon::Daemon, lease::Lease};
+use super::{ActorCache, Bundle, StepOptions, Stepper, WarmUpHook, view};
+use crate::{
+    Error, Result,
+    lease::{CallLease, Cancellation, Guard},
+};
 
 /// Frames without sensors are cued in batches, which grow while they take less than this. So a
 /// slow simulator gets one cue at a time, and a teardown never finds many outstanding.
 const BATCH_TIME: Duration = Duration::from_millis(5);
 const LARGEST_BATCH: u64 = 32;
 
-struct Order {
-    count: u64,
-    options: StepOptions,
-    controls: Vec<Command>,
-    include_actors: bool,
+/// What a caller wants of one call.
+#[derive(Debug)]
+pub(crate) struct Steps {
+    /// At least 1.
+    pub count: u64,
+    pub options: StepOptions,
+    /// Applied before the first frame.
+    pub controls: Vec<Command>,
+    pub include_actors: bool,
+    pub whole_frames: bool,
 }
 
 struct Batch {
@@ -31,40 +37,31 @@ struct Batch {
 }
 
 struct Receiving {
-    source: Source,
-    scope: Scope,
+    source: CallLease,
+    cancellation: Cancellation,
     batches: mpsc::Receiver<Result<Batch>>,
     whole_frames: bool,
+    /// Whether the last batch has been sent.
+    finished: bool,
 }
 
 pub(crate) async fn step(
-    daemon: &Arc<Daemon>,
-    request: v1::StepRequest,
+    source: CallLease,
+    steps: Steps,
+    hook: Box<dyn WarmUpHook>,
 ) -> Result<impl Stream<Item = Result<StepResponse>> + use<>> {
-    let command =
-        |(id, control)| Ok(Command::VehicleControl(id, convert::vehicle_control(control)?));
-    let order = Order {
-        count: request.count.max(1),
-        options: StepOptions::new(request.fixed_delta_seconds, request.sensor_timeout_seconds)?,
-        controls: request.controls.into_iter().map(command).collect::<Result<_>>()?,
-        include_actors: request.include_actors,
-    };
-    let source = match request.source.ok_or_else(Source::missing)? {
-        Named::Lease(name) => Source::lease(daemon, &name, request.rig)?,
-        Named::Server(name) => Source::server(daemon, &name, request.rig, "Step").await?,
-    };
-
-    let (daemon, lease, scope) = (daemon.clone(), source.lease.clone(), Scope::of(&source.lease)?);
+    let guard = source.lease.guard().await?;
     let (sender, batches) = mpsc::channel(1);
+    let (cancellation, whole_frames) = (source.lease.cancellation(), steps.whole_frames);
     // It sees each frame to its end even if the caller goes away, so that no cue is left over.
     let producing = async move {
-        if let Err(error) = order.carry_out(&daemon, &lease, &sender).await {
+        if let Err(error) = steps.run(guard, hook, &sender).await {
             let _ = sender.send(Err(error)).await;
         }
     };
     tokio::spawn(producing.in_current_span());
 
-    let receiving = Receiving { source, scope, batches, whole_frames: request.whole_frames };
+    let receiving = Receiving { source, cancellation, batches, whole_frames, finished: false };
     let events = stream::try_unfold(receiving, |mut receiving| async move {
         match receiving.next().await {
             Ok(events) => Ok(events.map(|events| (stream::iter(events).map(Ok), receiving))),
@@ -74,27 +71,27 @@ pub(crate) async fn step(
     Ok(events.try_flatten().map_ok(|event| StepResponse { event: Some(event) }))
 }
 
-impl Order {
-    async fn carry_out(
+impl Steps {
+    async fn run(
         mut self,
-        daemon: &Arc<Daemon>,
-        lease: &Arc<Lease>,
+        guard: Guard,
+        hook: Box<dyn WarmUpHook>,
         batches: &mpsc::Sender<Result<Batch>>,
     ) -> Result<()> {
-        let scope = Scope::of(lease)?;
-        let mut stepper = Stepper::start(daemon, lease, self.options).await?;
-        let (mut cast, mut size) = (Cast::default(), 1);
+        let mut stepper = Stepper::start(guard.clone(), self.options, hook).await?;
+        let (mut actor_cache, mut size) = (ActorCache::default(), 1);
         while self.count > 0 {
-            let Ok(room) = scope.run(batches.reserve()).await? else { break };
+            let Ok(room) = guard.run(batches.reserve()).await? else { break };
             if !self.controls.is_empty() {
-                scope.run(apply(lease, std::mem::take(&mut self.controls))).await??;
+                apply(&guard, std::mem::take(&mut self.controls)).await?;
             }
             let began = Instant::now();
             let mut bundles = Vec::new();
             for bundle in stepper.advance(self.count.min(size)).await? {
                 let mut actors = Vec::new();
                 if self.include_actors {
-                    actors = cast.actors(&lease.simulator, &bundle.world).await?;
+                    actors =
+                        guard.run(actor_cache.actors(guard.simulator(), &bundle.world)).await??;
                 }
                 bundles.push((bundle, actors));
             }
@@ -108,8 +105,8 @@ impl Order {
     }
 }
 
-async fn apply(lease: &Lease, controls: Vec<Command>) -> Result<()> {
-    let outcomes = lease.simulator.client()?.apply_batch(&controls, false).await?;
+async fn apply(guard: &Guard, controls: Vec<Command>) -> Result<()> {
+    let outcomes = guard.client()?.apply_batch(&controls, false).await?;
     match outcomes.into_iter().find_map(Result::err) {
         Some(refusal) => {
             let message = format!("the simulator refused one of the controls: {refusal}");
@@ -121,13 +118,14 @@ async fn apply(lease: &Lease, controls: Vec<Command>) -> Result<()> {
 
 impl Receiving {
     async fn next(&mut self) -> Result<Option<Vec<Event>>> {
-        let Some(Batch { bundles, last }) = self.batches.recv().await.transpose()? else {
+        if self.finished {
             return Ok(None);
-        };
-        self.scope.check()?;
+        }
+        let batch = self.cancellation.run(self.batches.recv()).await?;
+        let Some(Batch { bundles, last }) = batch.transpose()? else { return Ok(None) };
         let mut events = Vec::new();
         for (Bundle { world, mut readings }, actors) in bundles {
-            readings.retain(|reading| !reading.sensor.is_silenced());
+            readings.retain(|reading| !reading.sensor.is_stopped_by_owner());
             events.push(Event::Bundle(v1::Bundle {
                 number: world.frame,
                 time_seconds: world.timestamp,
@@ -140,6 +138,7 @@ impl Receiving {
                 events.extend(pieces.into_iter().map(Event::DataPiece));
             }
         }
+        self.finished = last;
         if last {
             self.source.finish().await?;
         }

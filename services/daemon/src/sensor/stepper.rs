@@ -1,6 +1,6 @@
 //! Advances a world frame by frame, and gives each frame with everything that was measured in it.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use carlad_api::v1::ErrorReason;
 use carlad_wire::{Settings, WorldFrame};
@@ -10,12 +10,12 @@ use tokio::{
 };
 
 use super::{
-    Reading,
-    scope::Scope,
-    ticker::{Ticker, rival},
-    tracks::{Tracks, patience, silent},
+    Reading, Rig,
+    collector::Collector,
+    silence::explain_timeout,
+    ticker::{Ticker, world_replaced},
 };
-use crate::{Error, Result, daemon::Daemon, lease::Lease, simulator::WorldFeed};
+use crate::{Error, Result, lease::Guard, simulator::WorldFeed};
 
 const DEFAULT_DELTA_SECONDS: f64 = 0.05;
 const DELTA_SECONDS: std::ops::RangeInclusive<f64> = 1e-4..=10.0;
@@ -27,7 +27,7 @@ const SETTLING_TICKS: usize = 16;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct StepOptions {
     delta: Option<f64>,
-    patience: Duration,
+    sensor_timeout: Duration,
 }
 
 /// One frame of the world: each periodic sensor that was due, then the events that have arrived.
@@ -37,26 +37,35 @@ pub(crate) struct Bundle {
     pub readings: Vec<Reading>,
 }
 
-/// What outlasts a stepper, so that the next one needs no warm-up and misses no event.
+/// What is kept between steppers, so that the next one needs no warm-up and misses no event.
 #[derive(Debug, Default)]
-pub(super) struct Session {
-    tracks: Tracks,
+pub(super) struct StepState {
+    collector: Collector,
     feed: Option<WorldFeed>,
     /// The episode of the last frame, if that frame was seen to its end.
     resting_in: Option<u64>,
-    parkings: u64,
+    reattachments: u64,
     /// The episode and the last frame of its first warm-up, whose events belong to no bundle.
     first_warm_up: Option<(u64, u64)>,
 }
 
-/// One at a time for each lease. A teardown stops it.
+/// Holds still whatever would play into the frames of a warm-up, which nobody gets.
+#[tonic::async_trait]
+pub(crate) trait WarmUpHook: Debug + Send + Sync {
+    async fn pause(&mut self, guard: &Guard) -> Result<()>;
+
+    /// Follows each pause, even one that failed.
+    async fn resume(&mut self, guard: &Guard) -> Result<()>;
+}
+
+/// One at a time for each lease. It holds a guard, so drop it once it has failed.
 #[derive(Debug)]
 pub(crate) struct Stepper {
-    daemon: Arc<Daemon>,
-    lease: Arc<Lease>,
-    scope: Scope,
+    guard: Guard,
+    rig: Arc<Rig>,
+    hook: Box<dyn WarmUpHook>,
     options: StepOptions,
-    session: OwnedMutexGuard<Session>,
+    step_state: OwnedMutexGuard<StepState>,
     ticker: Ticker,
     delta: f64,
 }
@@ -72,7 +81,7 @@ impl StepOptions {
                  {most}, such as {DEFAULT_DELTA_SECONDS}"
             )));
         }
-        Ok(Self { delta, patience: patience(sensor_timeout_seconds)? })
+        Ok(Self { delta, sensor_timeout: super::sensor_timeout(sensor_timeout_seconds)? })
     }
 
     fn delta(self, settings: &Settings) -> f64 {
@@ -82,33 +91,34 @@ impl StepOptions {
 }
 
 impl Stepper {
-    /// Takes the clock and warms up the lease's running sensors. Do not cancel it.
+    /// Takes the clock and warms up the lease's running sensors.
     pub(crate) async fn start(
-        daemon: &Arc<Daemon>,
-        lease: &Arc<Lease>,
+        guard: Guard,
         options: StepOptions,
+        hook: Box<dyn WarmUpHook>,
     ) -> Result<Self> {
+        let (lease, rig) = (guard.require_lease()?, Rig::under(&guard)?);
         lease.check_clock()?;
-        let scope = Scope::of(lease)?;
-        let waiting = timeout(options.patience, lease.rig.session().lock_owned());
-        let mut session = scope.run(waiting).await?.map_err(|_| {
+        let waiting = timeout(options.sensor_timeout, rig.step_state().lock_owned());
+        let mut step_state = guard.run(waiting).await?.map_err(|_| {
             let message = format!("another call is stepping {}; end it first", lease.name());
             Error::new(ErrorReason::ClockOwned, message)
         })?;
 
-        let (ticker, settings) = scope.run(look(lease, options)).await??;
-        lease.rig.sweep(ticker.episode);
-        session.tracks.follow(lease.rig.running())?;
+        let (ticker, settings) = new_ticker(&guard, options).await?;
+        rig.retire_stale(ticker.episode);
+        let (running, lost_before) = (rig.running(), rig.take_unstepped_failure());
+        step_state.collector.follow(running)?;
+        lost_before.map_or(Ok(()), Err)?;
         let delta = options.delta(&settings);
         let ready = lease.owns_clock()
             && settings.synchronous_mode
             && settings.fixed_delta_seconds == Some(delta)
-            && session.resting_in == Some(ticker.episode)
+            && step_state.resting_in == Some(ticker.episode)
             && ticker.feed.latest()?.is_some()
-            && session.tracks.cold().is_none()
-            && session.tracks.events_ready().is_none();
-        let (daemon, lease) = (daemon.clone(), lease.clone());
-        let mut stepper = Self { daemon, lease, scope, options, session, ticker, delta };
+            && step_state.collector.cold().is_none()
+            && step_state.collector.events_ready().is_none();
+        let mut stepper = Self { guard, rig, hook, options, step_state, ticker, delta };
         if !ready {
             stepper.warm_up().await?;
         }
@@ -117,25 +127,31 @@ impl Stepper {
 
     pub(crate) async fn next(&mut self) -> Result<Bundle> {
         let _turn = self.turn().await?;
-        let Self { scope, session, ticker, options, .. } = self;
-        session.resting_in = None;
-        let world = scope.finish(ticker.run(1)).await??.remove(0);
-        let samples = scope.run(session.tracks.periodic(world.frame, options.patience)).await??;
+        let Self { guard, step_state, ticker, options, .. } = self;
+        step_state.resting_in = None;
+        let world = ticker.run(1).await?.remove(0);
+        let samples = guard
+            .run(step_state.collector.periodic(
+                guard.simulator(),
+                world.frame,
+                options.sensor_timeout,
+            ))
+            .await??;
         if samples.iter().any(|(_, sample)| sample.header.frame != world.frame) {
-            return Err(rival());
+            return Err(ticker.explain_extra_frames().await);
         }
-        let mut readings = session.tracks.due(samples, self.delta);
+        let mut readings = step_state.collector.due(samples, self.delta);
         readings.extend(self.late_events()?);
         // A teardown takes sensors away, and this bundle may lack them.
-        self.scope.check()?;
-        self.session.resting_in = Some(self.ticker.episode);
+        self.guard.check()?;
+        self.step_state.resting_in = Some(self.ticker.episode);
         Ok(Bundle { world, readings })
     }
 
     /// Events that came after the last bundle.
     pub(crate) fn late_events(&mut self) -> Result<Vec<Reading>> {
-        let unsent = self.session.first_warm_up.map_or(0, |(_, last_frame)| last_frame);
-        let mut events = self.session.tracks.events()?;
+        let unsent = self.step_state.first_warm_up.map_or(0, |(_, last_frame)| last_frame);
+        let mut events = self.step_state.collector.events()?;
         events.retain(|event| event.header.frame > unsent);
         Ok(events)
     }
@@ -143,21 +159,21 @@ impl Stepper {
     /// At least one bundle. Without sensors nothing needs waiting for between frames, so `most`
     /// of them are cued at once.
     pub(super) async fn advance(&mut self, most: u64) -> Result<Vec<Bundle>> {
-        if !self.session.tracks.is_empty() {
+        if !self.step_state.collector.is_empty() {
             return Ok(vec![self.next().await?]);
         }
         let _turn = self.turn().await?;
-        self.session.resting_in = None;
-        let frames = self.scope.finish(self.ticker.run(most)).await??;
-        self.session.resting_in = Some(self.ticker.episode);
+        self.step_state.resting_in = None;
+        let frames = self.ticker.run(most).await?;
+        self.step_state.resting_in = Some(self.ticker.episode);
         Ok(frames.into_iter().map(|world| Bundle { world, readings: Vec::new() }).collect())
     }
 
-    /// Waits while the sensors are parked, and warms them up again afterwards.
+    /// Waits while the sensors are taken out, and warms them up again afterwards.
     async fn turn(&mut self) -> Result<OwnedMutexGuard<u64>> {
         loop {
-            let turn = self.scope.run(self.lease.rig.turn.clone().lock_owned()).await?;
-            if *turn == self.session.parkings {
+            let turn = self.guard.run(self.rig.turn.clone().lock_owned()).await?;
+            if *turn == self.step_state.reattachments {
                 return Ok(turn);
             }
             drop(turn);
@@ -165,77 +181,96 @@ impl Stepper {
         }
     }
 
-    /// A replay must not play into frames that nobody gets.
     async fn warm_up(&mut self) -> Result<()> {
-        let (daemon, simulator) = (self.daemon.clone(), self.lease.simulator.clone());
-        daemon.replays.while_paused(&simulator, self.take_clock_and_settle()).await
+        let outcome = match self.hook.pause(&self.guard).await {
+            Ok(()) => self.take_clock_and_settle().await,
+            failed => failed,
+        };
+        outcome.and(self.hook.resume(&self.guard.for_undo()).await)
     }
 
     async fn take_clock_and_settle(&mut self) -> Result<()> {
-        let Self { lease, scope, session, options, delta, .. } = self;
-        let turn = scope.run(lease.rig.turn.clone().lock_owned()).await?;
-        session.resting_in = None;
-        if std::mem::replace(&mut session.parkings, *turn) != *turn {
-            session.tracks.restart();
+        let Self { guard, rig, step_state, options, delta, .. } = self;
+        let turn = guard.run(rig.turn.clone().lock_owned()).await?;
+        step_state.resting_in = None;
+        if std::mem::replace(&mut step_state.reattachments, *turn) != *turn {
+            step_state.collector.restart();
         }
-        let take_clock = async {
-            let update = |settings: &mut Settings| {
-                *delta = options.delta(settings);
-                (settings.synchronous_mode, settings.fixed_delta_seconds) = (true, Some(*delta));
-            };
-            lease.change().await?.update_settings(update).await
+        let update = |settings: &mut Settings| {
+            *delta = options.delta(settings);
+            (settings.synchronous_mode, settings.fixed_delta_seconds) = (true, Some(*delta));
         };
-        scope.finish(take_clock).await??;
-        self.ticker = scope.run(look(lease, *options)).await??.0;
-        session.feed = Some(self.ticker.feed.clone());
+        let mut change = guard.change().await?;
+        let before = guard.simulator().current_episode().await?.id;
+        change.update_settings(update).await?;
+        drop(change);
+        self.ticker = new_ticker(guard, *options).await?.0;
+        // Another client's load may have reset the settings again.
+        if self.ticker.episode != before {
+            return Err(world_replaced());
+        }
+        step_state.feed = Some(self.ticker.feed.clone());
 
-        self.tick_until_heard().await?;
+        self.tick_until_subscribed().await?;
         let frame = self.settle().await?;
         let episode = self.ticker.episode;
-        if self.session.first_warm_up.is_none_or(|(earlier, _)| earlier != episode) {
-            self.session.first_warm_up = Some((episode, frame));
+        if self.step_state.first_warm_up.is_none_or(|(earlier, _)| earlier != episode) {
+            self.step_state.first_warm_up = Some((episode, frame));
         }
-        self.session.resting_in = Some(episode);
+        self.step_state.resting_in = Some(episode);
         Ok(())
     }
 
     /// No subscription is acknowledged, so only a frame on each shows that they all listen.
-    async fn tick_until_heard(&mut self) -> Result<()> {
-        let Self { scope, session, ticker, options, .. } = self;
+    async fn tick_until_subscribed(&mut self) -> Result<()> {
+        let Self { guard, step_state, ticker, options, .. } = self;
         let (began, (mut wait, longest)) = (Instant::now(), WARM_UP_WAITS);
-        while ticker.feed.latest()?.is_none() || session.tracks.cold().is_some() {
-            if began.elapsed() > options.patience {
-                let sensor = session.tracks.cold().map(|sensor| silent(sensor, options.patience));
-                return Err(sensor.unwrap_or_else(|| ticker.give_up(options.patience)));
+        while ticker.feed.latest()?.is_none() || step_state.collector.cold().is_some() {
+            if began.elapsed() > options.sensor_timeout {
+                let Some(sensor) = step_state.collector.cold() else {
+                    return Err(ticker.timed_out(options.sensor_timeout));
+                };
+                let cause = explain_timeout(guard.simulator(), sensor, options.sensor_timeout);
+                return Err(guard.run(cause).await?);
             }
-            scope.finish(ticker.cue()).await??;
-            let heard = async { tokio::join!(ticker.feed.wait(|_| true), session.tracks.warm()) };
-            let _ = scope.run(timeout(wait, heard)).await?;
+            ticker.cue().await?;
+            let subscribed =
+                async { tokio::join!(ticker.feed.wait(|_| true), step_state.collector.warm()) };
+            let _ = guard.run(timeout(wait, subscribed)).await?;
             wait = longest.min(wait * 2);
         }
-        if let Some(ready) = session.tracks.events_ready() {
-            scope.run(sleep_until(ready)).await?;
+        if let Some(ready) = step_state.collector.events_ready() {
+            guard.run(sleep_until(ready)).await?;
         }
         Ok(())
     }
 
     /// Ticks until no cue is outstanding and no measurement is on its way. Returns the last frame.
     async fn settle(&mut self) -> Result<u64> {
-        let Self { scope, session, ticker, options, .. } = self;
+        let Self { guard, step_state, ticker, options, .. } = self;
         for _ in 0..SETTLING_TICKS {
-            let (number, at_rest) = scope.finish(ticker.cue()).await??;
-            scope.finish(ticker.reach(number)).await??;
-            scope.run(session.tracks.periodic(number, options.patience)).await??;
+            let (number, at_rest) = ticker.cue().await?;
+            ticker.reach(number).await?;
+            guard
+                .run(step_state.collector.periodic(
+                    guard.simulator(),
+                    number,
+                    options.sensor_timeout,
+                ))
+                .await??;
             if at_rest {
                 return Ok(number);
             }
         }
-        Err(rival())
+        Err(ticker.explain_extra_frames().await)
     }
 }
 
-async fn look(lease: &Lease, options: StepOptions) -> Result<(Ticker, Settings)> {
-    let (client, feed) = (lease.simulator.client()?, lease.simulator.feed().await?);
-    let (settings, episode) = tokio::try_join!(client.settings(), client.episode_info())?;
-    Ok((Ticker::new(client, feed, episode.id, options.patience), settings))
+async fn new_ticker(guard: &Guard, options: StepOptions) -> Result<(Ticker, Settings)> {
+    let read = async {
+        let (client, feed) = (guard.simulator().client()?, guard.simulator().feed().await?);
+        let (settings, episode) = tokio::try_join!(client.settings(), client.episode_info())?;
+        Ok((Ticker::new(guard.clone(), feed, episode.id, options.sensor_timeout), settings))
+    };
+    guard.run(read).await?
 }

@@ -11,7 +11,7 @@ use carlad_launch::{Context, Exit, OutputLog, Retry};
 use super::{Status, restarts::HEALTHY_FOR};
 use crate::Error;
 
-/// Why the simulator exited, or `None` if it did its work and left in peace.
+/// Why the simulator exited, or `None` if it had answered and then exited with status 0.
 pub(super) async fn exited(
     exit: Exit,
     status: &Status,
@@ -21,12 +21,12 @@ pub(super) async fn exited(
         return None;
     }
     let context = Context { exit: Some(exit), loading_map, ..context(&status.view) };
-    Some(from_log_aside(status, context).await)
+    Some(from_log_async(status, context).await)
 }
 
 /// The world did not answer within the start's time.
 pub(super) async fn timed_out(status: &Status, after: Duration) -> v1::Diagnosis {
-    let mut diagnosis = from_log_aside(status, context(&status.view)).await;
+    let mut diagnosis = from_log_async(status, context(&status.view)).await;
     if diagnosis.cause() == Cause::NotAnswering {
         diagnosis.summary = format!("The server runs, but was not ready within {after:?}.");
     }
@@ -34,7 +34,7 @@ pub(super) async fn timed_out(status: &Status, after: Duration) -> v1::Diagnosis
 }
 
 pub(super) async fn hung(status: &Status, grace: Duration) -> v1::Diagnosis {
-    let diagnosis = from_log_aside(status, context(&status.view)).await;
+    let diagnosis = from_log_async(status, context(&status.view)).await;
     if diagnosis.cause() != Cause::NotAnswering {
         return diagnosis;
     }
@@ -56,16 +56,34 @@ pub(super) fn vanished(log: Option<&OutputLog>, view: &v1::Server) -> v1::Diagno
     }
 }
 
+/// A simulator ran that the journal did not have.
+pub(super) fn lost() -> v1::Diagnosis {
+    let summary = "the journal had lost this server, so carlad stopped its simulator";
+    new(Cause::Vanished, summary, "start it again", true)
+}
+
 pub(super) fn refused(refusal: &Error) -> v1::Diagnosis {
-    let passing = matches!(refusal.reason(), ErrorReason::DiskFull | ErrorReason::PortUnavailable);
-    new(Cause::Refused, &refusal.to_string(), "run 'carlad doctor' with the same options", passing)
+    let transient = matches!(
+        refusal.reason(),
+        ErrorReason::DiskFull | ErrorReason::PortUnavailable | ErrorReason::LimitReached
+    );
+    new(
+        Cause::Refused,
+        &refusal.to_string(),
+        "run 'carlad doctor' with the same options",
+        transient,
+    )
+}
+
+pub(super) fn attach_refused(refusal: &Error) -> v1::Diagnosis {
+    new(Cause::Refused, &refusal.to_string(), "delete this server", false)
 }
 
 pub(super) fn map_not_found(error: &Error) -> v1::Diagnosis {
     new(Cause::MapNotFound, &error.to_string(), "start it with one of its maps", false)
 }
 
-pub(super) fn stranger(port: u16) -> v1::Diagnosis {
+pub(super) fn port_taken(port: u16) -> v1::Diagnosis {
     let summary = format!("another program took port {port} while the server was starting");
     new(Cause::PortInUse, &summary, "choose another port, or let carlad pick", true)
 }
@@ -93,7 +111,7 @@ fn context(view: &v1::Server) -> Context {
 }
 
 /// A log can be many megabytes, so it is read off the runtime's threads.
-async fn from_log_aside(status: &Status, context: Context) -> v1::Diagnosis {
+async fn from_log_async(status: &Status, context: Context) -> v1::Diagnosis {
     let log = status.log.clone();
     let before = status.view.diagnosis.as_ref().map(v1::Diagnosis::cause);
     let reading = tokio::task::spawn_blocking(move || from_log(log.as_ref(), &context, before));

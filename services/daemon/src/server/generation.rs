@@ -8,11 +8,14 @@ use std::{
 
 use carlad_api::v1::{self, ErrorReason, server::State};
 use carlad_launch::{Exit, OutputLog, Ports, ProcessGroup, SpawnError, SpawnOptions};
+use carlad_wire::Settings;
+use tokio::time::timeout;
 
 use super::{
-    Source, diagnosis,
+    ServerSource,
+    desired::Action,
+    diagnosis,
     monitor::Monitor,
-    orders::Action,
     restarts::Restarts,
     status::{Record, failure},
     supervisor::Supervisor,
@@ -25,7 +28,10 @@ use crate::{
 
 /// What is left of a simulator that crashed or hung has nothing to save.
 const FAILED_GRACE: Duration = Duration::from_secs(1);
-const PORT_PATIENCE: Duration = Duration::from_secs(2);
+/// How long the stop of a launched simulator waits for its leases to be torn down.
+const TEARDOWN_TIMEOUT: Duration = Duration::from_secs(10);
+const SETTINGS_TIMEOUT: Duration = Duration::from_secs(1);
+const PORT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct Generation {
     pub simulator: Arc<Simulator>,
@@ -38,27 +44,27 @@ pub(super) struct Generation {
 }
 
 pub(super) enum Ending {
-    /// Another order came.
-    Ordered,
+    /// The desired state changed.
+    Requested,
     /// With the failure, if it was one, and how long the generation was up.
-    Unasked(Option<v1::Diagnosis>, Duration),
+    Unrequested(Option<v1::Diagnosis>, Duration),
 }
 
 /// What ends a generation.
 enum Event {
-    Order(Action),
+    Request(Action),
     Exit(Exit),
     Fault(v1::Diagnosis),
 }
 
 impl Generation {
-    pub(super) async fn begin(supervisor: &mut Supervisor, source: &Source) -> Result<Self> {
+    pub(super) async fn begin(supervisor: &mut Supervisor, source: &ServerSource) -> Result<Self> {
         match source {
-            Source::Launch { spec, .. } => Self::launch(supervisor, spec).await,
-            Source::Attach(request) => {
+            ServerSource::Launch { spec, .. } => Self::launch(supervisor, spec).await,
+            ServerSource::Attach(request) => {
                 let generation = Self::attach(supervisor, request)?;
                 let record = Record::of(&supervisor.status.borrow());
-                supervisor.context.journal.put(&supervisor.id, &record)?;
+                supervisor.context.journal.put(&supervisor.id, &record).await?;
                 Ok(generation)
             }
         }
@@ -103,7 +109,8 @@ impl Generation {
         let id = supervisor.id.clone();
         let spawning = tokio::task::spawn_blocking(move || {
             ProcessGroup::spawn(&plan.command, &options, |identity| {
-                context.journal.put(&id, &Record { process: Some(identity.clone()), ..record })
+                let record = Record { process: Some(identity.clone()), ..record };
+                futures::executor::block_on(context.journal.put(&id, &record))
             })
         });
         let group = spawning.await?.map_err(spawn_error)?;
@@ -124,12 +131,12 @@ impl Generation {
     /// Takes over what an earlier daemon ran. If that is no longer there, gives its failure.
     pub(super) fn adopt(
         supervisor: &mut Supervisor,
-        source: &Source,
+        source: &ServerSource,
         record: &Record,
     ) -> Result<Result<Self, Option<v1::Diagnosis>>> {
         let spec = match source {
-            Source::Launch { spec, .. } => spec,
-            Source::Attach(request) => {
+            ServerSource::Launch { spec, .. } => spec,
+            ServerSource::Attach(request) => {
                 // It may be in a map load, and its leases are torn down only if we reach it.
                 let timeout = supervisor.context.config.simulator.hang_grace;
                 let attached = Self::attach(supervisor, request).map(|it| Self { timeout, ..it });
@@ -149,11 +156,12 @@ impl Generation {
         let ros = (spec.ros.as_ref().zip(record.view.ros.as_ref())).map(|(ros, status)| {
             context.launcher.ros.reclaim(&supervisor.id, ros, status.domain_id)
         });
-        // Once the world has answered, its map is the users' business.
+        // Once the world has answered, its map is for the users to choose.
         let map =
             Some(spec.map.clone()).filter(|map| !map.is_empty() && record.view.map.is_empty());
         let timeout = match record.view.map.as_str() {
-            "" => context.launcher.start_timeout(spec)?,
+            "" => (context.launcher.start_timeout(spec))
+                .unwrap_or(context.config.simulator.start_timeout),
             _ => context.config.simulator.hang_grace,
         };
         supervisor.publish(|status| status.log = log);
@@ -173,7 +181,10 @@ impl Generation {
         let simulator = Arc::new(Simulator::new(&supervisor.status.borrow().view, origin));
         let group = group.map(Arc::new);
         supervisor.publish(|status| {
-            status.view.set_state(State::Starting);
+            // An adopted server that was being stopped goes on with its stop.
+            if status.view.state() != State::Stopping {
+                status.view.set_state(State::Starting);
+            }
             status.view.pid = group.as_ref().map_or(0, |group| group.identity().pid.unsigned_abs());
             status.view.ros = ros.as_ref().map(RosClaim::status);
             status.simulator = Some(simulator.clone());
@@ -183,23 +194,23 @@ impl Generation {
     }
 
     /// Watches the simulator until something ends it, and then sees that nothing of it is left.
-    pub(super) async fn live(self, supervisor: &Supervisor, restarts: &Restarts) -> Ending {
+    pub(super) async fn supervise(self, supervisor: &Supervisor, restarts: &Restarts) -> Ending {
         let began = Instant::now();
         let monitor = Monitor { supervisor, generation: &self, kills_hung: restarts.kills_hung() };
         let event = tokio::select! {
             biased;
-            order = supervisor.next_order() => Event::Order(order.action),
+            desired = supervisor.next_desired() => Event::Request(desired.action),
             exit = self.exited() => Event::Exit(exit),
             fault = monitor.run() => Event::Fault(fault),
         };
         let failed = match event {
-            Event::Order(Action::Leave) => return Ending::Ordered,
-            Event::Order(_) => {
-                self.stop(supervisor).await;
-                return Ending::Ordered;
+            Event::Request(Action::Leave) => return Ending::Requested,
+            Event::Request(_) => {
+                self.stop(&monitor).await;
+                return Ending::Requested;
             }
             Event::Exit(exit) => {
-                let loading_map = self.simulator.is_loading_map();
+                let loading_map = self.simulator.was_loading_map();
                 let status = supervisor.status.borrow().clone();
                 diagnosis::exited(exit, &status, loading_map).await
             }
@@ -211,8 +222,11 @@ impl Generation {
             |diagnosis| failure(&name, diagnosis),
         ));
         let answered = !supervisor.status.borrow().view.map.is_empty();
-        let stuck = self.clear_away(supervisor, FAILED_GRACE).await.err();
-        Ending::Unasked(stuck.or(failed), if answered { began.elapsed() } else { Duration::ZERO })
+        let stuck = self.end_processes(supervisor, FAILED_GRACE).await.err();
+        Ending::Unrequested(
+            stuck.or(failed),
+            if answered { began.elapsed() } else { Duration::ZERO },
+        )
     }
 
     async fn exited(&self) -> Exit {
@@ -222,25 +236,45 @@ impl Generation {
         }
     }
 
-    async fn stop(&self, supervisor: &Supervisor) {
-        let answering = supervisor.status.borrow().pulse == super::Pulse::Answering;
-        supervisor.publish_for_good(|status| {
+    async fn stop(&self, monitor: &Monitor<'_>) {
+        let (supervisor, simulator) = (monitor.supervisor, &self.simulator);
+        let answering = supervisor.status.borrow().liveness == super::Liveness::Answering;
+        let stopping = |status: &mut super::Status| {
             status.view.set_state(State::Stopping);
             status.view.state_detail.clear();
-        });
-        self.simulator.close(answering).await;
-        // If processes are stuck, the supervisor meets them again with its next order.
-        if self.clear_away(supervisor, supervisor.context.config.simulator.stop_grace).await.is_ok()
+        };
+        supervisor.publish_durably(stopping).await;
+        let torn_down = simulator.close();
+        if !simulator.is_launched() {
+            // Its world outlives the stop, so the teardowns get as long as the simulator lives.
+            tokio::select! {
+                biased;
+                () = torn_down => {}
+                () = monitor.keep_connected() => {}
+            }
+        } else if answering {
+            let _ = timeout(TEARDOWN_TIMEOUT, torn_down).await;
+            // A synchronous world that waits for a tick does not notice SIGTERM.
+            if let Ok(client) = simulator.unguarded_client() {
+                let _ = timeout(SETTINGS_TIMEOUT, client.set_settings(&Settings::default())).await;
+            }
+        }
+        simulator.end(simulator.closing_error());
+        // If processes are stuck, the supervisor meets them again at the next request.
+        if self
+            .end_processes(supervisor, supervisor.context.config.simulator.stop_grace)
+            .await
+            .is_ok()
             && let Some(ports) = &supervisor.ports
         {
-            let deadline = Instant::now() + PORT_PATIENCE;
+            let deadline = Instant::now() + PORT_TIMEOUT;
             while !ports.ports().can_bind() && Instant::now() < deadline {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
         }
     }
 
-    async fn clear_away(
+    async fn end_processes(
         &self,
         supervisor: &Supervisor,
         grace: Duration,

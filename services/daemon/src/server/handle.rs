@@ -1,4 +1,4 @@
-//! One server, as its callers see it: they place orders and wait on its status.
+//! One server, as its callers see it: they make requests and wait on its status.
 
 use std::sync::Arc;
 
@@ -7,22 +7,22 @@ use tokio::sync::watch;
 
 use super::{
     Status,
-    orders::{Order, Request},
+    desired::{Desired, Request},
 };
 use crate::{Error, Result, simulator::Simulator};
 
 #[derive(Debug)]
 pub(crate) struct Server {
     pub id: String,
-    pub(super) orders: watch::Sender<Order>,
+    pub(super) desired_states: watch::Sender<Desired>,
     /// Closes when the supervisor ends.
     pub(super) status: watch::Receiver<Status>,
 }
 
-/// An order in the supervisor's hands. It is carried out whether or not anyone waits.
+/// A request that the supervisor has accepted. It is carried out whether or not anyone waits.
 #[derive(Debug)]
-pub(crate) struct Ticket {
-    order: Order,
+pub(crate) struct PendingRequest {
+    desired: Desired,
     status: watch::Receiver<Status>,
 }
 
@@ -43,55 +43,59 @@ impl Server {
         status.simulator.clone().filter(|_| answers).ok_or_else(|| status.not_ready())
     }
 
-    /// Whether an order is waiting that the status does not show yet.
+    /// Whether a request is waiting that the status does not show yet.
     pub(crate) fn is_changing(&self) -> bool {
-        let ordered = self.orders.borrow().serial;
-        self.status.borrow().served < ordered
+        let wanted = self.desired_states.borrow().serial;
+        self.status.borrow().served < wanted
     }
 
     /// Generation 0 is whichever runs.
-    pub(crate) fn stop(&self, generation: u64) -> Result<Ticket> {
+    pub(crate) fn stop(&self, generation: u64) -> Result<PendingRequest> {
         self.request(Request::Stop { generation })
     }
 
-    pub(super) fn request(&self, request: Request) -> Result<Ticket> {
+    pub(crate) fn delete(&self) -> Result<PendingRequest> {
+        self.request(Request::Delete)
+    }
+
+    pub(super) fn request(&self, request: Request) -> Result<PendingRequest> {
         let mut taken = Err(Error::shutting_down());
-        self.orders.send_if_modified(|order| {
+        self.desired_states.send_if_modified(|desired| {
             let status = self.status.borrow();
-            let ruling = order.rule(request, &status.view, status.served);
-            let changed = matches!(ruling, Ok(Some(_)));
-            taken = ruling.map(|action| {
+            let decision = desired.decide(request, &status.view, status.served);
+            let changed = matches!(decision, Ok(Some(_)));
+            taken = decision.map(|action| {
                 if let Some(action) = action {
-                    *order = Order { serial: order.serial + 1, action };
+                    *desired = Desired { serial: desired.serial + 1, action };
                 }
-                order.clone()
+                desired.clone()
             });
             changed
         });
-        Ok(Ticket { order: taken?, status: self.watch() })
+        Ok(PendingRequest { desired: taken?, status: self.watch() })
     }
 }
 
-impl Ticket {
+impl PendingRequest {
     /// Waits until a start is under way, or a stop is done.
     pub(crate) async fn served(self) -> Result<v1::Server> {
         let status = self.wait(|_| true).await?;
         match status.view.state() {
             State::Failed => Err(status.not_ready()),
-            _ => Ok(status.report()),
+            _ => Ok(status.report().await),
         }
     }
 
     pub(crate) async fn ready(self) -> Result<v1::Server> {
         let status = self.wait(Status::is_decided).await?;
         match status.view.state() {
-            State::Ready => Ok(status.report()),
+            State::Ready => Ok(status.report().await),
             _ => Err(status.not_ready()),
         }
     }
 
     async fn wait(mut self, done: impl Fn(&Status) -> bool) -> Result<Status> {
-        let serial = self.order.serial;
+        let serial = self.desired.serial;
         let answer = self.status.wait_for(|status| status.served >= serial && done(status)).await;
         let answer = answer.map(|status| status.clone()).ok();
         // If the supervisor ends first, its last status is the answer.
@@ -99,7 +103,7 @@ impl Ticket {
         if let Some((_, view)) = status.last_stop.as_ref().filter(|(stop, _)| *stop == serial) {
             return Ok(Status { view: v1::Server::clone(view), ..Default::default() });
         }
-        if status.served > serial && self.order.action.is_undone_in(&status.view) {
+        if status.served > serial && self.desired.action.is_undone_in(&status.view) {
             let message = format!(
                 "another call started {} anew meanwhile; get it again and decide anew",
                 status.view.name
@@ -113,24 +117,24 @@ impl Ticket {
 #[cfg(test)]
 mod tests {
     use super::{
-        super::{Source, orders::Action},
+        super::{ServerSource, desired::Action},
         *,
     };
 
-    /// The answer to order 1, when order 2 has made the server READY on Town02.
+    /// The answer to request 1, when request 2 has made the server READY on Town02.
     async fn overtaken(action: Action) -> Result<(), ErrorReason> {
         let spec = Some(v1::LaunchSpec { map: "Town02".into(), ..Default::default() });
         let view = v1::Server { state: State::Ready.into(), spec, ..Default::default() };
         let (_sender, status) = watch::channel(Status { view, served: 2, ..Default::default() });
-        let ticket = Ticket { order: Order { serial: 1, action }, status };
-        ticket.served().await.map(drop).map_err(|error| error.reason())
+        let pending = PendingRequest { desired: Desired { serial: 1, action }, status };
+        pending.served().await.map(drop).map_err(|error| error.reason())
     }
 
     #[tokio::test]
-    async fn an_overtaken_order_is_done_only_if_it_wanted_the_same() {
+    async fn an_overtaken_request_is_done_only_if_it_wanted_the_same() {
         let run = |map: &str| {
             let spec = v1::LaunchSpec { map: map.into(), ..Default::default() };
-            Action::Run(Box::new(Source::Launch { spec, pool: String::new() }))
+            Action::Run(Box::new(ServerSource::Launch { spec, pool: String::new() }))
         };
         assert_eq!(overtaken(run("Town02")).await, Ok(()));
         assert_eq!(overtaken(run("Town01")).await, Err(ErrorReason::StaleGeneration));
@@ -144,7 +148,8 @@ mod tests {
         let now =
             Status { view: in_state(State::Ready), served: 2, last_stop, ..Default::default() };
         let (_sender, status) = watch::channel(now);
-        let ticket = Ticket { order: Order { serial: 1, action: Action::Stop }, status };
-        assert_eq!(ticket.served().await, Ok(in_state(State::Stopped)));
+        let pending =
+            PendingRequest { desired: Desired { serial: 1, action: Action::Stop }, status };
+        assert_eq!(pending.served().await, Ok(in_state(State::Stopped)));
     }
 }

@@ -9,6 +9,7 @@ use carlad_launch::{
 };
 
 use super::{
+    attach::second_name,
     restarts::Restarts,
     trust::{Roots, check_host, is_loopback},
 };
@@ -205,10 +206,8 @@ impl Launcher {
         }
         let port =
             if request.port == 0 { Ports::default().rpc } else { port_number(request.port)? };
-        // A second name would get round the server's leases, and its third port freezes it.
         if let Some(holder) = self.ports.holder(port).filter(|_| is_loopback(host)) {
-            let message = format!("port {port} belongs to server {holder:?}; use it by that name");
-            return Err(Error::new(ErrorReason::PortUnavailable, message));
+            return Err(second_name(&format!("port {port}"), &holder));
         }
         let endpoint =
             v1::Endpoint { host: host.into(), rpc_port: port.into(), ..Default::default() };

@@ -17,7 +17,7 @@ impl Context {
         self.config.state_dir.join("servers").join(id)
     }
 
-    fn log_path(&self, id: &str, previous: bool) -> PathBuf {
+    pub(super) fn log_path(&self, id: &str, previous: bool) -> PathBuf {
         self.folder(id).join(if previous { "previous.log" } else { "output.log" })
     }
 
@@ -41,7 +41,7 @@ impl Supervisor {
         self.context.open_log(&self.id, false)
     }
 
-    /// Sets the log of the generation before aside. One that was refused has none.
+    /// Renames the log to that of the previous generation. One that was refused has none.
     pub(super) fn rotate_log(&self) -> Result<()> {
         let previous = self.context.log_path(&self.id, true);
         let rotated = match self.log_path() {

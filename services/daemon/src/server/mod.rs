@@ -6,48 +6,50 @@
 //!              DEGRADED ─────────┘
 //! ```
 //!
-//! One task, the supervisor, owns each server and alone changes its status. Callers place
-//! orders through a [`Server`]. `orders`, `restarts` and `status` hold the decisions, and need
-//! neither a process nor a clock.
+//! One task, the supervisor, owns each server and alone changes its status. Callers set its
+//! desired state through a [`Server`]. `desired`, `restarts` and `status` hold the decisions, and
+//! need neither a process nor a clock.
 
+mod attach;
+mod desired;
 mod diagnosis;
 mod generation;
 mod handle;
 mod launcher;
 mod logs;
 mod monitor;
-mod orders;
+mod recovery;
 mod restarts;
 mod status;
 mod supervisor;
 mod trust;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use carlad_api::v1::ErrorReason;
+use carlad_api::v1::{ErrorReason, server::State};
 use futures::future::join_all;
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::timeout};
+use tokio_util::sync::CancellationToken;
 
 pub use self::launcher::Launcher;
+use self::{desired::Request, supervisor::Supervisor};
 pub(crate) use self::{
-    handle::{Server, Ticket},
-    orders::Source,
-    status::{Pulse, Status},
-};
-use self::{
-    orders::{Request, is_at_rest},
-    status::Record,
-    supervisor::Supervisor,
+    desired::{ServerSource, is_terminal},
+    handle::{PendingRequest, Server},
+    status::{Liveness, Status},
 };
 use crate::{
     Config, Error, Result,
     journal::Journal,
     names::{check_id, id_in, suggestion},
+    simulator::Simulator,
 };
 
-/// Stopped and failed servers stay listed until they are deleted, up to this many in all.
+/// Stopped servers stay listed until they are deleted, up to this many servers in all.
 const MAX_LISTED: usize = 10_000;
+/// At shutdown. The stop of an attached server can last, and the next daemon goes on with it.
+const ATTACHED_STOP_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// What every supervisor works with.
 #[derive(Debug)]
@@ -57,6 +59,10 @@ struct Context {
     launcher: Launcher,
     table: Mutex<Table>,
     changes: watch::Sender<()>,
+    /// Cancelled when the daemon has recovered everything, which supervisors wait for.
+    resumed: CancellationToken,
+    /// Held while an attached simulator is compared with the others.
+    identifying: tokio::sync::Mutex<()>,
 }
 
 #[derive(Debug, Default)]
@@ -69,20 +75,18 @@ struct Table {
 pub(crate) struct Servers(Arc<Context>);
 
 impl Servers {
-    /// Takes over whatever the journal says that an earlier daemon left.
-    pub(crate) fn recover(config: Arc<Config>, journal: Arc<Journal>) -> Result<Self> {
-        let context = Arc::new(Context {
-            launcher: Launcher::new(config.clone())?,
+    pub(crate) fn new(config: Arc<Config>, journal: Arc<Journal>) -> Result<Self> {
+        let launcher = Launcher::new(config.clone())?;
+        let (table, changes, resumed, identifying) = Default::default();
+        Ok(Self(Arc::new(Context {
             config,
             journal,
-            table: Mutex::default(),
-            changes: watch::Sender::default(),
-        });
-        for (id, record) in context.journal.all::<Record>()? {
-            let server = Supervisor::resume(&context, &id, record)?;
-            context.table.lock().servers.insert(id, server);
-        }
-        Ok(Self(context))
+            launcher,
+            table,
+            changes,
+            resumed,
+            identifying,
+        })))
     }
 
     pub(crate) fn get(&self, name: &str) -> Result<Arc<Server>> {
@@ -94,6 +98,17 @@ impl Servers {
             let hint = if hint.is_empty() { "; start or attach it first" } else { &hint };
             Error::new(ErrorReason::ServerNotFound, format!("there is no server {id:?}{hint}"))
         })
+    }
+
+    /// A server and its simulator, if that generation of it still runs.
+    pub(crate) fn find_generation(
+        &self,
+        name: &str,
+        generation: u64,
+    ) -> Option<(Arc<Server>, Arc<Simulator>)> {
+        let server = self.get(name).ok()?;
+        let simulator = server.status().simulator.filter(|it| it.generation == generation)?;
+        Some((server, simulator))
     }
 
     /// In order of name.
@@ -111,12 +126,12 @@ impl Servers {
     }
 
     /// A request that can never work is refused here, before the server is listed.
-    pub(crate) fn start(&self, name: &str, source: Source) -> Result<Ticket> {
+    pub(crate) fn start(&self, name: &str, source: ServerSource) -> Result<PendingRequest> {
         let id = id_in("servers", name);
         check_id("server", id)?;
         match &source {
-            Source::Launch { spec, .. } => drop(self.0.launcher.resolve(spec)?),
-            Source::Attach(request) => drop(self.0.launcher.attach_target(request)?),
+            ServerSource::Launch { spec, .. } => drop(self.0.launcher.resolve(spec)?),
+            ServerSource::Attach(request) => drop(self.0.launcher.attach_target(request)?),
         }
 
         let mut table = self.0.table.lock();
@@ -127,7 +142,7 @@ impl Servers {
     }
 
     /// Generation 0 is whichever runs.
-    pub(crate) fn restart(&self, name: &str, generation: u64) -> Result<Ticket> {
+    pub(crate) fn restart(&self, name: &str, generation: u64) -> Result<PendingRequest> {
         let server = self.get(name)?;
         let table = self.0.table.lock();
         table.admit(&server.id, self.0.config.limits.servers)?;
@@ -135,20 +150,59 @@ impl Servers {
     }
 
     pub(crate) async fn delete(&self, name: &str) -> Result<()> {
-        self.get(name)?.request(Request::Delete)?.served().await.map(drop)
+        self.get(name)?.delete()?.served().await.map(drop)
     }
 
     /// Stops every simulator that we started, unless they are to be kept for the next daemon.
-    pub(crate) async fn shutdown(&self) {
+    /// Fails if one of them could not be stopped.
+    pub(crate) async fn shutdown(&self) -> Result<()> {
         self.0.table.lock().closed = true;
-        let orders = self.list().into_iter().filter_map(|server| {
+        let desired_states = self.list().into_iter().filter_map(|server| {
             let view = server.status().view;
-            let leave = self.0.config.keep_servers || view.attached || is_at_rest(&view);
+            let leave = self.0.config.keep_servers || view.attached || is_terminal(&view);
             let stop = !leave || (server.is_changing() && !self.0.config.keep_servers);
-            server.request(if stop { Request::Stop { generation: 0 } } else { Request::Leave }).ok()
+            let request = if stop { Request::Stop { generation: 0 } } else { Request::Leave };
+            let limit = if view.attached { ATTACHED_STOP_TIMEOUT } else { Duration::MAX };
+            Some(timeout(limit, server.request(request).ok()?.served()))
         });
-        join_all(orders.map(Ticket::served)).await;
+        join_all(desired_states).await;
         self.0.launcher.ros.shutdown().await;
+
+        let statuses = self.list().into_iter().map(|server| server.status());
+        let left: Vec<_> = statuses
+            .filter(|status| status.group.is_some() && !self.0.config.keep_servers)
+            .map(|Status { view, .. }| format!("{} (pid {})", view.name, view.pid))
+            .collect();
+        if left.is_empty() {
+            return Ok(());
+        }
+        let message = format!(
+            "could not stop {}; the log says why. End those process groups, or start carlad on \
+             the same state folder and stop them there",
+            left.join(", ")
+        );
+        Err(Error::new(ErrorReason::ServerFailed, message))
+    }
+}
+
+impl Context {
+    /// Deletes the servers that failed longest ago, beyond the number that stay listed.
+    fn delete_surplus_failures(&self) {
+        // The lock keeps a start of one of them from coming in between.
+        let table = self.table.lock();
+        let failed = table.servers.values().filter(|server| !server.is_changing());
+        let failed = failed.filter_map(|server| {
+            let Status { view, group, failed_at, .. } = &*server.status.borrow();
+            let is_over = view.state() == State::Failed && is_terminal(view) && group.is_none();
+            let started = view.start_time.map(|time| (time.seconds, time.nanos));
+            (is_over && view.pool.is_empty()).then_some(((*failed_at, started), server))
+        });
+        let mut failed: Vec<_> = failed.collect();
+        failed.sort_by_key(|(age, _)| std::cmp::Reverse(*age));
+        for (_, server) in failed.into_iter().skip(self.config.limits.failed_servers) {
+            tracing::info!(server = server.id, "deleting it, as limits.failed_servers is reached");
+            let _ = server.delete();
+        }
     }
 }
 
@@ -159,7 +213,7 @@ impl Table {
         }
         let others = self.servers.values().filter(|server| server.id != id);
         let running = others
-            .filter(|server| server.is_changing() || !is_at_rest(&server.status.borrow().view));
+            .filter(|server| server.is_changing() || !is_terminal(&server.status.borrow().view));
         let refusal = if running.count() >= limit {
             format!("{limit} servers run, which is the limit; stop one, or raise limits.servers")
         } else if self.servers.len() >= MAX_LISTED && !self.servers.contains_key(id) {

@@ -9,9 +9,12 @@ use std::{future::pending, pin::pin, time::Duration};
 use carlad_api::v1::{self, ErrorReason};
 use carlad_launch::PortOwner;
 use carlad_wire::same_map;
-use tokio::time::{sleep, timeout};
+use tokio::{
+    task::spawn_blocking,
+    time::{sleep, timeout},
+};
 
-use super::{Pulse, diagnosis, generation::Generation, supervisor::Supervisor};
+use super::{Liveness, diagnosis, generation::Generation, supervisor::Supervisor};
 use crate::{
     Error,
     ros::RosTarget,
@@ -27,16 +30,16 @@ pub(super) struct Monitor<'a> {
     pub kills_hung: bool,
 }
 
-/// Why the world did not answer.
-enum Setback {
+/// Why a try at the boot failed.
+enum BootError {
     /// Asking again may work.
-    Passing(Error),
-    Final(v1::Diagnosis),
+    Transient(Error),
+    Fatal(v1::Diagnosis),
 }
 
-impl From<Error> for Setback {
+impl From<Error> for BootError {
     fn from(error: Error) -> Self {
-        Self::Passing(error)
+        Self::Transient(error)
     }
 }
 
@@ -46,12 +49,13 @@ impl Monitor<'_> {
         if let Err(fault) = self.boot().await {
             return fault;
         }
-        self.supervisor.publish_for_good(|status| {
+        let booted = self.supervisor.publish_durably(|status| {
             status.view.map = self.simulator().episode().borrow().map.clone();
             status.view.capabilities = Some(self.simulator().capabilities());
-            status.pulse = Pulse::Answering;
-            status.settle();
+            status.liveness = Liveness::Answering;
+            status.derive_state();
         });
+        booted.await;
         tokio::select! {
             fault = self.keep_probing() => fault,
             never = self.follow_map() => never,
@@ -64,72 +68,108 @@ impl Monitor<'_> {
     }
 
     async fn boot(&self) -> Result<(), v1::Diagnosis> {
-        let limit = self.generation.timeout;
+        let (limit, simulator) = (self.generation.timeout, self.simulator());
         let mut last =
             Error::new(ErrorReason::SimulatorTimeout, format!("no answer within {limit:?}"));
-        let trying = async {
-            loop {
-                match self.try_boot().await {
-                    Ok(()) => return Ok(()),
-                    Err(Setback::Final(fault)) => return Err(fault),
-                    Err(Setback::Passing(error)) => last = error,
-                }
-                sleep(BOOT_POLL).await;
-            }
-        };
-        if self.generation.group.is_none() {
-            let outcome = timeout(limit, trying).await;
-            return outcome.unwrap_or_else(|_| Err(diagnosis::unreachable(&last)));
-        }
-        let mut trying = pin!(trying);
-        if let Ok(outcome) = timeout(limit, &mut trying).await {
+        if let Ok(outcome) = timeout(limit, self.keep_booting(&mut last)).await {
             return outcome;
         }
         let status = self.supervisor.status.borrow().clone();
-        if !diagnosis::has_answered(&status.view) {
-            return Err(diagnosis::timed_out(&status, limit).await);
+        match (simulator.is_launched(), self.has_answered()) {
+            (true, false) => return Err(diagnosis::timed_out(&status, limit).await),
+            (true, true) if self.kills_hung => return Err(diagnosis::hung(&status, limit).await),
+            (false, adopted) if !adopted || simulator.client().is_err() => {
+                return Err(diagnosis::unreachable(&last));
+            }
+            // It was adopted, and is hung rather than slow to boot. Its leases wait for it.
+            _ => self.report(Liveness::Hung),
         }
-        // It was adopted, and is hung rather than slow to boot.
-        if self.kills_hung {
-            return Err(diagnosis::hung(&status, limit).await);
-        }
-        self.report(Pulse::Hung);
-        trying.await
+        self.probe().await?;
+        self.keep_booting(&mut last).await
     }
 
-    async fn try_boot(&self) -> Result<(), Setback> {
+    /// `last` gets the reason why the latest try failed.
+    async fn keep_booting(&self, last: &mut Error) -> Result<(), v1::Diagnosis> {
+        loop {
+            match self.try_boot().await {
+                Ok(()) => return Ok(()),
+                Err(BootError::Fatal(fault)) => return Err(fault),
+                Err(BootError::Transient(error)) => *last = error,
+            }
+            sleep(BOOT_POLL).await;
+        }
+    }
+
+    async fn try_boot(&self) -> Result<(), BootError> {
         let simulator = self.simulator();
         self.connect().await?;
         let episode = simulator.probe().await?;
+        if self.has_answered() {
+            simulator.set_identified();
+        } else if !simulator.is_identified() {
+            let checked = self.supervisor.context.check_identity(simulator).await;
+            checked.map_err(|error| self.unless_refused(error))?;
+        }
         if let Some(map) = self.generation.map.as_ref().filter(|map| !same_map(map, &episode.map)) {
             self.supervisor.publish(|status| status.view.state_detail = format!("loading {map}"));
-            let loading = simulator.load_map(map, AfterLoad::Defaults, self.generation.timeout);
+            let (client, limit) = (simulator.unguarded_client()?, self.generation.timeout);
+            let loading = simulator.load_map(&client, map, AfterLoad::Defaults, limit);
             loading.await.map_err(|error| match error.reason() {
-                ErrorReason::MapNotFound => Setback::Final(diagnosis::map_not_found(&error)),
-                _ => Setback::Passing(error),
+                ErrorReason::MapNotFound => BootError::Fatal(diagnosis::map_not_found(&error)),
+                _ => BootError::Transient(error),
             })?;
         }
         Ok(simulator.learn().await?)
     }
 
     /// Connects unless we are connected, and only ever to our own process group.
-    async fn connect(&self) -> Result<(), Setback> {
+    async fn connect(&self) -> Result<(), BootError> {
         let simulator = self.simulator();
         if simulator.client().is_ok() {
             return Ok(());
         }
         if let Some(group) = &self.generation.group {
-            let port = simulator.port();
-            match group.port_owner(port).map_err(|error| Error::storage("read /proc", &error))? {
+            let (port, group) = (simulator.port(), group.clone());
+            let owner =
+                spawn_blocking(move || group.port_owner(port)).await.map_err(Error::from)?;
+            match owner.map_err(|error| Error::storage("read /proc", &error))? {
                 PortOwner::Group => {}
-                PortOwner::Stranger => return Err(Setback::Final(diagnosis::stranger(port))),
+                PortOwner::Stranger => return Err(BootError::Fatal(diagnosis::port_taken(port))),
                 PortOwner::Nobody => {
                     let message = format!("nothing listens on port {port}");
                     return Err(Error::new(ErrorReason::SimulatorUnreachable, message).into());
                 }
             }
         }
-        Ok(simulator.connect().await?)
+        let address = simulator.resolve().await?;
+        if !simulator.is_launched() && !self.has_answered() {
+            let checked = self.supervisor.context.check_attach_address(address).await;
+            checked.map_err(|error| self.unless_refused(error))?;
+        }
+        Ok(simulator.connect(address).await?)
+    }
+
+    /// An attach that is refused is not tried again, and its caller gets the refusal itself.
+    fn unless_refused(&self, error: Error) -> BootError {
+        if error.reason() != ErrorReason::PortUnavailable {
+            return BootError::Transient(error);
+        }
+        let fault = diagnosis::attach_refused(&error);
+        self.supervisor.publish(|status| status.refusal = Some(error));
+        BootError::Fatal(fault)
+    }
+
+    /// Whether the world has answered this daemon or an earlier one.
+    fn has_answered(&self) -> bool {
+        diagnosis::has_answered(&self.supervisor.status.borrow().view)
+    }
+
+    /// Replaces each lost connection, and returns when there is no new one to be had.
+    pub(super) async fn keep_connected(&self) {
+        while self.connect().await.is_ok() {
+            self.simulator().disconnected().await;
+            sleep(RECONNECT_PAUSE).await;
+        }
     }
 
     async fn keep_probing(&self) -> v1::Diagnosis {
@@ -139,7 +179,7 @@ impl Monitor<'_> {
             let mut probe = pin!(self.probe());
             let mut outcome = timeout(config.unresponsive_after, &mut probe).await;
             if outcome.is_err() {
-                self.report(Pulse::Silent);
+                self.report(Liveness::Silent);
                 let rest = config.hang_grace.saturating_sub(config.unresponsive_after);
                 outcome = timeout(rest, &mut probe).await;
             }
@@ -150,16 +190,14 @@ impl Monitor<'_> {
                     Err(diagnosis::hung(&status, config.hang_grace).await)
                 }
                 Err(_) => {
-                    self.report(Pulse::Hung);
+                    self.report(Liveness::Hung);
                     // Half a message on the connection looks the same, so try one new connection.
-                    if let Ok(client) = self.simulator().client() {
-                        client.close();
-                    }
+                    self.simulator().disconnect();
                     probe.await
                 }
             };
             match outcome {
-                Ok(()) => self.report(Pulse::Answering),
+                Ok(()) => self.report(Liveness::Answering),
                 Err(fault) => return fault,
             }
         }
@@ -170,21 +208,21 @@ impl Monitor<'_> {
         loop {
             match self.connect().await {
                 Ok(()) if self.simulator().probe().await.is_ok() => return Ok(()),
-                Err(Setback::Final(fault)) => return Err(fault),
+                Err(BootError::Fatal(fault)) => return Err(fault),
                 // A closed port is the only sign that we get of an attached simulator's exit.
-                Err(Setback::Passing(error)) if self.generation.group.is_none() => {
+                Err(BootError::Transient(error)) if self.generation.group.is_none() => {
                     return Err(diagnosis::unreachable(&error));
                 }
-                Ok(()) | Err(Setback::Passing(_)) => sleep(RECONNECT_PAUSE).await,
+                Ok(()) | Err(BootError::Transient(_)) => sleep(RECONNECT_PAUSE).await,
             }
         }
     }
 
-    fn report(&self, pulse: Pulse) {
-        if self.supervisor.status.borrow().pulse != pulse {
+    fn report(&self, liveness: Liveness) {
+        if self.supervisor.status.borrow().liveness != liveness {
             self.supervisor.publish(|status| {
-                status.pulse = pulse;
-                status.settle();
+                status.liveness = liveness;
+                status.derive_state();
             });
         }
     }
@@ -213,7 +251,7 @@ impl Monitor<'_> {
                         status.view.warnings.push(warning);
                     }
                 }
-                status.settle();
+                status.derive_state();
             });
         };
         match claim.watch(target, report).await {}

@@ -1,4 +1,4 @@
-//! Whether and when a simulator that ended unasked is started again.
+//! Whether and when a simulator that ended by itself is started again.
 
 use std::time::Duration;
 

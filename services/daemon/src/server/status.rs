@@ -1,21 +1,26 @@
 //! What a server's supervisor publishes, and what of it is journalled.
 
-use std::{sync::Arc, time::SystemTime};
+use std::{
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
 
 use carlad_api::v1::{self, ErrorReason, server::State};
 use carlad_launch::{Identity, OutputLog, ProcessGroup};
 use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
 
 use crate::{
     Error,
     journal::{Entry, protobuf},
+    names::check_id,
     ros,
     simulator::{Origin, Simulator},
 };
 
 /// How the game thread answered the latest probe.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Pulse {
+pub(crate) enum Liveness {
     #[default]
     Answering,
     /// Not for a while, as in any map load.
@@ -27,44 +32,47 @@ pub(crate) enum Pulse {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Status {
     pub view: v1::Server,
-    pub pulse: Pulse,
+    pub liveness: Liveness,
     /// Set from the spawn until the generation is over.
     pub simulator: Option<Arc<Simulator>>,
-    /// The serial of the latest order that this status reflects.
+    /// The serial of the latest desired state that this status reflects.
     pub(super) served: u64,
     /// The serial of the latest stop that was done, and its answer. A pool may start the server
     /// again before the caller has looked.
     pub(super) last_stop: Option<(u64, Arc<v1::Server>)>,
     pub(super) group: Option<Arc<ProcessGroup>>,
     pub(super) log: Option<OutputLog>,
-    /// Why nothing was spawned.
+    /// Why nothing was spawned or attached.
     pub(super) refusal: Option<Error>,
+    /// `None` unless it failed under this daemon.
+    pub(super) failed_at: Option<Instant>,
 }
 
 impl Status {
     /// The view with the usage of this moment.
-    pub(crate) fn report(&self) -> v1::Server {
-        let usage = self.group.as_ref().map(|group| group.usage()).map(|usage| v1::Usage {
+    pub(crate) async fn report(&self) -> v1::Server {
+        let Some(group) = self.group.clone() else { return self.view.clone() };
+        let usage = spawn_blocking(move || group.usage()).await.ok().map(|usage| v1::Usage {
             memory_bytes: usage.memory_bytes,
             cpu_seconds: usage.cpu_time.as_secs_f64(),
         });
         v1::Server { usage, ..self.view.clone() }
     }
 
-    /// Sets the state of a server whose world has answered, from its pulse and its ROS 2 stage.
-    pub(super) fn settle(&mut self) {
+    /// Sets the state of a server whose world has answered, from its liveness and its ROS 2 stage.
+    pub(super) fn derive_state(&mut self) {
         let ros = self.view.ros.as_ref();
         let said = ros.map(|ros| ros.message.as_str()).unwrap_or_default();
-        let (state, detail) = match (self.pulse, ros.map(|ros| ros::is_ready(ros.condition()))) {
-            (Pulse::Silent, _) => {
+        let (state, detail) = match (self.liveness, ros.map(|ros| ros::is_ready(ros.condition()))) {
+            (Liveness::Silent, _) => {
                 (State::Unresponsive, "the game thread does not answer; it may be loading a map")
             }
-            (Pulse::Hung, _) => {
+            (Liveness::Hung, _) => {
                 (State::Unresponsive, "the game thread is hung; restart the server")
             }
-            (Pulse::Answering, None | Some(Some(true))) => (State::Ready, said),
-            (Pulse::Answering, Some(Some(false))) => (State::Degraded, said),
-            (Pulse::Answering, Some(None)) => (State::WaitingForRos, said),
+            (Liveness::Answering, None | Some(Some(true))) => (State::Ready, said),
+            (Liveness::Answering, Some(Some(false))) => (State::Degraded, said),
+            (Liveness::Answering, Some(None)) => (State::WaitingForRos, said),
         };
         self.view.state_detail = detail.to_owned();
         self.view.set_state(state);
@@ -77,14 +85,14 @@ impl Status {
     pub(super) fn is_decided(&self) -> bool {
         match self.view.state() {
             State::Ready | State::Degraded | State::Stopped | State::Failed => true,
-            State::Unresponsive => self.pulse == Pulse::Hung,
+            State::Unresponsive => self.liveness == Liveness::Hung,
             State::Unspecified | State::Starting | State::WaitingForRos | State::Stopping => false,
         }
     }
 
     /// Why the server is not READY, as an error.
     pub(crate) fn not_ready(&self) -> Error {
-        let error = self.obstacle();
+        let error = self.not_ready_cause();
         match self.view.restart_time {
             Some(_) => error.followed_by("(carlad will start it again, unless you stop it)"),
             None => error,
@@ -92,14 +100,14 @@ impl Status {
     }
 
     /// Why it failed before it was ever ready, if starting it again will not change that.
-    pub(crate) fn lasting_failure(&self) -> Option<Error> {
+    pub(crate) fn permanent_failure(&self) -> Option<Error> {
         let v1::Server { diagnosis, ready_time, .. } = &self.view;
         let lasts = diagnosis.as_ref().is_some_and(|diagnosis| !diagnosis.retryable);
         (self.view.state() == State::Failed && ready_time.is_none() && lasts)
-            .then(|| self.obstacle())
+            .then(|| self.not_ready_cause())
     }
 
-    fn obstacle(&self) -> Error {
+    fn not_ready_cause(&self) -> Error {
         let v1::Server { name, state_detail, .. } = &self.view;
         match (self.view.state(), &self.refusal, &self.view.diagnosis, &self.view.ros) {
             (State::Failed, Some(refusal), ..) => refusal.clone(),
@@ -158,6 +166,10 @@ impl Record {
 
 impl Entry for Record {
     const KIND: &'static str = "server";
+
+    fn is_valid(&self, id: &str) -> bool {
+        check_id("server", id).is_ok() && self.view.name == format!("servers/{id}")
+    }
 }
 
 #[cfg(test)]
@@ -172,22 +184,22 @@ mod tests {
     }
 
     #[test]
-    fn the_state_follows_the_pulse_first_and_then_ros() {
-        for (pulse, condition, state) in [
-            (Pulse::Answering, None, State::Ready),
-            (Pulse::Answering, Some(Condition::Probing), State::WaitingForRos),
-            (Pulse::Answering, Some(Condition::WaitingForTick), State::Ready),
-            (Pulse::Answering, Some(Condition::CannotVerify), State::Degraded),
-            (Pulse::Silent, Some(Condition::Publishing), State::Unresponsive),
-            (Pulse::Hung, None, State::Unresponsive),
+    fn the_state_follows_the_liveness_first_and_then_ros() {
+        for (liveness, condition, state) in [
+            (Liveness::Answering, None, State::Ready),
+            (Liveness::Answering, Some(Condition::Probing), State::WaitingForRos),
+            (Liveness::Answering, Some(Condition::WaitingForTick), State::Ready),
+            (Liveness::Answering, Some(Condition::CannotVerify), State::Degraded),
+            (Liveness::Silent, Some(Condition::Publishing), State::Unresponsive),
+            (Liveness::Hung, None, State::Unresponsive),
         ] {
-            let mut status = Status { pulse, ..Default::default() };
+            let mut status = Status { liveness, ..Default::default() };
             status.view.ros = condition.map(|condition| v1::RosStatus {
                 condition: condition.into(),
                 ..Default::default()
             });
-            status.settle();
-            assert_eq!(status.view.state(), state, "{pulse:?} {condition:?}");
+            status.derive_state();
+            assert_eq!(status.view.state(), state, "{liveness:?} {condition:?}");
             assert_eq!(status.view.ready_time.is_some(), state == State::Ready);
         }
     }

@@ -1,9 +1,8 @@
-//! The task that owns one server: it serves the latest order, one generation after another.
+//! The task that owns one server: it works towards the desired state, one generation at a time.
 
 use std::{
-    fs,
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use carlad_api::v1::{self, server::State};
@@ -12,13 +11,17 @@ use tokio::sync::watch;
 use tracing::Instrument;
 
 use super::{
-    Context, Server, Source, Status, diagnosis,
+    Context, Server, ServerSource, Status,
+    desired::{Action, Desired, is_terminal},
+    diagnosis,
     generation::{Ending, Generation},
-    orders::{Action, Order, is_at_rest},
     restarts::Restarts,
     status::Record,
 };
-use crate::Result;
+use crate::{
+    Result,
+    descriptors::{self, Holder},
+};
 
 pub(super) struct Supervisor {
     pub context: Arc<Context>,
@@ -26,13 +29,13 @@ pub(super) struct Supervisor {
     pub status: watch::Sender<Status>,
     /// Kept through restarts, so that clients find the simulator where it was.
     pub ports: Option<PortReservation>,
-    orders: watch::Receiver<Order>,
-    /// The serial of the order in hand.
+    desired_states: watch::Receiver<Desired>,
+    /// The serial of the desired state that it works towards.
     serial: u64,
 }
 
 /// What an earlier daemon left of a server that was meant to run.
-enum Inherited {
+enum Recovered {
     Running(Box<Generation>),
     Over(Ending),
 }
@@ -51,27 +54,27 @@ impl Supervisor {
     pub(super) fn resume(context: &Arc<Context>, id: &str, record: Record) -> Result<Arc<Server>> {
         let view = record.view.clone();
         let source = match view.spec.clone() {
-            Some(spec) => Source::Launch { spec, pool: view.pool.clone() },
-            None => Source::Attach(record.attachment.clone()),
+            Some(spec) => ServerSource::Launch { spec, pool: view.pool.clone() },
+            None => ServerSource::Attach(record.attachment.clone()),
         };
         let was_stopping = view.state() == State::Stopping;
-        let at_rest = is_at_rest(&view) && record.process.is_none();
-        let action = if at_rest { Action::Stop } else { Action::Run(Box::new(source.clone())) };
+        let terminal = is_terminal(&view) && record.process.is_none();
+        let action = if terminal { Action::Stop } else { Action::Run(Box::new(source.clone())) };
         let (mut supervisor, server) = Self::new(context, id, view.clone(), action);
-        let inherited = if at_rest {
+        let recovered = if terminal {
             None
         } else if view.restart_time.is_some() {
-            Some(Inherited::Over(Ending::Unasked(view.diagnosis, Duration::ZERO)))
+            Some(Recovered::Over(Ending::Unrequested(view.diagnosis, Duration::ZERO)))
         } else {
             Some(match Generation::adopt(&mut supervisor, &source, &record)? {
-                Ok(generation) => Inherited::Running(Box::new(generation)),
-                Err(diagnosis) => Inherited::Over(Ending::Unasked(diagnosis, Duration::ZERO)),
+                Ok(generation) => Recovered::Running(Box::new(generation)),
+                Err(diagnosis) => Recovered::Over(Ending::Unrequested(diagnosis, Duration::ZERO)),
             })
         };
         if was_stopping {
             server.stop(0)?;
         }
-        supervisor.spawn(inherited.map(|inherited| (source, inherited)));
+        supervisor.spawn(recovered.map(|recovered| (source, recovered)));
         Ok(server)
     }
 
@@ -81,32 +84,36 @@ impl Supervisor {
         view: v1::Server,
         action: Action,
     ) -> (Self, Arc<Server>) {
-        let (order_sender, orders) = watch::channel(Order { serial: 0, action });
+        let (sender, desired_states) = watch::channel(Desired { serial: 0, action });
         let (status, receiver) = watch::channel(Status { view, ..Default::default() });
-        let server = Server { id: id.into(), orders: order_sender, status: receiver };
+        let server = Server { id: id.into(), desired_states: sender, status: receiver };
         let context = context.clone();
-        (Self { context, id: id.into(), status, ports: None, orders, serial: 0 }, Arc::new(server))
+        (
+            Self { context, id: id.into(), status, ports: None, desired_states, serial: 0 },
+            Arc::new(server),
+        )
     }
 
-    fn spawn(self, inherited: Option<(Source, Inherited)>) {
+    fn spawn(self, recovered: Option<(ServerSource, Recovered)>) {
         let span = tracing::info_span!(parent: None, "server", id = self.id);
-        tokio::spawn(self.serve(inherited).instrument(span));
+        tokio::spawn(self.serve(recovered).instrument(span));
     }
 
-    async fn serve(mut self, inherited: Option<(Source, Inherited)>) {
-        if let Some((source, inherited)) = inherited {
-            self.keep_running(&source, Some(inherited)).await;
+    async fn serve(mut self, recovered: Option<(ServerSource, Recovered)>) {
+        self.context.resumed.cancelled().await;
+        if let Some((source, recovered)) = recovered {
+            self.keep_running(&source, Some(recovered)).await;
         }
         loop {
-            let order = self.next_order().await;
-            self.serial = order.serial;
-            match order.action {
+            let desired = self.next_desired().await;
+            self.serial = desired.serial;
+            match desired.action {
                 Action::Run(source) => self.keep_running(&source, None).await,
-                Action::Stop => self.rest().await,
+                Action::Stop => self.finish_stop().await,
                 Action::Delete => {
-                    self.rest().await;
+                    self.finish_stop().await;
                     if self.status.borrow().group.is_none() {
-                        return self.forget();
+                        return self.forget().await;
                     }
                 }
                 Action::Leave => return,
@@ -114,31 +121,36 @@ impl Supervisor {
         }
     }
 
-    /// Waits for an order after the one in hand.
-    pub(super) async fn next_order(&self) -> Order {
-        let mut orders = self.orders.clone();
-        let next = orders.wait_for(|order| order.serial > self.serial).await;
-        next.map_or(Order { serial: u64::MAX, action: Action::Leave }, |order| order.clone())
+    /// Waits for a newer desired state.
+    pub(super) async fn next_desired(&self) -> Desired {
+        let mut desired_states = self.desired_states.clone();
+        let next = desired_states.wait_for(|desired| desired.serial > self.serial).await;
+        next.map_or(Desired { serial: u64::MAX, action: Action::Leave }, |desired| desired.clone())
     }
 
-    /// Runs generations until the policy gives up or another order comes.
-    async fn keep_running(&mut self, source: &Source, mut inherited: Option<Inherited>) {
+    /// Runs generations until the policy gives up or the desired state changes.
+    async fn keep_running(&mut self, source: &ServerSource, mut recovered: Option<Recovered>) {
         let mut restarts = match source {
-            Source::Launch { spec, .. } => Restarts::new(spec.restart_policy).unwrap_or_default(),
-            Source::Attach(_) => Restarts::default(),
+            ServerSource::Launch { spec, .. } => {
+                Restarts::new(spec.restart_policy).unwrap_or_default()
+            }
+            ServerSource::Attach(_) => Restarts::default(),
         };
-        let mut count = inherited.as_ref().map_or(0, |_| self.status.borrow().view.restart_count);
+        let mut count = recovered.as_ref().map_or(0, |_| self.status.borrow().view.restart_count);
         loop {
-            let ending = match inherited.take() {
-                Some(Inherited::Running(generation)) => generation.live(self, &restarts).await,
-                Some(Inherited::Over(ending)) => ending,
+            let ending = match recovered.take() {
+                Some(Recovered::Running(generation)) => {
+                    let _descriptors = descriptors::reserve_anyway(Holder::Server);
+                    generation.supervise(self, &restarts).await
+                }
+                Some(Recovered::Over(ending)) => ending,
                 None => self.next_generation(source, count, &restarts).await,
             };
-            let Ending::Unasked(failure, up_for) = ending else { return };
+            let Ending::Unrequested(failure, up_for) = ending else { return };
             let delay = restarts.next(failure.as_ref(), up_for);
-            self.report_end(failure, delay);
+            self.report_end(failure, delay).await;
             let Some(delay) = delay else { return };
-            if tokio::time::timeout(delay, self.next_order()).await.is_ok() {
+            if tokio::time::timeout(delay, self.next_desired()).await.is_ok() {
                 return;
             }
             count += 1;
@@ -147,7 +159,7 @@ impl Supervisor {
 
     async fn next_generation(
         &mut self,
-        source: &Source,
+        source: &ServerSource,
         count: u32,
         restarts: &Restarts,
     ) -> Ending {
@@ -162,10 +174,10 @@ impl Supervisor {
                 ..Default::default()
             };
             match source {
-                Source::Launch { spec, pool } => {
+                ServerSource::Launch { spec, pool } => {
                     (view.spec, view.pool) = (Some(spec.clone()), pool.clone())
                 }
-                Source::Attach(_) => view.attached = true,
+                ServerSource::Attach(_) => view.attached = true,
             }
             // A group that outlived SIGKILL stays on record, so that no start loses sight of it.
             *status = Status {
@@ -177,14 +189,17 @@ impl Supervisor {
             };
         });
         if let Err(stuck) = self.end_group(Duration::ZERO).await {
-            return Ending::Unasked(Some(stuck), Duration::ZERO);
+            return Ending::Unrequested(Some(stuck), Duration::ZERO);
         }
-        match Generation::begin(self, source).await {
-            Ok(generation) => generation.live(self, restarts).await,
+        let begin = async {
+            Ok((descriptors::reserve(Holder::Server)?, Generation::begin(self, source).await?))
+        };
+        match begin.await {
+            Ok((_descriptors, generation)) => generation.supervise(self, restarts).await,
             Err(refusal) => {
                 let failure = diagnosis::refused(&refusal);
                 self.publish(|status| status.refusal = Some(refusal));
-                Ending::Unasked(Some(failure), Duration::ZERO)
+                Ending::Unrequested(Some(failure), Duration::ZERO)
             }
         }
     }
@@ -197,11 +212,11 @@ impl Supervisor {
         Ok(())
     }
 
-    fn report_end(&mut self, failure: Option<v1::Diagnosis>, restart_in: Option<Duration>) {
+    async fn report_end(&mut self, failure: Option<v1::Diagnosis>, restart_in: Option<Duration>) {
         if restart_in.is_none() {
             self.ports = None;
         }
-        self.publish_for_good(|status| {
+        self.publish_durably(|status| {
             let view = &mut status.view;
             view.restart_time = restart_in.map(|delay| (SystemTime::now() + delay).into());
             view.pid = status.group.as_ref().map_or(0, |_| view.pid);
@@ -209,22 +224,25 @@ impl Supervisor {
                 view.set_state(State::Failed);
                 view.state_detail.clone_from(&failure.summary);
                 view.diagnosis = Some(v1::Diagnosis { generation: view.generation, ..failure });
+                status.failed_at = Some(Instant::now());
             } else {
                 view.set_state(State::Stopped);
                 view.state_detail = "the simulator exited by itself, with status 0".into();
             }
-        });
+        })
+        .await;
+        self.context.delete_surplus_failures();
     }
 
-    /// Serves an order to stop. A generation has ended its processes by now, unless they are stuck.
-    async fn rest(&mut self) {
+    /// Completes a stop. A generation has ended its processes by now, unless they are stuck.
+    async fn finish_stop(&mut self) {
         if let Err(stuck) = self.end_group(Duration::ZERO).await {
-            self.report_end(Some(stuck), None);
+            self.report_end(Some(stuck), None).await;
             return self.publish(|status| status.served = self.serial);
         }
         self.ports = None;
-        let deleting = self.orders.borrow().action == Action::Delete;
-        self.publish_for_good(|status| {
+        let deleting = self.desired_states.borrow().action == Action::Delete;
+        self.publish_durably(|status| {
             status.view.set_state(State::Stopped);
             status.view.state_detail.clear();
             status.view.restart_time = None;
@@ -233,14 +251,16 @@ impl Supervisor {
                 status.served = self.serial;
                 status.last_stop = Some((self.serial, status.view.clone().into()));
             }
-        });
+        })
+        .await;
     }
 
-    fn forget(self) {
-        if let Err(error) = fs::remove_dir_all(self.folder()) {
+    async fn forget(self) {
+        if let Err(error) = tokio::fs::remove_dir_all(self.folder()).await {
             tracing::debug!(%error, "no logs were removed");
         }
         self.context.journal.remove::<Record>(&self.id);
+        self.context.journal.flush().await;
         self.context.table.lock().servers.remove(&self.id);
         self.context.changes.send_replace(());
     }
@@ -257,11 +277,12 @@ impl Supervisor {
         self.context.changes.send_replace(());
     }
 
-    /// Journals a change before anyone can see it.
-    pub(super) fn publish_for_good(&self, change: impl FnOnce(&mut Status)) {
-        self.publish(|status| {
-            change(status);
-            self.context.journal.note(&self.id, &Record::of(status));
-        });
+    /// Journals a change before anyone can see it. Nothing else may publish meanwhile.
+    pub(super) async fn publish_durably(&self, change: impl FnOnce(&mut Status)) {
+        let mut next = self.status.borrow().clone();
+        change(&mut next);
+        self.context.journal.note(&self.id, &Record::of(&next));
+        self.context.journal.flush().await;
+        self.publish(|status| *status = next);
     }
 }

@@ -5,15 +5,15 @@
 
 use std::{collections::BTreeMap, sync::atomic::Ordering, time::Duration};
 
-use carlad_api::v1::{self, ErrorReason, actor_selector::By};
+use carlad_api::v1::ErrorReason;
 use carlad_wire::{Actor, ActorId, WorldFrame};
 use tokio::time::timeout;
 
 use super::Simulator;
-use crate::{Error, Result, names::suggestion};
+use crate::{Result, selector::Selector};
 
 const IDS_PER_CALL: u32 = 16_384;
-const FRAME_PATIENCE: Duration = Duration::from_secs(5);
+const FRAME_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Simulator {
     /// A frame of the world as it is now; `None` if it is synchronous and no feed has seen one.
@@ -28,7 +28,7 @@ impl Simulator {
         }
         let after = seen.as_ref().map(|frame| frame.frame);
         let next = feed.wait(|frame| current(frame) && Some(frame.frame) > after);
-        timeout(FRAME_PATIENCE, next).await.map_or(Ok(seen), |frame| frame.map(Some))
+        timeout(FRAME_TIMEOUT, next).await.map_or(Ok(seen), |frame| frame.map(Some))
     }
 
     /// Every live actor in order of id, and the frame that has their poses.
@@ -59,46 +59,17 @@ impl Simulator {
         Ok((found.into_values().collect(), frame))
     }
 
-    /// Tells the search for actors how far ids have counted.
+    /// Raises the highest id that the search for actors must reach.
     pub(crate) fn saw_new_actor(&self, id: ActorId) {
         self.highest_actor_id.fetch_max(id, Ordering::Relaxed);
     }
 
-    /// The one live actor that the selector picks; `None` if it picks by nothing.
-    pub(crate) async fn find_actor(&self, selector: &v1::ActorSelector) -> Result<Option<Actor>> {
-        let missing = |message| Error::new(ErrorReason::ActorNotFound, message);
-        match &selector.by {
-            None => Ok(None),
-            Some(By::Id(id)) => {
-                let actor = self.client()?.actors(&[*id]).await?.pop();
-                actor
-                    .map(Some)
-                    .ok_or_else(|| missing(format!("there is no actor {id}; list the actors")))
-            }
-            Some(By::Role(role)) => {
-                let (actors, _) = self.actors().await?;
-                let fitting: Vec<_> =
-                    actors.iter().filter(|actor| role_of(actor) == Some(role)).collect();
-                match fitting.as_slice() {
-                    [actor] => Ok(Some((*actor).clone())),
-                    [] => {
-                        let hint = suggestion(role, actors.iter().filter_map(role_of));
-                        let advice = "; spawn it, or play a replay that has it";
-                        let advice = if hint.is_empty() { advice } else { &hint };
-                        Err(missing(format!("no actor has the role {role:?}{advice}")))
-                    }
-                    several => {
-                        let ids: Vec<_> = several.iter().map(|actor| actor.id).collect();
-                        Err(Error::invalid(format!(
-                            "actors {ids:?} have the role {role:?}; give an id"
-                        )))
-                    }
-                }
-            }
-        }
+    /// The one live actor that the selector picks.
+    pub(crate) async fn find_actor(&self, selector: &Selector) -> Result<Actor> {
+        let (actors, advice) = match selector {
+            Selector::Id(id) => (self.client()?.actors(&[*id]).await?, "list the actors"),
+            Selector::Role(_) => (self.actors().await?.0, "spawn it, or play a replay that has it"),
+        };
+        selector.resolve(&actors, "the world", advice).cloned()
     }
-}
-
-fn role_of(actor: &Actor) -> Option<&str> {
-    actor.description.attribute("role_name")
 }

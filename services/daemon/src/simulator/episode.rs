@@ -9,7 +9,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::Simulator;
+use super::{ReadClient, Simulator};
 use crate::{Error, Result, names::suggestion};
 
 const LOAD_POLL: Duration = Duration::from_millis(20);
@@ -20,6 +20,14 @@ pub(crate) struct Episode {
     pub id: u64,
     /// Such as `Town03`.
     pub map: String,
+}
+
+/// The outcome of a map load.
+#[derive(Debug)]
+pub(crate) struct Loaded {
+    /// The id of the episode before.
+    pub replaced: u64,
+    pub episode: Episode,
 }
 
 /// The settings of the episode that a map load begins.
@@ -37,14 +45,16 @@ impl Simulator {
 
     /// Asks the game thread, for as long as it takes.
     pub(crate) async fn probe(&self) -> Result<Episode> {
-        self.ask_episode(&self.client()?.without_deadline()).await
+        let episode = self.ask_episode(&self.client()?.without_deadline()).await?;
+        self.load_was_cut.store(false, Ordering::Relaxed);
+        Ok(episode)
     }
 
     pub(crate) async fn current_episode(&self) -> Result<Episode> {
         self.ask_episode(&self.client()?).await
     }
 
-    async fn ask_episode(&self, client: &Client) -> Result<Episode> {
+    async fn ask_episode(&self, client: &ReadClient) -> Result<Episode> {
         let id = client.episode_info().await?.id;
         let known = self.episode.borrow().clone();
         if known.id == id && !known.map.is_empty() {
@@ -70,12 +80,12 @@ impl Simulator {
     /// Loads a map, or with `""` the current one again, and returns when its episode runs.
     pub(crate) async fn load_map(
         &self,
+        client: &Client,
         map: &str,
         after: AfterLoad,
         limit: Duration,
-    ) -> Result<Episode> {
+    ) -> Result<Loaded> {
         let map = if map.is_empty() { String::new() } else { self.find_map(map).await? };
-        let client = self.client()?;
         let (before, settings) = tokio::try_join!(client.episode_info(), client.settings())?;
         let _loading = Loading::begin(self);
         // A synchronous world would need ticks to get through the load, so it loads without its settings.
@@ -102,12 +112,17 @@ impl Simulator {
             }
             AfterLoad::Defaults => {}
         }
-        self.ask_episode(&client).await
+        Ok(Loaded { replaced: before.id, episode: self.current_episode().await? })
     }
 
     /// Whether a load of ours is under way.
     pub(crate) fn is_loading_map(&self) -> bool {
         self.map_loads.load(Ordering::Relaxed) > 0
+    }
+
+    /// Whether a simulator that has gone was last seen in a load of ours.
+    pub(crate) fn was_loading_map(&self) -> bool {
+        self.is_loading_map() || self.load_was_cut.load(Ordering::Relaxed)
     }
 }
 
@@ -122,9 +137,7 @@ impl<'a> Loading<'a> {
 
 impl Drop for Loading<'_> {
     fn drop(&mut self) {
-        // A load that lost its connection stays counted, for the diagnosis of the crash.
-        if self.0.client().is_ok() {
-            self.0.map_loads.fetch_sub(1, Ordering::Relaxed);
-        }
+        self.0.load_was_cut.store(self.0.client().is_err(), Ordering::Relaxed);
+        self.0.map_loads.fetch_sub(1, Ordering::Relaxed);
     }
 }

@@ -16,26 +16,26 @@ use crate::{Error, Result};
 /// How far a reader of every frame may fall behind.
 const FRAMES_KEPT: usize = 64;
 
-pub(super) type Slot = Mutex<Weak<Pump>>;
+pub(super) type Slot = Mutex<Weak<StateReader>>;
 
 /// Always drains the socket, since a stalled reader freezes a synchronous world.
 #[derive(Debug)]
-pub(super) struct Pump {
+pub(super) struct StateReader {
     latest: watch::Receiver<Result<Option<WorldFrame>>>,
     all: broadcast::WeakSender<WorldFrame>,
-    distrusted: AtomicBool,
+    invalid: AtomicBool,
     _task: AbortOnDropHandle<()>,
 }
 
 /// The latest frame of the world. An unticked synchronous world sends none.
 #[derive(Clone, Debug)]
-pub(crate) struct WorldFeed(Arc<Pump>);
+pub(crate) struct WorldFeed(Arc<StateReader>);
 
 impl Simulator {
     /// The simulator does not acknowledge a subscription, so a new feed may miss the next frame.
     pub(crate) async fn feed(&self) -> Result<WorldFeed> {
         let mut slot = self.feed.lock().await;
-        if let Some(feed) = slot.upgrade().map(WorldFeed).filter(WorldFeed::is_sound) {
+        if let Some(feed) = slot.upgrade().map(WorldFeed).filter(WorldFeed::is_usable) {
             return Ok(feed);
         }
         let mut states = self.client()?.world_states().await?;
@@ -56,10 +56,10 @@ impl Simulator {
             };
             drop(sender.send_replace(Err(end)));
         });
-        let (distrusted, _task) = (AtomicBool::new(false), AbortOnDropHandle::new(task));
-        let pump = Arc::new(Pump { latest, all, distrusted, _task });
-        *slot = Arc::downgrade(&pump);
-        Ok(WorldFeed(pump))
+        let (invalid, _task) = (AtomicBool::new(false), AbortOnDropHandle::new(task));
+        let reader = Arc::new(StateReader { latest, all, invalid, _task });
+        *slot = Arc::downgrade(&reader);
+        Ok(WorldFeed(reader))
     }
 }
 
@@ -69,12 +69,12 @@ impl WorldFeed {
     }
 
     /// For a feed that missed a frame: whoever asks next gets a new subscription.
-    pub(crate) fn distrust(&self) {
-        self.0.distrusted.store(true, Ordering::Relaxed);
+    pub(crate) fn invalidate(&self) {
+        self.0.invalid.store(true, Ordering::Relaxed);
     }
 
-    fn is_sound(&self) -> bool {
-        self.latest().is_ok() && !self.0.distrusted.load(Ordering::Relaxed)
+    fn is_usable(&self) -> bool {
+        self.latest().is_ok() && !self.0.invalid.load(Ordering::Relaxed)
     }
 
     /// Each frame from now on. When it closes, [`Self::latest`] says why.

@@ -5,32 +5,35 @@ mod blueprints;
 mod episode;
 mod errors;
 mod feed;
+mod reader;
+mod retry;
 
 use std::{
-    sync::{Arc, OnceLock, atomic::AtomicU32},
+    net::SocketAddr,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicU32, Ordering},
+    },
     time::Duration,
 };
 
 use carlad_api::v1::{self, ErrorReason};
-use carlad_wire::{Client, Definition, Dialect, Settings};
-use parking_lot::Mutex;
+use carlad_wire::{Client, Definition, Dialect};
 use tokio::{
     net::lookup_host,
     sync::{OnceCell, watch},
-    time::timeout,
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use self::{
     episode::{AfterLoad, Episode},
     feed::WorldFeed,
+    reader::ReadClient,
 };
 use crate::{Error, Result};
 
 /// The first spawn of a blueprint loads its assets, which takes a real CARLA many seconds.
 const CALL_DEADLINE: Duration = Duration::from_secs(30);
-/// How long a stop waits for leases to be torn down.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub(crate) enum Origin {
@@ -52,9 +55,9 @@ pub(crate) struct Simulator {
     /// `servers/ID`.
     pub name: String,
     pub generation: u64,
-    /// The name of the lease that owns the settings and the ticks.
-    pub clock_owner: Mutex<Option<String>>,
     origin: Origin,
+    /// Whether it is known to be no other server's simulator.
+    identified: AtomicBool,
     host: String,
     port: u16,
     /// Only the server's monitor connects.
@@ -63,10 +66,12 @@ pub(crate) struct Simulator {
     definitions: OnceCell<Vec<Definition>>,
     episode: watch::Sender<Episode>,
     map_loads: AtomicU32,
+    /// Whether a load lost its connection, and the simulator has not answered since.
+    load_was_cut: AtomicBool,
     highest_actor_id: AtomicU32,
     feed: feed::Slot,
     closing: CancellationToken,
-    users: TaskTracker,
+    cleanups: TaskTracker,
     end: watch::Sender<Option<Error>>,
 }
 
@@ -76,7 +81,7 @@ impl Simulator {
         Self {
             name: view.name.clone(),
             generation: view.generation,
-            clock_owner: Mutex::default(),
+            identified: AtomicBool::new(matches!(origin, Origin::Launched { .. })),
             host: match origin {
                 Origin::Launched { .. } => "127.0.0.1".into(),
                 Origin::Attached(_) => endpoint.host,
@@ -88,10 +93,11 @@ impl Simulator {
             definitions: OnceCell::new(),
             episode: watch::Sender::default(),
             map_loads: AtomicU32::default(),
+            load_was_cut: AtomicBool::default(),
             highest_actor_id: AtomicU32::default(),
             feed: feed::Slot::default(),
             closing: CancellationToken::new(),
-            users: TaskTracker::new(),
+            cleanups: TaskTracker::new(),
             end: watch::Sender::default(),
         }
     }
@@ -104,8 +110,32 @@ impl Simulator {
         self.port
     }
 
-    /// The one RPC connection. Ask anew for each piece of work, as a lost one is replaced.
-    pub(crate) fn client(&self) -> Result<Client> {
+    pub(crate) fn is_launched(&self) -> bool {
+        matches!(self.origin, Origin::Launched { .. })
+    }
+
+    pub(crate) fn is_identified(&self) -> bool {
+        self.identified.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set_identified(&self) {
+        self.identified.store(true, Ordering::Relaxed);
+    }
+
+    /// `HOST:PORT`, as it was given.
+    pub(crate) fn address(&self) -> String {
+        let host = if self.host == "localhost" { "127.0.0.1" } else { &self.host };
+        format!("{}:{}", host.to_ascii_lowercase(), self.port)
+    }
+
+    /// The one RPC connection, to read. Ask anew for each piece of work, as a lost one is replaced.
+    pub(crate) fn client(&self) -> Result<ReadClient> {
+        self.unguarded_client().map(ReadClient)
+    }
+
+    /// The connection with the calls that change a world. It is for the lease guard, and for the
+    /// server's supervisor before the first lease and after the last.
+    pub(crate) fn unguarded_client(&self) -> Result<Client> {
         if let Some(end) = self.end.borrow().clone() {
             return Err(end);
         }
@@ -115,7 +145,7 @@ impl Simulator {
         })
     }
 
-    pub(crate) async fn connect(&self) -> Result<()> {
+    pub(crate) async fn resolve(&self) -> Result<SocketAddr> {
         let Self { host, port, .. } = self;
         let unknown = |cause: &dyn std::fmt::Display| {
             Error::new(ErrorReason::SimulatorUnreachable, format!("cannot look up {host}: {cause}"))
@@ -124,7 +154,11 @@ impl Simulator {
             lookup_host((host.as_str(), *port)).await.map_err(|error| unknown(&error))?;
         // CARLA listens on IPv4 alone.
         let address = addresses.min_by_key(|address| address.is_ipv6());
-        let client = Client::connect(address.ok_or_else(|| unknown(&"it has no address"))?).await?;
+        address.ok_or_else(|| unknown(&"it has no address"))
+    }
+
+    pub(crate) async fn connect(&self, address: SocketAddr) -> Result<()> {
+        let client = Client::connect(address).await?;
         self.link.send_replace(Some(client.with_deadline(CALL_DEADLINE)));
         Ok(())
     }
@@ -139,8 +173,14 @@ impl Simulator {
     }
 
     pub(crate) async fn disconnected(&self) {
-        if let Ok(client) = self.client() {
+        if let Ok(client) = self.unguarded_client() {
             client.closed().await;
+        }
+    }
+
+    pub(crate) fn disconnect(&self) {
+        if let Ok(client) = self.unguarded_client() {
+            client.close();
         }
     }
 
@@ -164,9 +204,9 @@ impl Simulator {
         }
     }
 
-    /// Runs work that a stop waits for. It should wind up once [`Self::closing`] returns.
-    pub(crate) fn spawn_user(self: &Arc<Self>, work: impl Future<Output = ()> + Send + 'static) {
-        self.users.spawn(work);
+    /// Runs work that a stop waits for. It should finish once [`Self::closing`] returns.
+    pub(crate) fn spawn_cleanup(self: &Arc<Self>, work: impl Future<Output = ()> + Send + 'static) {
+        self.cleanups.spawn(work);
     }
 
     /// Waits until the server is about to stop, or has ended.
@@ -185,21 +225,19 @@ impl Simulator {
         self.end.borrow().is_some()
     }
 
-    /// Lets its users clean up, and then ends the link.
-    pub(crate) async fn close(&self, answering: bool) {
+    /// The error of a call that the server's stop or end cut short.
+    pub(crate) fn closing_error(&self) -> Error {
+        self.end.borrow().clone().unwrap_or_else(|| {
+            let message = format!("generation {} of {} was stopped", self.generation, self.name);
+            Error::new(ErrorReason::StaleGeneration, message)
+        })
+    }
+
+    /// Begins the stop, and gives the wait for the work of [`Self::spawn_cleanup`].
+    pub(crate) fn close(&self) -> impl Future<Output = ()> {
         self.closing.cancel();
-        self.users.close();
-        let launched = matches!(self.origin, Origin::Launched { .. });
-        if answering || !launched {
-            let _ = timeout(CLOSE_PATIENCE, self.users.wait()).await;
-        }
-        // A synchronous world that waits for a tick does not notice SIGTERM.
-        if let (true, Ok(client)) = (answering && launched, self.client()) {
-            let _ =
-                timeout(Duration::from_secs(1), client.set_settings(&Settings::default())).await;
-        }
-        let message = format!("generation {} of {} was stopped", self.generation, self.name);
-        self.end(Error::new(ErrorReason::StaleGeneration, message));
+        self.cleanups.close();
+        self.cleanups.wait()
     }
 
     pub(crate) fn end(&self, reason: Error) {

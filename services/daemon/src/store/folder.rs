@@ -1,15 +1,18 @@
 //! An open folder, through which no symbolic link is followed.
 
 use std::{
-    fs::{self, File, OpenOptions},
+    fs::{self, DirBuilder, File, OpenOptions},
     io,
-    os::{fd::AsRawFd, unix::fs::OpenOptionsExt},
+    os::{
+        fd::AsRawFd,
+        unix::fs::{DirBuilderExt, OpenOptionsExt},
+    },
     path::{Path, PathBuf},
 };
 
 use nix::{fcntl::OFlag, sys::statvfs::fstatvfs};
 
-use super::mode;
+use super::permissions::{PRIVATE_FILE, UNLISTED_FOLDER, undo_umask, warn_if_refused};
 
 #[derive(Debug)]
 pub(super) struct Folder {
@@ -20,12 +23,21 @@ pub(super) struct Folder {
 impl Folder {
     /// Makes the folder if need be. This path is the operator's, so links in it are followed.
     pub(super) fn root(path: &Path) -> io::Result<Self> {
-        if !path.is_dir() {
-            fs::create_dir_all(path)?;
-            fs::set_permissions(path, mode(0o755))?;
+        let is_new = !path.is_dir();
+        if is_new {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            DirBuilder::new().recursive(true).mode(UNLISTED_FOLDER).create(path)?;
         }
         let path = path.canonicalize()?;
-        Ok(Self { handle: File::open(&path)?, path })
+        let root = Self { handle: File::open(&path)?, path };
+        if is_new {
+            warn_if_refused(&root, undo_umask(&root.handle, UNLISTED_FOLDER));
+        }
+        Ok(root)
+    }
+
+    pub(super) fn handle(&self) -> &File {
+        &self.handle
     }
 
     /// The path for other processes and for messages.
@@ -45,13 +57,13 @@ impl Folder {
         Ok(Self { handle, path: self.path.join(name) })
     }
 
-    /// The child folder, made with these permissions if it is missing.
-    pub(super) fn ensure(&self, name: &str, permissions: u32) -> io::Result<Self> {
-        match fs::create_dir(self.entry(name)) {
+    /// The child folder, made with this mode if it is missing.
+    pub(super) fn ensure(&self, name: &str, mode: u32) -> io::Result<Self> {
+        match DirBuilder::new().mode(mode).create(self.entry(name)) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => self.child(name),
             made => {
                 let child = made.and_then(|()| self.child(name))?;
-                child.handle.set_permissions(mode(permissions))?;
+                warn_if_refused(&child, undo_umask(&child.handle, mode));
                 Ok(child)
             }
         }
@@ -61,16 +73,19 @@ impl Folder {
         self.plain_file(name, File::options().read(true))
     }
 
-    pub(super) fn create(&self, name: &str, permissions: u32) -> io::Result<File> {
-        let file =
-            self.plain_file(name, File::options().read(true).write(true).create_new(true))?;
-        file.set_permissions(mode(permissions))?;
+    pub(super) fn create(&self, name: &str, mode: u32) -> io::Result<File> {
+        let file = self
+            .plain_file(name, File::options().read(true).write(true).create_new(true).mode(mode))?;
+        warn_if_refused(self, undo_umask(&file, mode));
         Ok(file)
     }
 
     /// Opens or makes a file to lock. NFS locks only what is open for writing.
     pub(super) fn lock_file(&self, name: &str) -> io::Result<File> {
-        self.plain_file(name, File::options().read(true).write(true).create(true))
+        self.plain_file(
+            name,
+            File::options().read(true).write(true).create(true).mode(PRIVATE_FILE),
+        )
     }
 
     fn plain_file(&self, name: &str, options: &mut OpenOptions) -> io::Result<File> {

@@ -4,23 +4,28 @@
 //! FORMAT                     the version of this layout
 //! files/ID/recording.log     a recording; its folder arrives and leaves by one rename
 //! files/ID/about.json        its checksum and summary
-//! work/daemon-ID/            one daemon's uploads and copies, swept once its lock is free
+//! work/daemon-ID/            one daemon's uploads and copies, removed once its lock is free
 //! takes/ID.log               what a simulator is recording
 //! ```
 //!
-//! A simulator may write to its one file in `takes`, and to no folder.
+//! A simulator may write to its one file in `takes`, and to no folder. [`permissions`] says how
+//! other users are kept out.
 
-mod answers;
+mod catalog;
+mod cursor_cache;
 mod errors;
 mod folder;
+mod permissions;
 pub mod query;
-pub(crate) mod recorder;
-mod shelf;
+mod query_stream;
+mod state_folder;
+mod takes;
 mod transfer;
 mod work;
+mod workers;
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{self, Read, Write},
     path::Path,
     sync::Arc,
@@ -29,47 +34,66 @@ use std::{
 use carlad_api::v1::{self, ErrorReason};
 use carlad_launch::User;
 
-pub(crate) use self::{answers::Batch, work::WorkFile};
-use self::{folder::Folder, recorder::Recorders, shelf::Shelf, work::WorkArea};
-use crate::{Config, Error, Result, journal::Journal, lease::Leases, server::Servers};
+use self::{
+    catalog::Catalog,
+    folder::Folder,
+    permissions::{PRIVATE_FOLDER, UNLISTED_FOLDER},
+    query_stream::{CACHE_BYTES, Queries},
+    work::WorkArea,
+    workers::Workers,
+};
+pub(crate) use self::{
+    catalog::{id_of, name_of},
+    permissions::secret_name,
+    query_stream::Batch,
+    state_folder::make_state_folder,
+    takes::SavedTake,
+    work::WorkFile,
+};
+use crate::{Config, Error, Result};
 
 const FORMAT_FILE: &str = "FORMAT";
 const FORMAT_VERSION: &str = "1";
+/// The size of a query's batch and a download's chunk. The transport holds a few of them for a
+/// caller that has stopped reading.
+const MESSAGE_BYTES: usize = 64 << 10;
+const READ_THREADS: usize = 4;
 
 #[derive(Debug)]
 pub(crate) struct Store {
-    pub recorders: Recorders,
     files: Arc<Files>,
+    queries: Arc<Queries>,
+    /// For short reads, which so never wait behind a query of a long file.
+    reads: Arc<Workers>,
 }
 
 /// The store on disk. Everything in here blocks.
 #[derive(Debug)]
 struct Files {
     root: Folder,
-    shelf: Shelf,
+    catalog: Catalog,
     work: WorkArea,
     takes: Folder,
     run_as: Option<User>,
 }
 
 impl Store {
-    /// Opens the store, removes what dead daemons left half-done, and takes over the recorders.
-    pub(crate) fn recover(
-        config: &Config,
-        journal: Arc<Journal>,
-        servers: &Arc<Servers>,
-        leases: &Leases,
-    ) -> Result<Self> {
+    /// Opens the store, and removes what dead daemons left half-done.
+    pub(crate) fn open(config: &Config, run_as: Option<&User>) -> Result<Self> {
         let path =
             config.recordings_dir.clone().unwrap_or_else(|| config.state_dir.join("recordings"));
-        let files = Files::open(&path, servers.launcher().run_as().cloned()).map_err(|error| {
+        let files = Files::open(&path, run_as.cloned()).map_err(|error| {
             Error::storage(format_args!("open the recording store {}", path.display()), &error)
         })?;
-        if let Err(error) = files.check_reach() {
+        if let Err(error) = files.check_run_as_access() {
             tracing::warn!("{error}");
         }
         let files = Arc::new(files);
-        Ok(Self { recorders: Recorders::recover(files.clone(), journal, servers, leases)?, files })
+        Ok(Self {
+            files,
+            queries: Queries::new(CACHE_BYTES),
+            reads: Arc::new(Workers::new(READ_THREADS)),
+        })
     }
 
     pub(crate) async fn get(&self, name: &str) -> Result<v1::Recording> {
@@ -77,35 +101,35 @@ impl Store {
     }
 
     async fn read(&self, name: &str) -> Result<(v1::Recording, File)> {
-        let id = shelf::id_of(name)?;
-        self.files.off_thread(move |files| files.shelf.open(&id)).await
+        let (id, files) = (id_of(name)?, self.files.clone());
+        self.reads.acquire().await.run(move || files.catalog.open(&id)).await
     }
 
     pub(crate) async fn list(
         &self,
         request: v1::ListRecordingsRequest,
     ) -> Result<v1::ListRecordingsResponse> {
-        self.files.off_thread(move |files| files.shelf.list(&request)).await
+        self.files.run_blocking(move |files| files.catalog.list(&request)).await
     }
 
     pub(crate) async fn delete(&self, name: &str) -> Result<()> {
-        let id = shelf::id_of(name)?;
-        self.files.off_thread(move |files| files.shelf.remove(&id, files.work.reserve())).await
+        let id = id_of(name)?;
+        self.files.run_blocking(move |files| files.catalog.remove(&id, files.work.reserve())).await
     }
 
     /// A recording under a path of its own that simulators can read, which a delete leaves alone.
     pub(crate) async fn check_out(&self, name: &str) -> Result<WorkFile> {
         let (_, file) = self.read(name).await?;
         let link = move |files: &Files| {
-            files.check_reach()?;
+            files.check_run_as_access()?;
             files.work.link(&file).map_err(|error| Error::storage("link the recording", &error))
         };
-        self.files.off_thread(link).await
+        self.files.run_blocking(link).await
     }
 
     /// An empty file that simulators can read.
     pub(crate) fn scratch(&self) -> Result<(WorkFile, File)> {
-        self.files.check_reach()?;
+        self.files.check_run_as_access()?;
         self.files.work.create().map_err(|error| Error::storage("copy the recording", &error))
     }
 }
@@ -116,14 +140,15 @@ impl Files {
         if root.path().to_str().is_none() {
             return Err(io::Error::other("CARLA takes only paths in UTF-8; choose another folder"));
         }
-        // Daemons start one at a time, so that none sweeps a folder which another has yet to lock.
+        // Daemons start one at a time, so that none removes a folder which another has yet to lock.
         let mut format = root.lock_file(FORMAT_FILE)?;
         format.lock()?;
         check_format(&mut format)?;
+        permissions::tighten_store(&root);
         let files = Self {
-            shelf: Shelf::new(root.ensure("files", 0o755)?),
-            work: WorkArea::open(&root.ensure("work", 0o755)?)?,
-            takes: root.ensure("takes", 0o711)?,
+            catalog: Catalog::new(root.ensure("files", PRIVATE_FOLDER)?),
+            work: WorkArea::open(&root.ensure("work", UNLISTED_FOLDER)?)?,
+            takes: root.ensure("takes", UNLISTED_FOLDER)?,
             run_as: run_as.filter(|user| !user.is_current()),
             root,
         };
@@ -133,10 +158,11 @@ impl Files {
     }
 
     /// CARLA would only say that it finds no file.
-    fn check_reach(&self) -> Result<()> {
+    fn check_run_as_access(&self) -> Result<()> {
         let Some(user) = &self.run_as else { return Ok(()) };
         let root = self.root.path();
-        user.try_open(&root.join(FORMAT_FILE)).map_err(|error| {
+        let (probe, _) = self.work.create().map_err(catalog::cannot_write)?;
+        user.try_open(probe.path()).map_err(|error| {
             let message = format!(
                 "simulators run as {}, who cannot reach the recording store {}: {error}; let that \
                  user into the folders above it, or set recordings_dir to one such as \
@@ -148,7 +174,7 @@ impl Files {
         })
     }
 
-    async fn off_thread<T: Send + 'static>(
+    async fn run_blocking<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -163,7 +189,6 @@ fn check_format(file: &mut File) -> io::Result<()> {
     match version.trim() {
         FORMAT_VERSION => Ok(()),
         "" => {
-            file.set_permissions(mode(0o644))?;
             writeln!(file, "{FORMAT_VERSION}")?;
             file.sync_all()
         }
@@ -172,9 +197,4 @@ fn check_format(file: &mut File) -> io::Result<()> {
              carlad that wrote it"
         ))),
     }
-}
-
-/// Modes are set outright, since the daemon's umask must not lock the simulator out.
-fn mode(bits: u32) -> fs::Permissions {
-    std::os::unix::fs::PermissionsExt::from_mode(bits)
 }

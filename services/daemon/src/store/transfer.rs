@@ -12,16 +12,14 @@ use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
 use super::{
-    Files, Store,
-    shelf::{Draft, cannot_write, id_of},
+    Files, MESSAGE_BYTES, Store,
+    catalog::{Draft, cannot_write, id_of},
 };
 use crate::{Error, Result};
 
-const PIECE_BYTES: u64 = 1 << 20;
-
 /// What the first message of an upload announces.
 #[derive(Clone, Debug)]
-struct Promise {
+struct UploadHeader {
     id: String,
     size: u64,
     sha256: String,
@@ -30,34 +28,36 @@ struct Promise {
 impl Store {
     pub(crate) async fn upload(
         &self,
-        pieces: impl Stream<Item = Result<v1::UploadRecordingRequest>>,
+        chunks: impl Stream<Item = Result<v1::UploadRecordingRequest>>,
         limit: u64,
     ) -> Result<v1::Recording> {
-        let mut pieces = pin!(pieces);
-        let first = pieces.try_next().await?.unwrap_or_default();
-        let promise = Promise::of(&first, limit)?;
-        let early = promise.clone();
-        if let Some(same) = self.files.off_thread(move |files| early.admit(files)).await? {
+        let mut chunks = pin!(chunks);
+        let first = chunks.try_next().await?.unwrap_or_default();
+        let header = UploadHeader::of(&first, limit)?;
+        let header_copy = header.clone();
+        if let Some(same) =
+            self.files.run_blocking(move |files| header_copy.precheck(files)).await?
+        {
             return Ok(same);
         }
 
-        let mut draft = self.files.off_thread(|files| Draft::begin(&files.work)).await?;
+        let mut draft = self.files.run_blocking(|files| Draft::begin(&files.work)).await?;
         let mut next = Some(first);
         while let Some(v1::UploadRecordingRequest { data, .. }) = next {
-            if draft.size() + data.len() as u64 > promise.size {
-                return Err(promise.broken("more bytes"));
+            if draft.size() + data.len() as u64 > header.size {
+                return Err(header.mismatch("more bytes"));
             }
             let append = move || draft.write_all(&data).map(|()| draft);
             draft = spawn_blocking(append).await?.map_err(cannot_write)?;
-            next = pieces.try_next().await?;
+            next = chunks.try_next().await?;
         }
-        if draft.size() < promise.size {
-            return Err(promise.broken(&format!("only {} bytes", draft.size())));
+        if draft.size() < header.size {
+            return Err(header.mismatch(&format!("only {} bytes", draft.size())));
         }
-        if draft.sha256() != promise.sha256 {
-            return Err(promise.broken(&format!("bytes with the SHA-256 {}", draft.sha256())));
+        if draft.sha256() != header.sha256 {
+            return Err(header.mismatch(&format!("bytes with the SHA-256 {}", draft.sha256())));
         }
-        self.files.off_thread(move |files| files.shelf.add(&promise.id, &draft.seal()?)).await
+        self.files.run_blocking(move |files| files.catalog.add(&header.id, &draft.verify()?)).await
     }
 
     pub(crate) async fn download(
@@ -66,14 +66,17 @@ impl Store {
     ) -> Result<impl Stream<Item = Result<v1::DownloadRecordingResponse>> + use<>> {
         let (recording, file) = self.read(name).await?;
         let download = Download { recording, file, digest: Sha256::new(), begun: false };
-        Ok(stream::try_unfold(download, |mut download| async move {
-            spawn_blocking(move || Ok(download.next_piece()?.map(|piece| (piece, download))))
-                .await?
+        let start = (download, self.reads.clone());
+        Ok(stream::try_unfold(start, |(mut download, reads)| async move {
+            let worker = reads.acquire().await;
+            worker
+                .run(move || Ok(download.next_chunk()?.map(|chunk| (chunk, (download, reads)))))
+                .await
         }))
     }
 }
 
-impl Promise {
+impl UploadHeader {
     fn of(first: &v1::UploadRecordingRequest, limit: u64) -> Result<Self> {
         let (id, size) = (id_of(&first.recording_id)?, first.size_bytes);
         if first.sha256.len() != 64 || !first.sha256.bytes().all(|byte| byte.is_ascii_hexdigit()) {
@@ -88,9 +91,9 @@ impl Promise {
         Ok(Self { id, size, sha256: first.sha256.to_ascii_lowercase() })
     }
 
-    /// Answers what can be answered before any byte travels.
-    fn admit(&self, files: &Files) -> Result<Option<v1::Recording>> {
-        let same = files.shelf.find_same(&self.id, &self.sha256)?;
+    /// Checks the name and the free space before any data is sent. Returns an identical recording.
+    fn precheck(&self, files: &Files) -> Result<Option<v1::Recording>> {
+        let same = files.catalog.find_same(&self.id, &self.sha256)?;
         let free = files.root.free_bytes().map_err(cannot_write)?;
         if same.is_none() && self.size > free {
             let message = format!(
@@ -102,7 +105,7 @@ impl Promise {
         Ok(same)
     }
 
-    fn broken(&self, received: &str) -> Error {
+    fn mismatch(&self, received: &str) -> Error {
         let Self { size, sha256, .. } = self;
         let message = format!(
             "the upload announced {size} bytes with the SHA-256 {sha256}, but brought {received}; \
@@ -120,10 +123,10 @@ struct Download {
 }
 
 impl Download {
-    fn next_piece(&mut self) -> Result<Option<v1::DownloadRecordingResponse>> {
+    fn next_chunk(&mut self) -> Result<Option<v1::DownloadRecordingResponse>> {
         let name = &self.recording.name;
-        let mut data = Vec::with_capacity(PIECE_BYTES as usize);
-        (Read::take(&self.file, PIECE_BYTES).read_to_end(&mut data))
+        let mut data = Vec::with_capacity(MESSAGE_BYTES);
+        (Read::take(&self.file, MESSAGE_BYTES as u64).read_to_end(&mut data))
             .map_err(|error| Error::storage(format_args!("read {name}"), &error))?;
         if data.is_empty() {
             if hex::encode(self.digest.finalize_reset()) == self.recording.sha256 {

@@ -14,13 +14,13 @@ pub use self::ros2::{Ros2Notice, ros2_notice};
 use crate::{Exit, Quality};
 
 const EVIDENCE_LINES: usize = 6;
-/// How soon a silent exit points at graphics.
-const EARLY: Duration = Duration::from_secs(30);
-/// Nearly every fatal error ends with this, so it tells nothing about the cause.
+/// An exit with no output within this time suggests a graphics problem.
+const EARLY_EXIT: Duration = Duration::from_secs(30);
+/// The line that ends nearly every fatal error, and so tells nothing about the cause.
 const CRASH_LINE: &str = "Signal 11 caught.";
-const FATAL_MARKS: [&str; 4] =
+const FATAL_MARKERS: [&str; 4] =
     ["LowLevelFatalError", "Fatal error", "Assertion failed", CRASH_LINE];
-/// Printed by healthy servers too.
+/// Lines to ignore, as healthy servers print them too.
 const NOISE: [&str; 9] = [
     "Disabling core dumps.",
     "Shutdown handler: initialize.",
@@ -59,8 +59,8 @@ pub struct Diagnosis {
 pub fn diagnose(lines: impl IntoIterator<Item = impl AsRef<str>>, context: &Context) -> Diagnosis {
     let (cause, evidence) = match scan(lines, context) {
         Scan::Specific(cause, evidence) => (cause, evidence),
-        Scan::Fatal(evidence) => (by_circumstance(context, true, false), evidence),
-        Scan::Tail(evidence) => (by_circumstance(context, false, evidence.is_empty()), evidence),
+        Scan::Fatal(evidence) => (cause_from_context(context, true, false), evidence),
+        Scan::Tail(evidence) => (cause_from_context(context, false, evidence.is_empty()), evidence),
     };
     let row = cause.row();
     let summary = match (cause, context.exit) {
@@ -85,7 +85,7 @@ fn scan(lines: impl IntoIterator<Item = impl AsRef<str>>, context: &Context) -> 
         if line.is_empty() || NOISE.iter().any(|noise| line.contains(noise)) {
             continue;
         }
-        // The crash reporter's own troubles are a by-product.
+        // The crash reporter's own errors are not the cause.
         if crashed && line.contains("CrashReportClient") {
             break;
         }
@@ -114,7 +114,7 @@ fn scan(lines: impl IntoIterator<Item = impl AsRef<str>>, context: &Context) -> 
             None => {}
         }
         if fatal.len() < EVIDENCE_LINES
-            && (!fatal.is_empty() || FATAL_MARKS.iter().any(|mark| line.contains(mark)))
+            && (!fatal.is_empty() || FATAL_MARKERS.iter().any(|mark| line.contains(mark)))
         {
             fatal.push(line.to_owned());
         }
@@ -131,7 +131,7 @@ fn scan(lines: impl IntoIterator<Item = impl AsRef<str>>, context: &Context) -> 
     }
 }
 
-fn by_circumstance(context: &Context, fatal: bool, silent: bool) -> Cause {
+fn cause_from_context(context: &Context, fatal: bool, silent: bool) -> Cause {
     let signal = match context.exit {
         Some(Exit::Signal(signal)) => Some(signal),
         Some(Exit::Code(code @ 129..=192)) => Some(code - 128),
@@ -154,7 +154,7 @@ fn by_circumstance(context: &Context, fatal: bool, silent: bool) -> Cause {
         && signal.is_none()
         && !context.was_ready
         && !context.loading_map
-        && context.uptime < EARLY
+        && context.uptime < EARLY_EXIT
     {
         Cause::NoGraphics
     } else {

@@ -13,7 +13,7 @@ const DT_STRTAB: u64 = 5;
 const DT_RPATH: u64 = 15;
 const DT_RUNPATH: u64 = 29;
 const PROGRAM_HEADER: usize = 56;
-/// Far above any real dynamic section or search path.
+/// The most to read at once, which is far above any real dynamic section or search path.
 const MAX_READ: u64 = 64 * 1024;
 const SYSTEM_DIRS: [&str; 6] = [
     "/lib",

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::Environment;
 use crate::environment::children;
 
-const TOOL_DEADLINE: Duration = Duration::from_secs(15);
+const TOOL_TIMEOUT: Duration = Duration::from_secs(15);
 const NO_DEVICE_TEXTS: [&str; 3] =
     ["ERROR_INCOMPATIBLE_DRIVER", "Found no drivers", "Failed to detect any valid GPUs"];
 
@@ -41,6 +41,7 @@ pub(super) async fn probe(env: &Environment) -> Gpus {
 
 async fn run(tool: &str, args: &[&str], env: &Environment) -> Option<Output> {
     let mut command = tokio::process::Command::new(env.find_program(tool)?);
+    crate::use_original_file_limit(&mut command);
     // A display that does not answer fails vulkaninfo, whatever the devices are.
     command
         .args(args)
@@ -48,7 +49,7 @@ async fn run(tool: &str, args: &[&str], env: &Environment) -> Option<Output> {
         .envs(&env.vars)
         .env_remove("DISPLAY")
         .env_remove("WAYLAND_DISPLAY");
-    tokio::time::timeout(TOOL_DEADLINE, command.stdin(Stdio::null()).kill_on_drop(true).output())
+    tokio::time::timeout(TOOL_TIMEOUT, command.stdin(Stdio::null()).kill_on_drop(true).output())
         .await
         .ok()?
         .ok()

@@ -38,7 +38,7 @@ pub struct Search {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum DetectError {
-    #[error("cannot open {path} ({origin}): {error}")]
+    #[error("cannot open {path} ({origin}): {}", crate::with_remedy(error))]
     Unreadable { path: PathBuf, origin: &'static str, error: io::Error },
     #[error(
         "no CARLA for mode {mode} in {path} ({origin}); name an install, or set CARLA_TARGET. Looked for: {}",

@@ -89,8 +89,8 @@ fn expand(root: &Path, pattern: &str) -> Vec<PathBuf> {
     paths
 }
 
-/// The folders that may be a package's top: Debian's launcher, and UE 5.8's, is one level down.
-fn package_tops(launcher: &Path) -> impl Iterator<Item = &Path> {
+/// The folders that may be a package's root: Debian's launcher, and UE 5.8's, is one level down.
+fn package_roots(launcher: &Path) -> impl Iterator<Item = &Path> {
     let nested = launcher.parent().is_some_and(|dir| {
         ["bin", "Linux", "LinuxNoEditor"].iter().any(|name| dir.ends_with(name))
     });
@@ -100,7 +100,7 @@ fn package_tops(launcher: &Path) -> impl Iterator<Item = &Path> {
 pub(super) fn cooked_binary(engine: Engine, launcher: &Path) -> Option<PathBuf> {
     let name = engine.project_name();
     let configurations = ["-Linux-Shipping", "", "-Linux-Test", "-Linux-DebugGame", "-Linux-Debug"];
-    package_tops(launcher)
+    package_roots(launcher)
         .flat_map(|top| {
             configurations.map(|suffix| top.join(format!("{name}/Binaries/Linux/{name}{suffix}")))
         })
@@ -109,7 +109,7 @@ pub(super) fn cooked_binary(engine: Engine, launcher: &Path) -> Option<PathBuf> 
 
 pub(super) fn version(launcher: &Path) -> Option<String> {
     let text =
-        package_tops(launcher).find_map(|top| fs::read_to_string(top.join("VERSION")).ok())?;
+        package_roots(launcher).find_map(|top| fs::read_to_string(top.join("VERSION")).ok())?;
     Some(text.split_whitespace().collect::<Vec<_>>().join(" "))
         .filter(|version| !version.is_empty())
 }

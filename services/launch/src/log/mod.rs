@@ -20,7 +20,7 @@ use tokio::sync::watch;
 
 pub use self::reader::{Entries, Entry, Follower, Start};
 
-/// A multiple of the usual block sizes, so that a punch frees all that it covers.
+/// The unit of a punched hole: a multiple of the usual block sizes, so that all of it is freed.
 const BLOCK: u64 = 64 * 1024;
 const MIN_LIMIT: u64 = 8 * BLOCK;
 
@@ -104,7 +104,7 @@ impl Store {
         self.dropped.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Acts at half the limit, leaving the rest for what is written meanwhile: a flood into the
+    /// Trims at half the limit, leaving the rest for what is written meanwhile: a flood into the
     /// page cache adds a megabyte each millisecond.
     fn trim(&self) -> io::Result<()> {
         let mut dropped = self.dropped();

@@ -11,7 +11,7 @@ use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 
 use super::Store;
 
-/// Lets a flood of small writes gather into one event.
+/// The pause between reads of inotify, so that many small writes make one event.
 const PAUSE: Duration = Duration::from_millis(1);
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry { inotify: None, logs: Vec::new() });

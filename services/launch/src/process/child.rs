@@ -1,7 +1,7 @@
 //! What happens between fork and exec.
 //!
 //! `std::process::Command` cannot do this job: its `spawn` returns only after the exec, and a
-//! child held before that would keep every descriptor of ours open, other children's gates too.
+//! child held before that would keep every descriptor of ours open, other children's handshakes too.
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_char, c_int, c_uint};
@@ -10,10 +10,10 @@ use std::{io, mem, ptr};
 
 use nix::sys::signal::{SigSet, SigmaskHow};
 
-use super::User;
+use super::{User, file_limit};
 
 /// Above the descriptors that shell scripts use for their own redirections.
-const GATE: RawFd = 10;
+const HANDSHAKE: RawFd = 10;
 const LIFELINE: RawFd = 11;
 const FIRST_UNUSED: RawFd = 12;
 const F_SETSIG: c_int = 10;
@@ -31,12 +31,12 @@ pub(super) struct Image<'a> {
     pub user: Option<&'a User>,
     pub stdin: RawFd,
     pub output: RawFd,
-    pub gate: RawFd,
+    pub handshake: RawFd,
     pub lifeline: Option<RawFd>,
 }
 
-/// Forks a child that leads a new session and then waits for a byte at its gate. It exits if
-/// the gate closes first.
+/// Forks a child that leads a new session and then waits for a byte on its handshake socket.
+/// It exits if that closes first.
 pub(super) fn fork_held(image: &Image<'_>) -> io::Result<i32> {
     let pointers = |strings: &[CString]| {
         strings.iter().map(|text| text.as_ptr()).chain([ptr::null()]).collect::<Vec<_>>()
@@ -60,29 +60,34 @@ pub(super) fn fork_held(image: &Image<'_>) -> io::Result<i32> {
 unsafe fn run(image: &Image<'_>, argv: &[*const c_char], envp: &[*const c_char]) -> ! {
     // SAFETY: system calls on memory that outlives them, in a process with one thread.
     unsafe {
-        let check = |gate: RawFd, step: c_int, result: c_int| {
+        let check = |handshake: RawFd, step: c_int, result: c_int| {
             if result == -1 {
                 let report = [step, *libc::__errno_location()];
-                libc::write(gate, report.as_ptr().cast(), size_of_val(&report));
+                libc::write(handshake, report.as_ptr().cast(), size_of_val(&report));
                 libc::_exit(127);
             }
             result
         };
-        check(image.gate, 0, libc::setsid());
+        check(image.handshake, 0, libc::setsid());
 
         // Lifted out of the way first, since a source may sit on another's target.
-        let lift = |fd: RawFd| check(image.gate, 0, libc::fcntl(fd, libc::F_DUPFD, FIRST_UNUSED));
-        let (stdin, output, gate, lifeline) =
-            (lift(image.stdin), lift(image.output), lift(image.gate), image.lifeline.map(lift));
+        let lift =
+            |fd: RawFd| check(image.handshake, 0, libc::fcntl(fd, libc::F_DUPFD, FIRST_UNUSED));
+        let (stdin, output, handshake, lifeline) = (
+            lift(image.stdin),
+            lift(image.output),
+            lift(image.handshake),
+            image.lifeline.map(lift),
+        );
         for (from, to) in [(stdin, 0), (output, 1), (output, 2)] {
-            check(gate, 0, libc::dup2(from, to));
+            check(handshake, 0, libc::dup2(from, to));
         }
         for fd in 3..FIRST_UNUSED {
             libc::close(fd);
         }
-        check(gate, 0, libc::dup3(gate, GATE, libc::O_CLOEXEC));
+        check(handshake, 0, libc::dup3(handshake, HANDSHAKE, libc::O_CLOEXEC));
         if let Some(lifeline) = lifeline {
-            check(GATE, 0, libc::dup2(lifeline, LIFELINE));
+            check(HANDSHAKE, 0, libc::dup2(lifeline, LIFELINE));
         }
         if libc::syscall(libc::SYS_close_range, FIRST_UNUSED, c_uint::MAX, 0) == -1 {
             // Linux before 5.9.
@@ -96,16 +101,18 @@ unsafe fn run(image: &Image<'_>, argv: &[*const c_char], envp: &[*const c_char])
         }
         libc::sigprocmask(libc::SIG_SETMASK, &mem::zeroed(), ptr::null_mut());
 
-        if libc::read(GATE, [0u8].as_mut_ptr().cast(), 1) != 1 {
+        if libc::read(HANDSHAKE, [0u8].as_mut_ptr().cast(), 1) != 1 {
             libc::_exit(1);
         }
+        // Lowering a soft limit cannot fail.
+        let _ = file_limit::restore();
         if let Some(user) = image.user {
-            check(GATE, 1, libc::setgroups(user.groups.len(), user.groups.as_ptr()));
-            check(GATE, 1, libc::setgid(user.gid));
-            check(GATE, 1, libc::setuid(user.uid));
+            check(HANDSHAKE, 1, libc::setgroups(user.groups.len(), user.groups.as_ptr()));
+            check(HANDSHAKE, 1, libc::setgid(user.gid));
+            check(HANDSHAKE, 1, libc::setuid(user.uid));
         }
-        check(GATE, 2, libc::chdir(image.cwd.as_ptr()));
-        check(GATE, 3, libc::execve(argv[0], argv.as_ptr(), envp.as_ptr()));
+        check(HANDSHAKE, 2, libc::chdir(image.cwd.as_ptr()));
+        check(HANDSHAKE, 3, libc::execve(argv[0], argv.as_ptr(), envp.as_ptr()));
         libc::_exit(127)
     }
 }

@@ -4,6 +4,8 @@
 //! included. So a leader that we spawned is left unreaped until the whole group has gone.
 
 mod child;
+mod file_limit;
+mod search;
 mod spawn;
 pub(crate) mod table;
 mod user;
@@ -12,7 +14,7 @@ use std::collections::HashSet;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{fmt, fs, io, thread};
 
@@ -24,6 +26,8 @@ use procfs::process::Stat;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
+pub use self::file_limit::{raise_file_limit, use_original_file_limit};
+pub use self::search::rpc_port_of;
 pub use self::spawn::{SpawnError, SpawnOptions};
 pub use self::user::{User, UserError};
 use crate::ports::try_bind;
@@ -31,6 +35,9 @@ use crate::ports::try_bind;
 const MARK_VARIABLE: &str = "CARLAD_GROUP";
 /// Freeing video memory is slow, but only a process stuck in the driver takes this long.
 const KILL_DEADLINE: Duration = Duration::from_secs(60);
+
+/// A pid and a start time, which together name one process.
+type ProcessKey = (i32, u64);
 
 /// Names one group for good, across pid reuse and reboots.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,8 +93,8 @@ pub struct ProcessGroup {
     main: (Stat, OwnedFd),
     is_child: bool,
     _lifeline: Option<OwnedFd>,
-    /// The members last seen, by pid and start time. Any one of them vouches for the rest.
-    known: Mutex<HashSet<(i32, u64)>>,
+    /// The members last seen. Any one of them vouches for the rest.
+    known: Arc<Mutex<HashSet<ProcessKey>>>,
     exit: OnceLock<Exit>,
     reaped: OnceLock<()>,
 }
@@ -99,7 +106,7 @@ impl ProcessGroup {
         is_child: bool,
         lifeline: Option<OwnedFd>,
     ) -> Self {
-        let known = Mutex::new(HashSet::from([(main.0.pid, main.0.starttime)]));
+        let known = Arc::new(Mutex::new(HashSet::from([(main.0.pid, main.0.starttime)])));
         Self {
             identity,
             main,
@@ -123,7 +130,7 @@ impl ProcessGroup {
         for member in running {
             if let Some(pidfd) = table::pidfd(&member)? {
                 let mut group = Self::new(identity.clone(), (member, pidfd), false, None);
-                group.known = Mutex::new(known);
+                group.known = Arc::new(Mutex::new(known));
                 return Ok(Some(group));
             }
         }
@@ -153,8 +160,8 @@ impl ProcessGroup {
             (Signal::SIGKILL, KILL_DEADLINE, Stopped::Killed),
         ];
         let mut outcome = Stopped::AlreadyGone;
-        for (signal, patience, result) in steps {
-            if self.members()?.is_empty() {
+        for (signal, limit, result) in steps {
+            if self.scan().await?.is_empty() {
                 break;
             }
             outcome = result;
@@ -165,9 +172,9 @@ impl ProcessGroup {
                     Err(errno) => return Err(errno.into()),
                 }
             }
-            timeout(patience, self.emptied()).await.unwrap_or(Ok(()))?;
+            timeout(limit, self.emptied()).await.unwrap_or(Ok(()))?;
         }
-        if let Some(member) = self.members()?.first() {
+        if let Some(member) = self.scan().await?.first() {
             let text = format!(
                 "process {} outlived SIGKILL, so it is stuck in the kernel: check the GPU driver",
                 member.pid
@@ -182,7 +189,7 @@ impl ProcessGroup {
         Ok(outcome)
     }
 
-    /// What the group uses now; nothing once it has gone.
+    /// What the group uses now; nothing once it has gone. Blocks while it reads `/proc`.
     pub fn usage(&self) -> Usage {
         let members = self.members().unwrap_or_default();
         let ticks: u64 = members
@@ -195,7 +202,7 @@ impl ProcessGroup {
         }
     }
 
-    /// Who listens on a TCP port, found without connecting to it.
+    /// Who listens on a TCP port, found without connecting to it. Blocks while it reads `/proc`.
     pub fn port_owner(&self, port: u16) -> io::Result<PortOwner> {
         // A boot polls this, and the kernel takes milliseconds over its socket table.
         if try_bind(port).is_ok() {
@@ -219,7 +226,7 @@ impl ProcessGroup {
         if foreign.is_empty() {
             return Ok(PortOwner::Group);
         }
-        // A listener of ours that closed during the search is no stranger.
+        // A listener of ours that closed during the search belongs to no other program.
         let still_there = table::listeners(port)?.iter().any(|inode| foreign.contains(inode));
         Ok(if still_there && !exiting { PortOwner::Stranger } else { PortOwner::Nobody })
     }
@@ -232,8 +239,16 @@ impl ProcessGroup {
         members(&self.identity, &mut self.known.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
+    /// [`Self::members`], off the runtime's threads.
+    async fn scan(&self) -> io::Result<Vec<Stat>> {
+        let (identity, known) = (self.identity.clone(), self.known.clone());
+        let scan =
+            move || members(&identity, &mut known.lock().unwrap_or_else(PoisonError::into_inner));
+        tokio::task::spawn_blocking(scan).await?
+    }
+
     async fn emptied(&self) -> io::Result<()> {
-        while let Some(member) = self.members()?.pop() {
+        while let Some(member) = self.scan().await?.pop() {
             if let Some(pidfd) = table::pidfd(&member)? {
                 table::exited(pidfd).await?;
             }
@@ -302,7 +317,7 @@ fn reap(pgid: Pid, flags: WaitPidFlag) {
 }
 
 /// The running members of the group, or none if its number now belongs to another.
-fn members(identity: &Identity, known: &mut HashSet<(i32, u64)>) -> io::Result<Vec<Stat>> {
+fn members(identity: &Identity, known: &mut HashSet<ProcessKey>) -> io::Result<Vec<Stat>> {
     let mut found = Vec::new();
     // One system call per process is much cheaper than reading its stat file.
     for pid in table::pids()?
@@ -313,9 +328,9 @@ fn members(identity: &Identity, known: &mut HashSet<(i32, u64)>) -> io::Result<V
     let key = |stat: &Stat| (stat.pid, stat.starttime);
     let ours = match found.iter().find(|stat| stat.pid == identity.pid) {
         Some(leader) => leader.starttime == identity.start_time,
-        None => found
-            .iter()
-            .any(|stat| known.contains(&key(stat)) || has_mark(stat.pid, &identity.mark)),
+        None => found.iter().any(|stat| {
+            known.contains(&key(stat)) || mark_of(stat.pid).as_ref() == Some(&identity.mark)
+        }),
     };
     if !ours {
         return Ok(Vec::new());
@@ -325,10 +340,11 @@ fn members(identity: &Identity, known: &mut HashSet<(i32, u64)>) -> io::Result<V
     Ok(found)
 }
 
-fn has_mark(pid: i32, mark: &str) -> bool {
-    let entry = format!("{MARK_VARIABLE}={mark}");
-    user::inspect(pid, |dir| fs::read(dir.join("environ")))
-        .is_ok_and(|vars| vars.split(|byte| *byte == 0).any(|var| var == entry.as_bytes()))
+fn mark_of(pid: i32) -> Option<String> {
+    let variables = user::inspect(pid, |dir| fs::read(dir.join("environ"))).ok()?;
+    let prefix = format!("{MARK_VARIABLE}=");
+    let mut entries = variables.split(|byte| *byte == 0);
+    String::from_utf8(entries.find_map(|entry| entry.strip_prefix(prefix.as_bytes()))?.into()).ok()
 }
 
 fn boot_id() -> io::Result<String> {

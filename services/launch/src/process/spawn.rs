@@ -55,7 +55,7 @@ impl ProcessGroup {
         let output = log::open_for_append(&options.output)
             .map_err(|error| SpawnError::Output { path: options.output.clone(), error })?;
         let stdin = File::open("/dev/null")?;
-        let (gate, child_gate) = UnixStream::pair()?;
+        let (handshake, child_handshake) = UnixStream::pair()?;
         let lifeline = options.die_with_parent.then(io::pipe).transpose()?;
         let (reader, writer) =
             lifeline.map(|(reader, writer)| (OwnedFd::from(reader), OwnedFd::from(writer))).unzip();
@@ -73,10 +73,10 @@ impl ProcessGroup {
             user,
             stdin: stdin.as_raw_fd(),
             output: output.as_raw_fd(),
-            gate: child_gate.as_raw_fd(),
+            handshake: child_handshake.as_raw_fd(),
             lifeline: reader.as_ref().map(AsRawFd::as_raw_fd),
         })?);
-        drop(child_gate);
+        drop(child_handshake);
         if let Some(reader) = &reader {
             child::arm_lifeline(reader, held.0)?;
         }
@@ -87,7 +87,7 @@ impl ProcessGroup {
         let main = table::pidfd(&leader)?
             .ok_or_else(|| io::Error::other("the child was reaped by someone else"))?;
         record(&identity).map_err(|error| SpawnError::Record(error.into()))?;
-        release(gate, command)?;
+        release(handshake, command)?;
         std::mem::forget(held);
         Ok(Self::new(identity, (leader, main), true, writer))
     }
@@ -104,11 +104,11 @@ impl Drop for Held {
     }
 }
 
-/// Opens the gate, which the child then closes by its exec or uses to say what failed.
-fn release(mut gate: UnixStream, command: &Command) -> Result<(), SpawnError> {
-    let sent = rustix::net::send(&gate, &[1], SendFlags::NOSIGNAL);
+/// Lets the child go on. Its exec closes the socket, or else it says there what failed.
+fn release(mut handshake: UnixStream, command: &Command) -> Result<(), SpawnError> {
+    let sent = rustix::net::send(&handshake, &[1], SendFlags::NOSIGNAL);
     let mut report = Vec::new();
-    let read = gate.read_to_end(&mut report);
+    let read = handshake.read_to_end(&mut report);
     if let [step, errno] = report.as_chunks().0 {
         return Err(SpawnError::Exec {
             step: STEPS[u32::from_ne_bytes(*step) as usize],

@@ -78,11 +78,22 @@ fn socket_inode(target: &str) -> Option<u64> {
     target.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
 }
 
+/// A TCP socket that listens.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Listener {
+    pub port: u16,
+    pub uid: u32,
+    pub inode: u64,
+}
+
 /// The inodes of the TCP sockets that listen on a port.
 pub(super) fn listeners(port: u16) -> io::Result<Vec<u64>> {
+    Ok(all_listeners()?.iter().filter(|it| it.port == port).map(|it| it.inode).collect())
+}
+
+pub(super) fn all_listeners() -> io::Result<Vec<Listener>> {
     const LISTEN: &str = "0A";
-    let suffix = format!(":{port:04X}");
-    let mut inodes = Vec::new();
+    let mut found = Vec::new();
     for table in ["/proc/net/tcp", "/proc/net/tcp6"] {
         let file = match File::open(table) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
@@ -91,13 +102,17 @@ pub(super) fn listeners(port: u16) -> io::Result<Vec<u64>> {
         for row in BufReader::new(file).lines().skip(1) {
             let row = row?;
             // Listeners come first, so a busy host's connections are never read.
-            let [_, local, _, LISTEN, _, _, _, _, _, inode, ..] =
+            let [_, local, _, LISTEN, _, _, _, uid, _, inode, ..] =
                 row.split_whitespace().collect::<Vec<_>>()[..]
             else {
                 break;
             };
-            inodes.extend(inode.parse::<u64>().ok().filter(|_| local.ends_with(&suffix)));
+            let parse = || {
+                let port = u16::from_str_radix(local.rsplit(':').next()?, 16).ok()?;
+                Some(Listener { port, uid: uid.parse().ok()?, inode: inode.parse().ok()? })
+            };
+            found.extend(parse());
         }
     }
-    Ok(inodes)
+    Ok(found)
 }

@@ -28,7 +28,7 @@ async fn only_holders_of_this_server_are_interrupted() {
     let pids = |holders: &[Holder]| holders.iter().map(|holder| holder.pid).collect::<Vec<_>>();
     let server = ours.local_addr().unwrap();
 
-    let report = interrupt_holders(server, &[], PATIENCE).await.unwrap();
+    let report = interrupt_holders(server, &[], TIMEOUT).await.unwrap();
     assert_eq!(
         (pids(&report.stopped), pids(&report.stayed)),
         (vec![holder.0.identity().pid], vec![])
@@ -44,6 +44,6 @@ async fn only_holders_of_this_server_are_interrupted() {
     .unwrap();
     assert_eq!(pids(&report.stayed), [deaf.0.identity().pid]);
     for (group, _) in [elsewhere, deaf] {
-        assert_eq!(group.stop(PATIENCE).await.unwrap(), Stopped::Terminated);
+        assert_eq!(group.stop(TIMEOUT).await.unwrap(), Stopped::Terminated);
     }
 }

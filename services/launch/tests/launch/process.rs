@@ -15,18 +15,18 @@ fn is_gone(identity: &Identity) -> bool {
 }
 
 /// Runs this test binary again as a child that plays `role`.
-fn actor(tree: &Tree, role: &str) -> Command {
-    let args = ["--exact", "process::actor_main", "--ignored", "--nocapture"];
+fn child(tree: &Tree, role: &str) -> Command {
+    let args = ["--exact", "process::child_main", "--ignored", "--nocapture"];
     Command::new(std::env::current_exe().unwrap(), args, &tree.env()).with_var("ROLE", role)
 }
 
 #[test]
 #[ignore = "a child process of other tests"]
-fn actor_main() {
+fn child_main() {
     let Ok(role) = std::env::var("ROLE") else { return };
     let hold = |number: i32| {
         println!("<{number}>");
-        std::thread::sleep(PATIENCE);
+        std::thread::sleep(TIMEOUT);
     };
     if role == "listener" {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -48,7 +48,7 @@ fn actor_main() {
     hold(group.as_ref().unwrap().identity().pid);
 }
 
-async fn announced(tree: &Tree) -> i32 {
+async fn printed_number(tree: &Tree) -> i32 {
     tree.printed(">").await;
     tree.output().split(['<', '>']).nth(1).unwrap().parse().unwrap()
 }
@@ -57,8 +57,8 @@ async fn announced(tree: &Tree) -> i32 {
 async fn a_killed_supervisor_leaves_no_unrecorded_or_tied_process() {
     for (role, runs) in [("recording", false), ("tied", true)] {
         let tree = Tree::with(&[]);
-        let supervisor = tree.spawn(&actor(&tree, role));
-        let pgid = announced(&tree).await;
+        let supervisor = tree.spawn(&child(&tree, role));
+        let pgid = printed_number(&tree).await;
         if runs {
             tree.printed("up\n").await;
         }
@@ -83,7 +83,7 @@ async fn a_child_starts_clean_and_its_exit_is_reported() {
         .spawn(&tree.shell("readlink /proc/self/fd/0; grep SigBlk /proc/self/status >&2; exit 3"));
     assert_eq!(group.wait().await, Exit::Code(3));
     assert_eq!(tree.output(), "/dev/null\nSigBlk:\t0000000000000000\n");
-    assert_eq!(group.stop(PATIENCE).await.unwrap(), Stopped::AlreadyGone);
+    assert_eq!(group.stop(TIMEOUT).await.unwrap(), Stopped::AlreadyGone);
     assert_eq!(group.wait().await, Exit::Code(3));
     // Rust ignores SIGPIPE, and a child must not inherit that.
     assert_eq!(tree.spawn(&tree.shell("kill -PIPE $$")).wait().await, Exit::Signal(libc::SIGPIPE));
@@ -120,18 +120,18 @@ async fn only_root_runs_a_child_as_another_user() {
 }
 
 #[tokio::test]
-async fn stop_ends_its_own_group_however_stubborn() {
+async fn stop_ends_only_its_own_group_even_if_it_ignores_sigterm() {
     let (tree, other) = (Tree::with(&[]), Tree::with(&[]));
-    let stubborn =
+    let ignores_sigterm =
         tree.spawn(&tree.shell("sh -c 'trap \"\" TERM; echo up; exec sleep 600'; exit $?"));
     let neighbour = other.spawn(&other.shell(LAUNCHER));
     tree.printed("up").await;
-    assert!(stubborn.usage().memory_bytes > 0);
-    assert_eq!(stubborn.stop(Duration::from_millis(20)).await.unwrap(), Stopped::Killed);
-    assert!(is_gone(stubborn.identity()) && !is_gone(neighbour.identity()));
-    assert_eq!(stubborn.stop(PATIENCE).await.unwrap(), Stopped::AlreadyGone);
+    assert!(ignores_sigterm.usage().memory_bytes > 0);
+    assert_eq!(ignores_sigterm.stop(Duration::from_millis(20)).await.unwrap(), Stopped::Killed);
+    assert!(is_gone(ignores_sigterm.identity()) && !is_gone(neighbour.identity()));
+    assert_eq!(ignores_sigterm.stop(TIMEOUT).await.unwrap(), Stopped::AlreadyGone);
     other.printed("up").await;
-    assert_eq!(neighbour.stop(PATIENCE).await.unwrap(), Stopped::Terminated);
+    assert_eq!(neighbour.stop(TIMEOUT).await.unwrap(), Stopped::Terminated);
 }
 
 #[tokio::test]
@@ -150,20 +150,20 @@ async fn adoption_survives_the_leader_and_rejects_a_reused_pid() {
     nix::sys::wait::waitpid(leader, None).unwrap();
     assert!(is_gone(&Identity { mark: "another".into(), ..identity.clone() }));
     let adopted = ProcessGroup::adopt(&identity).unwrap().unwrap();
-    let (_, stopped) = tokio::join!(adopted.wait(), adopted.stop(PATIENCE));
+    let (_, stopped) = tokio::join!(adopted.wait(), adopted.stop(TIMEOUT));
     assert_eq!(stopped.unwrap(), Stopped::Terminated);
     assert!(is_gone(&identity));
 }
 
 #[tokio::test]
-async fn a_stranger_on_a_port_is_not_the_group() {
+async fn another_process_on_a_port_is_not_the_group() {
     let tree = Tree::with(&[]);
-    let group = tree.spawn(&actor(&tree, "listener"));
-    let port = announced(&tree).await as u16;
-    let stranger = TcpListener::bind("127.0.0.1:0").unwrap();
+    let group = tree.spawn(&child(&tree, "listener"));
+    let port = printed_number(&tree).await as u16;
+    let other_listener = TcpListener::bind("127.0.0.1:0").unwrap();
     assert_eq!(group.port_owner(port).unwrap(), PortOwner::Group);
     assert_eq!(
-        group.port_owner(stranger.local_addr().unwrap().port()).unwrap(),
+        group.port_owner(other_listener.local_addr().unwrap().port()).unwrap(),
         PortOwner::Stranger
     );
     assert_eq!(group.port_owner(0).unwrap(), PortOwner::Nobody);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use carlad_launch::*;
 
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 pub const UE4_PROJECT: &str = "Unreal/CarlaUE4/CarlaUE4.uproject";
 
 /// A scratch folder that anyone may enter.
@@ -75,7 +75,7 @@ pub fn unrecorded(_: &Identity) -> std::io::Result<()> {
 pub async fn until(mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
-        assert!(start.elapsed() < PATIENCE, "the condition never came true");
+        assert!(start.elapsed() < TIMEOUT, "the condition never came true");
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
 }

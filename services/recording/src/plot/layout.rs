@@ -1,6 +1,6 @@
 //! Arranges the map, its scale and the legend.
 
-use super::tracks::{Survey, Track};
+use super::tracks::{PlotData, Track};
 use super::viewport::{CORNER, SIDE, Viewport};
 use super::{Colour, Point, Shape};
 use crate::Ending;
@@ -28,35 +28,35 @@ const LINE_HEIGHT: f64 = 24.0;
 const LABEL_CHARACTERS: usize = 42;
 
 #[derive(Debug, Default)]
-struct Sheet {
+struct Drawing {
     shapes: Vec<Shape>,
     legend_lines: u8,
 }
 
-pub(super) fn shapes(map: &str, survey: &Survey, ending: Ending) -> Vec<Shape> {
-    let view = Viewport::fitting(survey);
+pub(super) fn shapes(map: &str, data: &PlotData, ending: Ending) -> Vec<Shape> {
+    let view = Viewport::fitting(data);
     let mut tracks: Vec<_> =
-        survey.tracks.values().filter(|track| view.shows(track.ends()[0])).collect();
+        data.tracks.values().filter(|track| view.shows(track.ends()[0])).collect();
     tracks.sort_by_key(|track| (!track.spawn.is_hero(), track.waypoints.is_empty()));
 
-    let mut sheet = Sheet::default();
+    let mut drawing = Drawing::default();
     let cut = if ending == Ending::Whole { "" } else { " (cut off)" };
-    sheet.text(
+    drawing.text(
         [CORNER[0], 26.0],
-        format!("{}, {:.1} s{cut}", printable(map), survey.duration),
+        format!("{}, {:.1} s{cut}", printable(map), data.duration),
         INK,
     );
-    sheet.grid(&view);
+    drawing.grid(&view);
     // Backwards, so that the hero lies on top.
     for (rank, track) in tracks.iter().enumerate().rev() {
-        sheet.track(track, &view, rank);
+        drawing.track(track, &view, rank);
     }
-    for &collision in &survey.collisions {
-        sheet.cross(view.pixel(collision));
+    for &collision in &data.collisions {
+        drawing.cross(view.pixel(collision));
     }
-    sheet.legend(&tracks, survey);
-    sheet.scale_bar(&view);
-    sheet.shapes
+    drawing.legend(&tracks, data);
+    drawing.scale_bar(&view);
+    drawing.shapes
 }
 
 /// Shortens a name from the file, and replaces what XML cannot hold or a line cannot show.
@@ -67,7 +67,7 @@ fn printable(text: &str) -> String {
     if characters.next().is_some() { start + "..." } else { start }
 }
 
-impl Sheet {
+impl Drawing {
     fn stroke(&mut self, points: impl Into<Vec<Point>>, width: f64, colour: Colour) {
         self.shapes.push(Shape::Stroke { points: points.into(), width, colour });
     }
@@ -133,7 +133,7 @@ impl Sheet {
         self.stroke([[x - 10.0, y], [x + 10.0, y]], 3.0, colour);
     }
 
-    fn legend(&mut self, tracks: &[&Track], survey: &Survey) {
+    fn legend(&mut self, tracks: &[&Track], data: &PlotData) {
         for (Track { spawn, .. }, colour) in tracks.iter().zip(PALETTE) {
             let role = spawn.role().map(|role| format!("{role}: ")).unwrap_or_default();
             self.line_entry(printable(&format!("{} {role}{}", spawn.id, spawn.blueprint)), colour);
@@ -141,7 +141,7 @@ impl Sheet {
         if tracks.len() > PALETTE.len() {
             self.line_entry(format!("{} more", tracks.len() - PALETTE.len()), UNNAMED);
         }
-        if survey.all_actors == 0 {
+        if data.all_actors == 0 {
             self.entry("no selected actor has a position");
         }
         self.legend_lines += 1;
@@ -149,11 +149,11 @@ impl Sheet {
         self.ring(at, INK);
         let at = self.entry("end");
         self.dot(at, INK);
-        let at = self.entry(format!("collision ({})", survey.all_collisions));
+        let at = self.entry(format!("collision ({})", data.all_collisions));
         self.cross(at);
         for (what, left_out) in [
-            ("actors", survey.all_actors - tracks.len()),
-            ("collisions", survey.all_collisions - survey.collisions.len()),
+            ("actors", data.all_actors - tracks.len()),
+            ("collisions", data.all_collisions - data.collisions.len()),
         ] {
             if left_out > 0 {
                 self.entry(format!("{what} not shown: {left_out}"));

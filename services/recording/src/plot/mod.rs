@@ -36,8 +36,8 @@ pub struct Plot {
 /// Draws the selected actors. However long the recording, the picture's size is bounded: tracks
 /// are thinned, and the legend counts whatever is left out.
 pub fn plot(mut reader: Reader<impl Read>, selection: &Selection) -> Result<Plot> {
-    let (survey, ending) = tracks::survey(&mut reader, selection)?;
-    Ok(Plot { shapes: layout::shapes(&reader.header().map, &survey, ending), ending })
+    let (data, ending) = tracks::collect(&mut reader, selection)?;
+    Ok(Plot { shapes: layout::shapes(&reader.header().map, &data, ending), ending })
 }
 
 impl Plot {

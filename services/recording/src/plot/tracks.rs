@@ -5,7 +5,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::{Point, distance};
-use crate::query::{Cast, Impacts};
+use crate::query::{ActorTable, ContactTracker};
 use crate::{Actor, Ending, Reader, Result, Selection, Spawn, Vector};
 
 const MAX_TRACKS: usize = 2000;
@@ -21,7 +21,7 @@ const STANDING_RADIUS: f64 = 1.0;
 const TELEPORT: (f64, f64) = (5.0, 150.0);
 
 #[derive(Debug, Default)]
-pub(super) struct Survey {
+pub(super) struct PlotData {
     /// By actor index.
     pub tracks: BTreeMap<usize, Track>,
     pub collisions: Vec<Point>,
@@ -53,27 +53,27 @@ pub(super) struct Track {
     last_time: f64,
 }
 
-pub(super) fn survey(
+pub(super) fn collect(
     reader: &mut Reader<impl Read>,
     selection: &Selection,
-) -> Result<(Survey, Ending)> {
-    let mut survey = Survey { spacing: 0.1, ..Survey::default() };
-    let (mut cast, mut impacts) = (Cast::selecting(selection), Impacts::default());
+) -> Result<(PlotData, Ending)> {
+    let mut data = PlotData { spacing: 0.1, ..PlotData::default() };
+    let (mut table, mut contacts) = (ActorTable::selecting(selection), ContactTracker::default());
     let ending = reader.for_each(|frame| {
-        survey.duration = frame.time();
-        cast.play(frame, |actor| survey.follow(actor));
-        survey.all_actors += cast.departed().iter().filter(|actor| is_drawable(actor)).count();
-        for contact in impacts.begun_in(frame) {
-            let sides = [contact.actor, contact.other].map(|id| cast.get_or_departed(id));
+        data.duration = frame.time();
+        table.apply_frame(frame, |actor| data.follow(actor));
+        data.all_actors += table.destroyed().iter().filter(|actor| is_drawable(actor)).count();
+        for contact in contacts.begun_in(frame) {
+            let sides = [contact.actor, contact.other].map(|id| table.get_or_destroyed(id));
             if let Some(actor) = sides.into_iter().flatten().find(|actor| actor.selected) {
-                survey.mark_collision(actor.pose.location);
+                data.mark_collision(actor.pose.location);
             }
         }
     })?;
-    cast.check_selection()?;
-    survey.all_actors += cast.alive().filter(|actor| is_drawable(actor)).count();
-    survey.tracks.values_mut().for_each(Track::end_run);
-    Ok((survey, ending))
+    table.check_selection()?;
+    data.all_actors += table.alive().filter(|actor| is_drawable(actor)).count();
+    data.tracks.values_mut().for_each(Track::end_run);
+    Ok((data, ending))
 }
 
 fn is_drawable(actor: &Actor) -> bool {
@@ -88,7 +88,7 @@ fn from_above(location: Vector) -> Point {
     [location.x, location.y]
 }
 
-impl Survey {
+impl PlotData {
     fn follow(&mut self, actor: &Actor) {
         let (location, time) = (actor.pose.location, self.duration);
         if !is_in_world(location) {

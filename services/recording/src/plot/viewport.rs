@@ -1,7 +1,7 @@
 //! Which part of the world the picture shows.
 
 use super::Point;
-use super::tracks::{Survey, Track};
+use super::tracks::{PlotData, Track};
 
 /// The map is a square this far from the picture's top left, in pixels.
 pub(super) const CORNER: Point = [70.0, 50.0];
@@ -9,7 +9,7 @@ pub(super) const SIDE: f64 = 730.0;
 /// In metres, so that a scene where nothing moves still has a scale.
 const MIN_SPAN: f64 = 20.0;
 /// In metres. Actors that stand farther than this from all movement do not widen the view.
-const BYSTANDER_RANGE: f64 = 300.0;
+const STANDING_RANGE: f64 = 300.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Viewport {
@@ -20,19 +20,18 @@ pub(super) struct Viewport {
 }
 
 impl Viewport {
-    pub fn fitting(survey: &Survey) -> Self {
-        let tracks = || survey.tracks.values();
+    pub fn fitting(data: &PlotData) -> Self {
+        let tracks = || data.tracks.values();
         let waypoints = tracks().flat_map(|track| &track.waypoints).map(|waypoint| waypoint.at);
         let heroes = tracks().filter(|track| track.spawn.is_hero()).flat_map(Track::ends);
-        let action = corners(waypoints.chain(heroes).chain(survey.collisions.iter().copied()));
+        let action = corners(waypoints.chain(heroes).chain(data.collisions.iter().copied()));
         let is_near = |point: &Point| {
             action.is_none_or(|[low, high]| {
-                (0..2).all(|i| (low[i] - point[i]).max(point[i] - high[i]) < BYSTANDER_RANGE)
+                (0..2).all(|i| (low[i] - point[i]).max(point[i] - high[i]) < STANDING_RANGE)
             })
         };
-        let bystanders = tracks().flat_map(Track::ends).filter(is_near);
-        let [low, high] =
-            corners(bystanders.chain(action.into_iter().flatten())).unwrap_or_default();
+        let standing = tracks().flat_map(Track::ends).filter(is_near);
+        let [low, high] = corners(standing.chain(action.into_iter().flatten())).unwrap_or_default();
         let span = (high[0] - low[0]).max(high[1] - low[1]).max(MIN_SPAN) * 1.12;
         Self { origin: [0, 1].map(|i| (low[i] + high[i] - span) / 2.0), span }
     }

@@ -1,7 +1,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use super::{Answer, Cast};
+use super::{ActorTable, Answer};
 use crate::{ActorId, BoundingBox, Pose, Reader, Result, Spawn};
 
 /// One life of an actor, as far as the recording has been read.
@@ -50,12 +50,12 @@ impl Actor {
 
 /// Every actor, in order of creation. An id that is used again gives a row for each life.
 pub fn actors(mut reader: Reader<impl Read>) -> Result<Answer<Actor>> {
-    let (mut cast, mut rows) = (Cast::default(), Vec::new());
+    let (mut table, mut rows) = (ActorTable::default(), Vec::new());
     let ending = reader.for_each(|frame| {
-        cast.play(frame, |_| {});
-        rows.extend_from_slice(cast.departed());
+        table.apply_frame(frame, |_| {});
+        rows.extend_from_slice(table.destroyed());
     })?;
-    rows.extend(cast.alive().cloned());
+    rows.extend(table.alive().cloned());
     rows.sort_unstable_by_key(|actor| actor.index);
     Ok(Answer { rows, ending })
 }

@@ -3,7 +3,7 @@ use std::collections::hash_map::Entry;
 use std::io::Read;
 use std::sync::Arc;
 
-use super::{Answer, Cast, require};
+use super::{ActorTable, Answer, require};
 use crate::{Actor, Reader, Result, Selection, Spawn, Vector};
 
 /// What counts as blocked.
@@ -61,11 +61,11 @@ pub fn blocked(mut reader: Reader<impl Read>, options: &BlockedOptions) -> Resul
             rows.push(Spell { spawn, start, duration: end - start, location });
         }
     };
-    let (mut cast, mut now) = (Cast::selecting(selection), 0.0);
+    let (mut table, mut now) = (ActorTable::selecting(selection), 0.0);
     let mut anchors = HashMap::<usize, Anchor>::new();
     let ending = reader.for_each(|frame| {
         now = frame.time();
-        cast.play(frame, |actor| {
+        table.apply_frame(frame, |actor| {
             let here = Anchor { location: actor.pose.location, since: None };
             match anchors.entry(actor.index) {
                 Entry::Occupied(old)
@@ -79,10 +79,10 @@ pub fn blocked(mut reader: Reader<impl Read>, options: &BlockedOptions) -> Resul
                 }
             }
         });
-        cast.departed().iter().for_each(|actor| close(actor, anchors.remove(&actor.index), now));
+        table.destroyed().iter().for_each(|actor| close(actor, anchors.remove(&actor.index), now));
     })?;
-    cast.check_selection()?;
-    cast.alive().for_each(|actor| close(actor, anchors.remove(&actor.index), now));
+    table.check_selection()?;
+    table.alive().for_each(|actor| close(actor, anchors.remove(&actor.index), now));
     rows.sort_by(|a, b| b.duration.total_cmp(&a.duration).then(a.spawn.id.cmp(&b.spawn.id)));
     Ok(Answer { rows, ending })
 }

@@ -3,7 +3,7 @@ use std::io::Read;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::{Answer, Cast};
+use super::{ActorTable, Answer};
 use crate::format::id;
 use crate::frame::by_name;
 use crate::{
@@ -112,15 +112,16 @@ pub fn collisions(
     first: Party,
     second: Party,
 ) -> Result<Answer<Collision>> {
-    let (mut cast, mut impacts, mut rows) = (Cast::default(), Impacts::default(), Vec::new());
+    let (mut table, mut contacts, mut rows) =
+        (ActorTable::default(), ContactTracker::default(), Vec::new());
     let fits = |one: &_, another: &_| first.covers(one) && second.covers(another);
     let ending = reader.for_each(|frame| {
-        cast.apply_events(frame);
-        let begun = impacts.begun_in(frame);
+        table.apply_events(frame);
+        let begun = contacts.begun_in(frame);
         if !begun.is_empty() {
             let wanted =
                 |hit: &Collision| fits(&hit.actor, &hit.other) || fits(&hit.other, &hit.actor);
-            rows.extend(describe(begun, frame, &cast).filter(wanted));
+            rows.extend(describe(begun, frame, &table).filter(wanted));
         }
     })?;
     Ok(Answer { rows, ending })
@@ -129,11 +130,11 @@ pub fn collisions(
 fn describe(
     contacts: &[Contact],
     frame: &FrameView<'_>,
-    cast: &Cast,
+    table: &ActorTable,
 ) -> impl Iterator<Item = Collision> {
     let locations: HashMap<_, _> = frame.positions().map(|at| (at.id, at.pose.location)).collect();
     let participant = |id, is_hero| {
-        let spawn = cast.get_or_departed(id).map(|actor| Arc::clone(&actor.spawn));
+        let spawn = table.get_or_destroyed(id).map(|actor| Arc::clone(&actor.spawn));
         Participant { id, is_hero, spawn }
     };
     contacts.iter().map(move |contact| Collision {
@@ -147,14 +148,14 @@ fn describe(
 
 /// Tells a contact that begins from one that goes on.
 #[derive(Debug, Default)]
-pub(crate) struct Impacts {
+pub(crate) struct ContactTracker {
     /// The contacts of the latest frame, sorted by pair.
     touching: Vec<Contact>,
     before: Vec<Contact>,
     begun: Vec<Contact>,
 }
 
-impl Impacts {
+impl ContactTracker {
     /// The contacts that the previous frame did not have. Call it for every frame in turn.
     #[inline]
     pub fn begun_in(&mut self, frame: &FrameView<'_>) -> &[Contact] {

@@ -1,6 +1,6 @@
 use std::io::Read;
 
-use super::Impacts;
+use super::ContactTracker;
 use crate::format::id;
 use crate::{ActorKind, Ending, Error, Header, PacketOrder, Reader, Result, Width};
 
@@ -49,11 +49,11 @@ impl Info {
 pub fn info(mut reader: Reader<impl Read>) -> Result<Info> {
     let (mut frames, mut duration, mut collisions) = (0, 0.0, 0);
     let mut actors = [0; ActorKind::ALL.len()];
-    let mut impacts = Impacts::default();
+    let mut contacts = ContactTracker::default();
     let ending = reader.for_each(|frame| {
         frames += 1;
         duration = frame.time();
-        collisions += impacts.begun_in(frame).len() as u64;
+        collisions += contacts.begun_in(frame).len() as u64;
         if frame.may_hold(&[id::SPAWN]) {
             frame.raw_spawns().for_each(|spawn| actors[spawn.kind as usize] += 1);
         }

@@ -1,8 +1,8 @@
 //! Questions about a recording. Each takes a fresh [`Reader`](crate::Reader) and makes one pass.
 
+mod actor_table;
 mod actors;
 mod blocked;
-mod cast;
 mod collisions;
 mod csv;
 mod info;
@@ -10,10 +10,10 @@ mod scene;
 mod selection;
 mod trajectories;
 
+pub(crate) use actor_table::ActorTable;
 pub use actors::{Actor, actors};
 pub use blocked::{BlockedOptions, Spell, blocked};
-pub(crate) use cast::Cast;
-pub(crate) use collisions::Impacts;
+pub(crate) use collisions::ContactTracker;
 pub use collisions::{Collision, Participant, Party, collisions};
 pub use info::{Info, info};
 pub use scene::Scene;

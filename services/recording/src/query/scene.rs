@@ -1,7 +1,7 @@
 use std::fs::File;
 use std::io::Read;
 
-use super::{Cast, require};
+use super::{ActorTable, require};
 use crate::{Actor, ActorId, Ending, Reader, Result};
 
 /// The actors alive at one moment of a recording. It moves forward by reading only the frames in
@@ -9,14 +9,14 @@ use crate::{Actor, ActorId, Ending, Reader, Result};
 #[derive(Debug)]
 pub struct Scene<R = File> {
     reader: Reader<R>,
-    cast: Cast,
+    table: ActorTable,
     time: f64,
 }
 
 impl<R: Read> Scene<R> {
     /// The scene in the last frame that starts at or before `time`.
     pub fn at(reader: Reader<R>, time: f64) -> Result<Self> {
-        let mut scene = Self { reader, cast: Cast::default(), time: 0.0 };
+        let mut scene = Self { reader, table: ActorTable::default(), time: 0.0 };
         scene.advance_to(time)?;
         Ok(scene)
     }
@@ -26,7 +26,7 @@ impl<R: Read> Scene<R> {
     pub fn advance_to(&mut self, time: f64) -> Result<()> {
         require(time >= 0.0, "the time", "0 s or more", time)?;
         while let Some(frame) = self.reader.next_frame_until(time)? {
-            self.cast.play(&frame, |_| {});
+            self.table.apply_frame(&frame, |_| {});
             self.time = frame.time();
         }
         Ok(())
@@ -39,11 +39,11 @@ impl<R: Read> Scene<R> {
 
     /// The living actors, by id.
     pub fn actors(&self) -> impl Iterator<Item = &Actor> {
-        self.cast.alive()
+        self.table.alive()
     }
 
     pub fn actor(&self, id: ActorId) -> Option<&Actor> {
-        self.cast.get(id)
+        self.table.get(id)
     }
 
     /// How the recording ends, once the scene has reached its last frame.

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::{Cast, require};
+use super::{ActorTable, require};
 use crate::{Ending, Pose, Reader, Result, Selection, Spawn};
 
 /// One actor's pose in one frame.
@@ -23,7 +23,7 @@ pub struct Sample {
 #[derive(Debug)]
 pub struct Trajectories<R = File> {
     reader: Reader<R>,
-    cast: Cast,
+    table: ActorTable,
     times: RangeInclusive<f64>,
     ready: VecDeque<Sample>,
     done: bool,
@@ -38,8 +38,8 @@ pub fn trajectories<R: Read>(
     let (start, end) = (*times.start(), *times.end());
     require(start >= 0.0, "the start", "0 s or more", start)?;
     require(end >= start, "the end", "no earlier than the start", end)?;
-    let cast = Cast::selecting(selection);
-    Ok(Trajectories { reader, cast, times, ready: VecDeque::new(), done: false })
+    let table = ActorTable::selecting(selection);
+    Ok(Trajectories { reader, table, times, ready: VecDeque::new(), done: false })
 }
 
 impl<R: Read> Trajectories<R> {
@@ -48,16 +48,22 @@ impl<R: Read> Trajectories<R> {
         self.reader.ending()
     }
 
+    /// About how much memory it holds now, which grows with the number of living actors.
+    pub fn memory_bytes(&self) -> usize {
+        let ready = self.ready.capacity() * size_of::<Sample>();
+        self.reader.buffer_bytes() + self.table.memory_bytes() + ready
+    }
+
     /// Says whether there was another frame to read.
     fn read_frame(&mut self) -> Result<bool> {
         let Some(frame) = self.reader.next_frame_until(*self.times.end())? else {
             return self.check_selection().map(|()| false);
         };
         if frame.time() < *self.times.start() {
-            self.cast.apply_events(&frame);
+            self.table.apply_events(&frame);
             return Ok(true);
         }
-        self.cast.play(&frame, |actor| {
+        self.table.apply_frame(&frame, |actor| {
             self.ready.push_back(Sample {
                 frame: frame.number(),
                 time: frame.time(),
@@ -71,12 +77,12 @@ impl<R: Read> Trajectories<R> {
 
     /// An actor that only comes after the range has no samples, but is no mistake.
     fn check_selection(&mut self) -> Result<()> {
-        while self.cast.check_selection().is_err()
+        while self.table.check_selection().is_err()
             && let Some(frame) = self.reader.next_frame()?
         {
-            self.cast.apply_events(&frame);
+            self.table.apply_events(&frame);
         }
-        self.cast.check_selection()
+        self.table.check_selection()
     }
 }
 

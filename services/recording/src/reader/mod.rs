@@ -76,6 +76,10 @@ impl<R: Read> Reader<R> {
         self.ending
     }
 
+    pub(crate) fn buffer_bytes(&self) -> usize {
+        self.window.bytes.len()
+    }
+
     /// The next whole frame, or `None` after the last. Allocates only to fit a larger frame.
     #[inline]
     pub fn next_frame(&mut self) -> Result<Option<FrameView<'_>>> {
@@ -174,7 +178,7 @@ impl<R: Read> Window<R> {
         &self.bytes[self.start..self.end]
     }
 
-    /// Reads on, and says whether anything came. The buffer is filled to the brim, so that a
+    /// Reads on, and says whether anything came. The buffer is filled completely, so that a
     /// source of small reads does not have one frame scanned over and over. It grows only when
     /// full of real bytes, never because a packet claims a size.
     fn refill(&mut self) -> io::Result<bool> {

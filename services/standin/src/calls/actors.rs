@@ -54,7 +54,7 @@ pub(super) fn method(build: Build, name: &str) -> Option<(usize, Method)> {
             Returns(spawn_actor),
         ),
         "destroy_actor" => {
-            (1, Returns(|game, call| value(game.world.destroy(call.arg(0)?).map(|()| true)?)))
+            (1, Returns(|game, call| value(game.world.try_destroy(call.arg(0)?).map(|()| true)?)))
         }
         "apply_batch" => (2, Batch),
 
@@ -142,7 +142,7 @@ fn signal<'a>(game: &'a mut Game, call: &Call) -> Outcome<&'a mut TrafficLightSt
     Ok(&mut game.world.actor(call.arg(0)?)?.signal)
 }
 
-/// Freezing one light freezes them all, as in CARLA.
+/// Freezes or releases every traffic light, as CARLA does when it is asked for one.
 fn freeze_lights(game: &mut Game, frozen: bool) -> Outcome {
     game.world.actors.values_mut().for_each(|actor| actor.signal.frozen = frozen);
     Ok(())
@@ -195,7 +195,7 @@ fn execute(world: &mut World, command: Command, spawned: ActorId) -> Outcome<Act
             then.into_iter().for_each(|command| drop(execute(world, command, id)));
             Ok(id)
         }
-        Command::Destroy(id) => Ok(world.destroy(target(id)).map(|()| target(id))?),
+        Command::Destroy(id) => Ok(world.try_destroy(target(id)).map(|()| target(id))?),
         Command::VehicleControl(id, control) => {
             let actor = world.actor(target(id))?;
             if actor.body.kind != ActorKind::Vehicle {

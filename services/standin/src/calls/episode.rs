@@ -6,7 +6,7 @@ use carlad_wire::{ByteBuf, EpisodeInfo, Token};
 use rmpv::Value;
 
 use super::Method::{self, Does, Returns};
-use super::{NO_EFFECT, NONE_HERE, Outcome, set, value};
+use super::{EMPTY_LIST, NO_EFFECT, Outcome, set, value};
 use crate::dialect::Build;
 use crate::game::Game;
 use crate::maps;
@@ -44,11 +44,11 @@ pub(super) fn method(_: Build, name: &str) -> Option<(usize, Method)> {
 
         "request_file" => (1, Returns(|_, _| value(ByteBuf::new()))),
         "get_navigation_mesh" => (0, Returns(|_, _| value(ByteBuf::new()))),
-        "get_names_of_all_objects" => (0, NONE_HERE),
+        "get_names_of_all_objects" => (0, EMPTY_LIST),
         "get_required_files"
         | "query_lights_state"
         | "get_all_level_BBs"
-        | "get_environment_objects" => (1, NONE_HERE),
+        | "get_environment_objects" => (1, EMPTY_LIST),
         "load_map_layer" | "unload_map_layer" | "draw_debug_shape" => (1, NO_EFFECT),
         "enable_environment_objects" | "update_day_night_cycle" => (2, NO_EFFECT),
         "update_lights_state" => (3, NO_EFFECT),
@@ -75,7 +75,7 @@ fn set_episode_settings(game: &mut Game, call: &Call) -> Outcome<Value> {
     value(game.frame)
 }
 
-/// A cue sent to an asynchronous world is kept until the world turns synchronous.
+/// Allows one more frame. An asynchronous world keeps the cue until it turns synchronous.
 fn tick_cue(game: &mut Game, _: &Call) -> Outcome<Value> {
     game.cues += 1;
     value(game.frame + 1)

@@ -48,7 +48,7 @@ pub(crate) enum Method {
 /// For calls whose effect the stand-in has no way to show, such as debug drawing.
 const NO_EFFECT: Method = Method::Does(|_, _| Ok(()));
 /// For lists of things that its maps do not have.
-const NONE_HERE: Method = Method::Returns(|_, _| value([0u8; 0]));
+const EMPTY_LIST: Method = Method::Returns(|_, _| value([0u8; 0]));
 
 fn value(value: impl serde::Serialize) -> Outcome<Value> {
     Ok(encode(value))

@@ -25,13 +25,13 @@ pub(super) fn method(build: Build, name: &str) -> Option<(usize, Method)> {
         "replay_file" => (replay_file_arguments, Returns(replay_file)),
         "stop_replayer" => (1, Does(stop_replayer)),
         "set_replayer_time_factor" => {
-            (1, Does(|game, call| set(&mut game.replayer.knobs.time_factor, call.arg(0)?)))
+            (1, Does(|game, call| set(&mut game.replayer.settings.time_factor, call.arg(0)?)))
         }
         "set_replayer_ignore_hero" => {
-            (1, Does(|game, call| set(&mut game.replayer.knobs.ignore_hero, call.arg(0)?)))
+            (1, Does(|game, call| set(&mut game.replayer.settings.ignore_hero, call.arg(0)?)))
         }
         "set_replayer_ignore_spectator" => {
-            (1, Does(|game, call| set(&mut game.replayer.knobs.ignore_spectator, call.arg(0)?)))
+            (1, Does(|game, call| set(&mut game.replayer.settings.ignore_spectator, call.arg(0)?)))
         }
         "show_recorder_file_info" => {
             (2, Returns(|game, call| value(queries::info(&path(game, call)?, call.arg(1)?))))

@@ -22,7 +22,7 @@ use crate::{calls, maps};
 
 const MAX_REQUEST_BYTES: u64 = 64 << 20;
 const MAX_REQUEST_DEPTH: usize = 64;
-/// The game thread writes replies itself, so it gives up on a client that has stopped reading them.
+/// How long a reply may take to write. The game thread writes it, and must not wait for a stalled client.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Work for the game thread.

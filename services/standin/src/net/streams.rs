@@ -103,7 +103,7 @@ impl Subscriber {
 #[derive(Debug, Default)]
 struct Stream {
     actor: u32,
-    /// Those whose subscription has taken effect.
+    /// The subscribers whose subscription has taken effect.
     subscribers: Vec<Arc<Subscriber>>,
 }
 
@@ -202,7 +202,7 @@ pub(crate) fn serve(server: &Arc<Server>, socket: Arc<TcpStream>) {
         return print(&format!("ERROR: session: error retrieving stream id : {error}"));
     }
     let id = u32::from_le_bytes(id);
-    // The official client subscribes to the world state and ticks in one breath, which works against CARLA.
+    // The official client subscribes to the world state and ticks at once, which works against CARLA.
     if id != WORLD_STATE {
         server.life.sleep(server.switches.subscribe_delay);
     }

@@ -8,7 +8,7 @@ use carlad_wire::{
     VehicleControl,
 };
 
-use super::replayer::Knobs;
+use super::replayer::ReplayerSettings;
 use super::transform;
 use crate::world::{Actor, Entry, World, shorter_turn};
 
@@ -42,7 +42,7 @@ impl Playback {
         self.time >= self.end
     }
 
-    pub fn advance(&mut self, world: &mut World, knobs: Knobs, seconds: f64) {
+    pub fn advance(&mut self, world: &mut World, settings: ReplayerSettings, seconds: f64) {
         self.time += seconds;
         while self.span.is_none_or(|(start, duration)| self.time >= start + duration) {
             let Ok(Some(view)) = self.reader.next_frame() else { return };
@@ -50,12 +50,12 @@ impl Playback {
             let span = view.duration().map(|duration| (view.time(), duration));
             let frame = view.to_frame();
             self.span = span.filter(|(start, duration)| self.time < start + duration);
-            self.run_events(world, knobs, &frame);
+            self.run_events(world, settings, &frame);
             if self.span.is_some() {
                 self.show(world, &frame);
             }
         }
-        self.move_actors(world, knobs);
+        self.move_actors(world, settings);
     }
 
     /// An id that was never spawned stands for itself, so its records go to whichever live actor has it.
@@ -63,9 +63,9 @@ impl Playback {
         world.actors.get_mut(self.ids.get(&recorded).unwrap_or(&recorded))
     }
 
-    fn run_events(&mut self, world: &mut World, knobs: Knobs, frame: &Frame) {
+    fn run_events(&mut self, world: &mut World, settings: ReplayerSettings, frame: &Frame) {
         for spawn in &frame.spawns {
-            if let Some(id) = self.create(world, knobs, spawn) {
+            if let Some(id) = self.create(world, settings, spawn) {
                 self.ids.insert(spawn.id, id);
             }
         }
@@ -83,9 +83,15 @@ impl Playback {
     }
 
     /// The live actor for a recorded one. Failures are silent.
-    fn create(&self, world: &mut World, knobs: Knobs, spawn: &Spawn) -> Option<ActorId> {
+    fn create(
+        &self,
+        world: &mut World,
+        settings: ReplayerSettings,
+        spawn: &Spawn,
+    ) -> Option<ActorId> {
         let (name, pose) = (spawn.blueprint.as_str(), transform(spawn.pose));
-        if (knobs.ignore_hero && spawn.is_hero()) || (knobs.ignore_spectator && name == "spectator")
+        if (settings.ignore_hero && spawn.is_hero())
+            || (settings.ignore_spectator && name == "spectator")
         {
             return Some(0);
         }
@@ -149,9 +155,9 @@ impl Playback {
     }
 
     /// Blends from the previous frame's poses to this one's, and so runs a frame behind the file.
-    fn move_actors(&self, world: &mut World, knobs: Knobs) {
+    fn move_actors(&self, world: &mut World, settings: ReplayerSettings) {
         let Some((start, duration)) = self.span else { return };
-        let share = if knobs.time_factor >= NO_BLENDING {
+        let share = if settings.time_factor >= NO_BLENDING {
             0.0
         } else {
             ((self.time - start) / duration) as f32
@@ -161,7 +167,7 @@ impl Playback {
             let from = self.previous_poses.get(&recorded).copied().unwrap_or(to);
             if let Some(actor) = self
                 .live(world, recorded)
-                .filter(|actor| !(knobs.ignore_spectator && actor.id == spectator))
+                .filter(|actor| !(settings.ignore_spectator && actor.id == spectator))
             {
                 actor.place(blend(from, to, share));
             }

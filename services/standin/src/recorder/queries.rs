@@ -1,4 +1,4 @@
-//! The recorder's three queries, as text in CARLA's layout. The rows are right, without the slips of CARLA's own.
+//! The recorder's three queries, as text in CARLA's layout. The rows are right, without CARLA's own mistakes.
 
 use std::path::Path;
 

@@ -14,13 +14,13 @@ use crate::world::World;
 
 /// The settings that outlive a replay and a map change.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Knobs {
+pub(crate) struct ReplayerSettings {
     pub time_factor: f64,
     pub ignore_hero: bool,
     pub ignore_spectator: bool,
 }
 
-impl Default for Knobs {
+impl Default for ReplayerSettings {
     fn default() -> Self {
         Self { time_factor: 1.0, ignore_hero: false, ignore_spectator: true }
     }
@@ -28,7 +28,7 @@ impl Default for Knobs {
 
 #[derive(Debug, Default)]
 pub(crate) struct Replayer {
-    pub knobs: Knobs,
+    pub settings: ReplayerSettings,
     playing: Option<Playback>,
     /// Starts with the next episode. Stopping does not cancel it.
     pending: Option<Playback>,
@@ -48,7 +48,7 @@ impl Replayer {
             match Reader::open(&path).and_then(|first| Ok((first, Reader::open(&path)?))) {
                 Ok(readers) => readers,
                 Err(Error::Io(_)) => return (text + &not_found(&path), None),
-                // CARLA does not check the magic, and so trips over what it takes for the map's name.
+                // CARLA does not check the magic, and so fails on what it takes for the map's name.
                 Err(_) => return (text + "Could not load mapfile \n", None),
             };
         let name = options.map_override.as_ref().unwrap_or(&reader.header().map);
@@ -90,10 +90,10 @@ impl Replayer {
 
     fn summary(&self, start: f64, end: f64, total: f64) -> String {
         let ([start, end, total], factor) =
-            ([start, end, total].map(figure), self.knobs.time_factor);
-        let hero = if self.knobs.ignore_hero { "Ignoring Hero vehicle\n" } else { "" };
+            ([start, end, total].map(figure), self.settings.time_factor);
+        let hero = if self.settings.ignore_hero { "Ignoring Hero vehicle\n" } else { "" };
         let spectator =
-            if self.knobs.ignore_spectator { "Ignoring Spectator camera\n" } else { "" };
+            if self.settings.ignore_spectator { "Ignoring Spectator camera\n" } else { "" };
         format!(
             "Total time recorded: {total}\nReplaying from {start} s - {end} s ({total} s) at {factor:.1}x\n{hero}{spectator}"
         )
@@ -101,7 +101,7 @@ impl Replayer {
 
     fn begin(&mut self, world: &mut World, mut playback: Playback) {
         world.destroy_where(|actor| actor.description.id == "static.prop.mesh");
-        playback.advance(world, self.knobs, 0.0);
+        playback.advance(world, self.settings, 0.0);
         self.playing = Some(playback);
     }
 
@@ -114,7 +114,7 @@ impl Replayer {
 
     pub fn advance(&mut self, world: &mut World, delta: f64) {
         let Some(playback) = &mut self.playing else { return };
-        playback.advance(world, self.knobs, delta * self.knobs.time_factor);
+        playback.advance(world, self.settings, delta * self.settings.time_factor);
         if playback.is_over() {
             self.stop(world, true);
         }
@@ -124,10 +124,12 @@ impl Replayer {
     pub fn stop(&mut self, world: &mut World, keep_actors: bool) {
         let Some(mut playback) = self.playing.take() else { return };
         if !keep_actors {
-            playback.advance(world, self.knobs, f64::INFINITY);
+            playback.advance(world, self.settings, f64::INFINITY);
         }
-        for actor in
-            world.actors.values_mut().filter(|actor| !(self.knobs.ignore_hero && actor.is_hero()))
+        for actor in world
+            .actors
+            .values_mut()
+            .filter(|actor| !(self.settings.ignore_hero && actor.is_hero()))
         {
             actor.set_physics(true);
             (actor.control, actor.walk) = (VehicleControl::default(), WalkerState::default());

@@ -15,7 +15,7 @@ use crate::catalogue::tag;
 use crate::life::lock;
 use crate::server::Server;
 
-const LARGEST_SIDE: u32 = 8192;
+const MAX_IMAGE_SIDE: u32 = 8192;
 const SUN: Vec3 = Vec3::new(-0.48, -0.36, 0.8);
 const HORIZON: [f32; 3] = [205.0, 218.0, 230.0];
 const ZENITH: [f32; 3] = [80.0, 140.0, 220.0];
@@ -38,35 +38,35 @@ pub(super) struct Camera {
 
 /// One picture to take. The header holds the camera's pose.
 #[derive(Debug)]
-pub(super) struct Shot {
+pub(super) struct RenderJob {
     pub camera: Arc<Mutex<Camera>>,
     pub header: Header,
     pub previous_pose: Transform,
 }
 
 #[derive(Debug)]
-pub(crate) struct Renderer(SyncSender<(Scene, Vec<Shot>)>);
+pub(crate) struct Renderer(SyncSender<(Scene, Vec<RenderJob>)>);
 
 impl Renderer {
     pub fn start(server: Arc<Server>) -> Self {
-        let (sender, frames) = sync_channel::<(Scene, Vec<Shot>)>(0);
+        let (sender, frames) = sync_channel::<(Scene, Vec<RenderJob>)>(0);
         thread::spawn(move || {
-            for (scene, shots) in frames {
-                shots.iter().for_each(|shot| lock(&shot.camera).shoot(&server, &scene, shot));
+            for (scene, jobs) in frames {
+                jobs.iter().for_each(|job| lock(&job.camera).render_and_send(&server, &scene, job));
             }
         });
         Self(sender)
     }
 
-    /// Waits for the frame before, so a stalled renderer stalls the game.
-    pub(super) fn draw(&self, scene: Scene, shots: Vec<Shot>) {
-        self.0.send((scene, shots)).expect("the render thread outlives its handle");
+    /// Queues a frame's pictures. It waits for the frame before, so a stalled renderer stalls the game.
+    pub(super) fn draw(&self, scene: Scene, jobs: Vec<RenderJob>) {
+        self.0.send((scene, jobs)).expect("the render thread outlives its handle");
     }
 }
 
 impl Camera {
     pub fn new(sensor: &Sensor) -> Self {
-        let side = |name| (sensor.number(name) as u32).clamp(1, LARGEST_SIDE);
+        let side = |name| (sensor.number(name) as u32).clamp(1, MAX_IMAGE_SIDE);
         Self {
             kind: sensor.kind,
             stream: sensor.stream,
@@ -82,19 +82,19 @@ impl Camera {
         }
     }
 
-    fn shoot(&mut self, server: &Server, scene: &Scene, shot: &Shot) {
-        let pixels = self.ready_made.clone().unwrap_or_else(|| self.render(scene, shot));
+    fn render_and_send(&mut self, server: &Server, scene: &Scene, job: &RenderJob) {
+        let pixels = self.ready_made.clone().unwrap_or_else(|| self.render(scene, job));
         // The DVS camera is silent while nothing changes.
         if pixels.is_empty() {
             return;
         }
         self.ready_made = server.switches.ready_made_frames.then(|| pixels.clone());
         let payload = vec![Bytes::copy_from_slice(&self.image.encode()), pixels];
-        server.streams.send(self.stream, &server.switches.build.message(shot.header, payload));
+        server.streams.send(self.stream, &server.switches.build.message(job.header, payload));
     }
 
-    fn render(&mut self, scene: &Scene, shot: &Shot) -> Bytes {
-        let view = View::new(scene, shot.header.transform, self.image);
+    fn render(&mut self, scene: &Scene, job: &RenderJob) -> Bytes {
+        let view = View::new(scene, job.header.transform, self.image);
         let flat = |palette: Vec<Bgra>| {
             let palette = palette.as_slice();
             bytes(view.paint(|sample| palette[sample.surface]))
@@ -121,8 +121,8 @@ impl Camera {
                     colour(solid.normal(face))
                 }))
             }
-            SensorKind::OpticalFlow => bytes(flow(&view, shot.previous_pose)),
-            SensorKind::Dvs => bytes(self.events(&colours(&view), shot.header.timestamp)),
+            SensorKind::OpticalFlow => bytes(flow(&view, job.previous_pose)),
+            SensorKind::Dvs => bytes(self.events(&colours(&view), job.header.timestamp)),
             _ => bytes(colours(&view)),
         }
     }

@@ -13,13 +13,13 @@ use carlad_wire::stream::{Collision, Gnss, Header, Imu, Obstacle, Payload};
 use carlad_wire::{Description, SensorKind, Vec3};
 
 pub(crate) use self::camera::Renderer;
-use self::camera::{Camera, Shot};
+use self::camera::{Camera, RenderJob};
 use self::scene::{Axes, Scene, UP};
 use crate::life::SEGFAULT;
 use crate::world::{Actor, GRAVITY, World};
 
 const EARTH_RADIUS: f64 = 6_378_137.0;
-/// Rounding must not push a capture that is due into the next frame.
+/// The slack on `sensor_tick`, so that rounding cannot push a due capture into the next frame.
 const TICK_TOLERANCE: f64 = 1e-6;
 const NULLRHI_CRASH: &str = "Unhandled Exception: SIGSEGV: invalid attempt to read memory at address 0x0000000000000000\n\
     [Callstack] 0x0000000000000000 ImageUtil::ReadImageDataBegin()";
@@ -44,8 +44,7 @@ pub(crate) fn capture(world: &mut World, renderer: &Renderer, frame: Header, del
     let mut sensors = Vec::from_iter(
         world.actors.values_mut().filter_map(|actor| Some((actor.id, actor.sensor.take()?))),
     );
-    let (server, scene, mut shots) =
-        (&world.server, LazyCell::new(|| Scene::of(world)), Vec::new());
+    let (server, scene, mut jobs) = (&world.server, LazyCell::new(|| Scene::of(world)), Vec::new());
     for (id, sensor) in &mut sensors {
         if sensor.kind.is_camera() && server.flags.has("nullrhi") {
             server.life.crash(NULLRHI_CRASH, SEGFAULT);
@@ -60,7 +59,7 @@ pub(crate) fn capture(world: &mut World, renderer: &Renderer, frame: Header, del
         let actor = &world.actors[id];
         let header = Header { sensor_index: sensor.kind.index(), transform: actor.pose, ..frame };
         if let Some(camera) = &sensor.camera {
-            shots.push(Shot {
+            jobs.push(RenderJob {
                 camera: Arc::clone(camera),
                 header,
                 previous_pose: actor.motion.from,
@@ -74,8 +73,8 @@ pub(crate) fn capture(world: &mut World, renderer: &Renderer, frame: Header, del
             );
         }
     }
-    if !shots.is_empty() {
-        renderer.draw(Scene::of(world), shots);
+    if !jobs.is_empty() {
+        renderer.draw(Scene::of(world), jobs);
     }
     for (id, sensor) in sensors {
         world.actors.entry(id).and_modify(|actor| actor.sensor = Some(sensor));

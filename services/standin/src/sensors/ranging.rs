@@ -9,8 +9,8 @@ use super::Sensor;
 use super::scene::{Axes, Hit, Scene};
 use crate::world::Actor;
 
-const MOST_CHANNELS: usize = 1024;
-const MOST_RAYS: f32 = 2e6;
+const MAX_CHANNELS: usize = 1024;
+const MAX_RAYS: f32 = 2e6;
 
 /// A unit vector in the sensor's frame, from angles in radians.
 fn direction(azimuth: f32, altitude: f32) -> Vec3 {
@@ -62,7 +62,7 @@ impl Sensor {
         let [upper, lower, field] =
             ["upper_fov", "lower_fov", "horizontal_fov"].map(|name| self.number(name).to_radians());
         let (range, channels) =
-            (self.number("range"), (self.number("channels") as usize).clamp(1, MOST_CHANNELS));
+            (self.number("range"), (self.number("channels") as usize).clamp(1, MAX_CHANNELS));
         let rays = (self.rays(seconds) / channels as f32).round() as usize;
         let turned = self.number("rotation_frequency") * field * seconds;
         let (origin, axes) = (actor.pose.location, Axes::of(actor.pose.rotation));
@@ -116,6 +116,6 @@ impl Sensor {
     }
 
     fn rays(&self, seconds: f32) -> f32 {
-        (self.number("points_per_second") * seconds).min(MOST_RAYS)
+        (self.number("points_per_second") * seconds).min(MAX_RAYS)
     }
 }

@@ -13,6 +13,7 @@ use carlad_wire::{ActorId, Description, Rotation, SensorKind, Transform, Vec3, W
 pub(crate) use self::actor::{Actor, Motion};
 pub(crate) use self::physics::{GRAVITY, MASS, shorter_turn};
 use crate::catalogue::{self, Blueprint, Body, tag};
+use crate::life::Stage;
 use crate::maps;
 use crate::sensors::Sensor;
 use crate::server::Server;
@@ -74,9 +75,10 @@ impl World {
             sun_altitude_angle: 45.0,
             ..Weather::default()
         };
-        let overlook = Transform::new(Vec3::new(-20.0, 0.0, 10.0), Rotation::new(-15.0, 0.0, 0.0));
-        self.spectator = self.add_fixture("spectator", Body::default(), overlook);
-        for (name, x, y) in maps::FIXTURES {
+        let spectator_pose =
+            Transform::new(Vec3::new(-20.0, 0.0, 10.0), Rotation::new(-15.0, 0.0, 0.0));
+        self.spectator = self.add_map_actor("spectator", Body::default(), spectator_pose);
+        for (name, x, y) in maps::MAP_ACTORS {
             let body = match name {
                 "traffic.traffic_light" => Body::standing(
                     ActorKind::TrafficLight,
@@ -91,11 +93,15 @@ impl World {
                     [225, 225, 225],
                 ),
             };
-            self.add_fixture(name, body, Transform::new(Vec3::new(x, y, 0.0), Rotation::default()));
+            self.add_map_actor(
+                name,
+                body,
+                Transform::new(Vec3::new(x, y, 0.0), Rotation::default()),
+            );
         }
     }
 
-    fn add_fixture(&mut self, name: &str, body: Body, pose: Transform) -> ActorId {
+    fn add_map_actor(&mut self, name: &str, body: Body, pose: Transform) -> ActorId {
         let id = self.next_id(Entry::Spawned);
         let signal = TrafficLightState {
             opendrive_id: id.to_string(),
@@ -130,7 +136,7 @@ impl World {
         let Blueprint { definition, body } =
             blueprint.ok_or("Spawn failed because of invalid actor description")?;
 
-        // A value with the wrong type code gives way to the default, in silence.
+        // A value with the wrong type code is replaced by the default, with no error.
         let mut settings = Description::from(definition);
         for setting in &mut settings.attributes {
             let mut given = description.attributes.iter();
@@ -184,6 +190,14 @@ impl World {
             .filter(|child| child.parent() == id)
             .for_each(|child| child.mount = None);
         Ok(())
+    }
+
+    /// Destroys an actor for a client, unless a test has the engine fail at that.
+    pub fn try_destroy(&mut self, id: ActorId) -> Result<(), String> {
+        if self.actors.contains_key(&id) && self.server.life.is_held(Stage::Destroy) {
+            return Err("internal error: unable to destroy actor".into());
+        }
+        self.destroy(id)
     }
 
     pub fn destroy_where(&mut self, doomed: impl Fn(&Actor) -> bool) {

@@ -7,14 +7,14 @@ use carlad_wire::{Rotation, Vec3};
 use super::{Actor, Contact, Motion, World};
 
 pub(crate) const GRAVITY: f32 = 9.81;
-/// Of everything, in kilograms.
+/// Every actor's mass, in kilograms.
 pub(crate) const MASS: f32 = 1500.0;
 const ENGINE: f32 = 5.0;
 const BRAKES: f32 = 9.0;
 /// The share of its speed that a vehicle loses in a second.
 const DRAG: f32 = 0.15;
 const FULL_LOCK_RADIANS: f32 = 0.6;
-/// Anything lower is driven over.
+/// The height below which an actor is driven over.
 const LOWEST_OBSTACLE: f32 = 0.2;
 
 impl World {

@@ -1,10 +1,10 @@
-//! The stand-in's habits, as the wire client meets them.
+//! The stand-in's quirks, tested through the wire client.
 
 #![allow(clippy::unwrap_used)]
 
 mod actors;
+mod fixture;
 mod replay;
-mod rig;
 mod sensors;
 mod streams;
 mod threads;

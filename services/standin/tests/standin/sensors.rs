@@ -1,7 +1,7 @@
 use carlad_wire::stream::{Bgra, Payload};
 use carlad_wire::{Rotation, Transform, Vec3, VehicleControl};
 
-use crate::rig::*;
+use crate::fixture::*;
 
 const SMALL: [(&str, &str); 2] = [("image_size_x", "64"), ("image_size_y", "48")];
 const CENTRE: usize = 24 * 64 + 32;
@@ -10,23 +10,26 @@ const CAR_TAG: u8 = 14;
 /// The sensors look along +y at the tail of a red car, which is 6 m away.
 #[tokio::test]
 async fn every_sensor_sees_the_same_car() {
-    let mut rig = Rig::stepped(&[]).await;
+    let mut fixture = Fixture::stepped(&[]).await;
     let facing = |y, z| Transform::new(Vec3::new(3.0, y, z), Rotation::new(0.0, 90.0, 0.0));
-    let car = rig.spawn(CAR, &[("color", "200,0,0")], facing(8.4, 0.0)).await;
+    let car = fixture.spawn(CAR, &[("color", "200,0,0")], facing(8.4, 0.0)).await;
     let mut streams = Vec::new();
     for name in ["rgb", "depth", "semantic_segmentation", "instance_segmentation", "normals"] {
         streams.push(
-            rig.listen(
-                &rig.spawn(&format!("sensor.camera.{name}"), &SMALL, facing(0.0, 1.0)).await,
-            )
-            .await,
+            fixture
+                .listen(
+                    &fixture
+                        .spawn(&format!("sensor.camera.{name}"), &SMALL, facing(0.0, 1.0))
+                        .await,
+                )
+                .await,
         );
     }
     for name in ["sensor.lidar.ray_cast_semantic", "sensor.lidar.ray_cast", "sensor.other.radar"] {
-        streams.push(rig.listen(&rig.spawn(name, &[], facing(0.0, 1.0)).await).await);
+        streams.push(fixture.listen(&fixture.spawn(name, &[], facing(0.0, 1.0)).await).await);
     }
     // A lidar turns half a circle in a step, from behind: the second sweep begins straight ahead.
-    rig.ticks(2).await;
+    fixture.ticks(2).await;
     let mut payloads = Vec::new();
     for stream in &mut streams {
         next(stream).await;
@@ -70,16 +73,17 @@ async fn every_sensor_sees_the_same_car() {
 
 #[tokio::test]
 async fn flow_and_events_show_a_car_that_moves_right() {
-    let mut rig = Rig::stepped(&[]).await;
-    let car = rig.spawn(CAR, &[], at(8.4, 0.0, 0.0)).await;
-    let mut flow =
-        rig.listen(&rig.spawn("sensor.camera.optical_flow", &SMALL, at(0.0, 0.0, 1.0)).await).await;
+    let mut fixture = Fixture::stepped(&[]).await;
+    let car = fixture.spawn(CAR, &[], at(8.4, 0.0, 0.0)).await;
+    let mut flow = fixture
+        .listen(&fixture.spawn("sensor.camera.optical_flow", &SMALL, at(0.0, 0.0, 1.0)).await)
+        .await;
     let mut dvs =
-        rig.listen(&rig.spawn("sensor.camera.dvs", &SMALL, at(0.0, 0.0, 1.0)).await).await;
-    rig.tick().await;
+        fixture.listen(&fixture.spawn("sensor.camera.dvs", &SMALL, at(0.0, 0.0, 1.0)).await).await;
+    fixture.tick().await;
     next(&mut flow).await;
-    rig.client.set_transform(car.id, at(8.4, 0.6, 0.0)).await.unwrap();
-    rig.tick().await;
+    fixture.client.set_transform(car.id, at(8.4, 0.6, 0.0)).await.unwrap();
+    fixture.tick().await;
 
     let Payload::OpticalFlow(image) = next(&mut flow).await else { panic!() };
     assert!((image.pixels[CENTRE].x - 0.1).abs() < 1e-3 && image.pixels[0].x.abs() < 1e-3);
@@ -93,17 +97,18 @@ async fn flow_and_events_show_a_car_that_moves_right() {
 
 #[tokio::test]
 async fn imu_and_gnss_follow_from_the_poses() {
-    let mut rig = Rig::stepped(&[]).await;
-    let car = rig.spawn(CAR, &[], at(0.0, -111.32, 0.0)).await;
-    let mut imu = rig.listen(&rig.mount("sensor.other.imu", &car).await).await;
-    let mut gnss = rig.listen(&rig.mount("sensor.other.gnss", &car).await).await;
-    rig.tick().await;
+    let mut fixture = Fixture::stepped(&[]).await;
+    let car = fixture.spawn(CAR, &[], at(0.0, -111.32, 0.0)).await;
+    let mut imu = fixture.listen(&fixture.mount("sensor.other.imu", &car).await).await;
+    let mut gnss = fixture.listen(&fixture.mount("sensor.other.gnss", &car).await).await;
+    fixture.tick().await;
     next(&mut imu).await;
-    rig.client
+    fixture
+        .client
         .control_vehicle(car.id, VehicleControl { throttle: 1.0, ..Default::default() })
         .await
         .unwrap();
-    let speed = rig.tick().await.state.actor(car.id).unwrap().velocity.x;
+    let speed = fixture.tick().await.state.actor(car.id).unwrap().velocity.x;
 
     let Payload::Imu(felt) = next(&mut imu).await else { panic!() };
     assert!(

@@ -18,7 +18,8 @@ impl Client {
         self.call("get_spectator", (META,)).await
     }
 
-    /// Unknown ids are left out. The ids of all actors come from a world state.
+    /// Describes these actors, leaving out unknown ids. The ids of all actors come from a world
+    /// state.
     pub async fn actors(&self, ids: &[ActorId]) -> Result<Vec<Actor>> {
         self.call("get_actors_by_id", (META, ids)).await
     }
@@ -27,7 +28,8 @@ impl Client {
         self.call("spawn_actor", (META, description, at)).await
     }
 
-    /// `at` is relative to the parent. If the parent is missing, the simulator refuses but leaves
+    /// Spawns a child at a pose relative to its parent.
+    /// If the parent is missing, the simulator refuses but leaves
     /// the new actor behind, without telling its id.
     pub async fn spawn_attached(
         &self,
@@ -44,7 +46,7 @@ impl Client {
         }
     }
 
-    /// An unknown id is [`Error::Refused`].
+    /// Destroys an actor. An unknown id is [`Error::Refused`].
     pub async fn destroy(&self, actor: ActorId) -> Result<bool> {
         self.call("destroy_actor", (META, actor)).await
     }

@@ -27,11 +27,11 @@ const RESPONSE: u8 = 1;
 const QUEUED_REQUESTS: usize = 256;
 const READ_SIZE: usize = 16 << 10;
 
-/// Without it, a call that has no deadline would wait for ever on a host that has vanished.
+/// TCP keepalive, without which a call with no deadline would wait for ever on a host that is gone.
 const KEEPALIVE: Duration = Duration::from_secs(10);
 
-pub(super) async fn dial(address: SocketAddr, deadline: Duration) -> Result<TcpStream> {
-    let dial = async {
+pub(super) async fn open_socket(address: SocketAddr, deadline: Duration) -> Result<TcpStream> {
+    let open_socket = async {
         let socket = tokio::time::timeout(deadline, TcpStream::connect(address)).await??;
         // Polling a free local port can end in a socket that is connected to itself.
         if socket.local_addr()? == socket.peer_addr()? {
@@ -42,7 +42,7 @@ pub(super) async fn dial(address: SocketAddr, deadline: Duration) -> Result<TcpS
         SockRef::from(&socket).set_tcp_keepalive(&keepalive)?;
         Ok(socket)
     };
-    dial.await.map_err(|source| Error::Connect { address, source })
+    open_socket.await.map_err(|source| Error::Connect { address, source })
 }
 
 /// A call's undecoded result, or the text of the response's error slot.
@@ -147,7 +147,7 @@ impl Shared {
         loop {
             while let Some(message) = framer.split(&mut buffer).map_err(|e| e.to_string())? {
                 if message.len() > READ_SIZE {
-                    // Let go of the room that a map's OpenDRIVE text needed.
+                    // Frees the memory that a map's OpenDRIVE text needed.
                     buffer = BytesMut::from(&buffer[..]);
                 }
                 let (id, response) = open_envelope(&message)

@@ -41,16 +41,16 @@ pub struct Client {
 struct Shared {
     peer: SocketAddr,
     connection: Connection,
-    /// What calls have shown.
+    /// The dialect as learnt from calls.
     dialect: OnceCell<Dialect>,
-    /// What a world state has shown.
+    /// The stream layout as learnt from a world state.
     layout: OnceLock<Layout>,
 }
 
 impl Client {
     /// Opens the connection, within [`DEFAULT_DEADLINE`]. Nothing is sent yet.
     pub async fn connect(peer: SocketAddr) -> Result<Self> {
-        let connection = Connection::new(connection::dial(peer, DEFAULT_DEADLINE).await?);
+        let connection = Connection::new(connection::open_socket(peer, DEFAULT_DEADLINE).await?);
         let shared = Shared { peer, connection, dialect: OnceCell::new(), layout: OnceLock::new() };
         Ok(Self { shared: Arc::new(shared), deadline: Some(DEFAULT_DEADLINE) })
     }

@@ -91,7 +91,8 @@ impl Client {
         Ok(text.parse()?)
     }
 
-    /// Removes no actor. Without `keep_actors`, the rest of the file's events run at once.
+    /// Stops the replay, and removes no actor. Without `keep_actors`, the rest of the file's events
+    /// run at once.
     pub async fn stop_replayer(&self, keep_actors: bool) -> Result<()> {
         self.call_void("stop_replayer", (META, keep_actors)).await
     }

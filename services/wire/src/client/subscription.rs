@@ -32,7 +32,7 @@ impl Client {
     async fn open_stream(&self, token: Token) -> Result<Reader> {
         let address = token.endpoint(self.peer().ip()).map_err(undecodable)?;
         let mut socket =
-            connection::dial(address, self.deadline.unwrap_or(DEFAULT_DEADLINE)).await?;
+            connection::open_socket(address, self.deadline.unwrap_or(DEFAULT_DEADLINE)).await?;
         socket.write_u32_le(token.stream_id).await.map_err(Error::closed)?;
         Ok(Reader::new(socket))
     }

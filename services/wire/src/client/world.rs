@@ -9,7 +9,7 @@ impl Client {
         self.call("version", (META,)).await
     }
 
-    /// Answered by the game thread, also in a synchronous world that nobody ticks.
+    /// The current episode. The game thread answers, also in a synchronous world that nobody ticks.
     pub async fn episode_info(&self) -> Result<EpisodeInfo> {
         self.call("get_episode_info", (META,)).await
     }
@@ -18,7 +18,7 @@ impl Client {
         self.call("get_map_info", (META,)).await
     }
 
-    /// Names such as `/Game/Carla/Maps/Town01`; see [`crate::find_map`].
+    /// Lists the maps, by names such as `/Game/Carla/Maps/Town01`; see [`crate::find_map`].
     pub async fn available_maps(&self) -> Result<Vec<String>> {
         self.call("get_available_maps", (META,)).await
     }
@@ -40,7 +40,7 @@ impl Client {
         self.call("get_episode_settings", (META,)).await
     }
 
-    /// Returns the current frame.
+    /// Applies the settings, and returns the current frame.
     pub async fn set_settings(&self, settings: &Settings) -> Result<u64> {
         self.call("set_episode_settings", (META, settings)).await
     }

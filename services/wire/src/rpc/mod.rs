@@ -13,7 +13,8 @@ pub use reply::{Optional, Reply, VoidReply};
 
 use crate::DecodeError;
 
-/// Decoding recurses, so nesting is bounded. CARLA's deepest message has about a dozen levels.
+/// The deepest nesting accepted, as decoding recurses. CARLA's deepest message has about a dozen
+/// levels.
 const MAX_DEPTH: usize = 48;
 
 /// Encodes a value as CARLA does.

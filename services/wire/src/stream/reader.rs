@@ -16,7 +16,8 @@ pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
 /// A buffer starts at no more than this and then doubles as it fills, so a false length costs little.
 const FIRST_RESERVATION: usize = 1 << 20;
 
-/// Enough for a consumer that holds a few frames. More would only pin memory after a burst.
+/// How many buffers are kept for reuse: enough for a few frames. More would pin memory after a
+/// burst.
 const SPARE_BUFFERS: usize = 3;
 
 #[derive(Debug)]
@@ -26,13 +27,13 @@ pub(crate) struct Reader {
     body: Vec<u8>,
     /// The mutex only makes the reader `Sync`.
     spares: Mutex<Receiver<Vec<u8>>>,
-    give_back: SyncSender<Vec<u8>>,
+    pool: SyncSender<Vec<u8>>,
 }
 
 impl Reader {
     pub fn new(socket: TcpStream) -> Self {
-        let (give_back, spares) = sync_channel(SPARE_BUFFERS);
-        Self { socket, prefix: Vec::new(), body: Vec::new(), spares: spares.into(), give_back }
+        let (pool, spares) = sync_channel(SPARE_BUFFERS);
+        Self { socket, prefix: Vec::new(), body: Vec::new(), spares: spares.into(), pool }
     }
 
     /// The next message without its prefix, or `None` if the peer closed between messages.
@@ -58,7 +59,7 @@ impl Reader {
         fill(&mut self.socket, &mut self.body, len).await.map_err(Error::closed)?;
         self.prefix.clear();
         let buffer = std::mem::take(&mut self.body);
-        Ok(Some(Bytes::from_owner(Lent { buffer, give_back: self.give_back.clone() })))
+        Ok(Some(Bytes::from_owner(PooledBuffer { buffer, pool: self.pool.clone() })))
     }
 }
 
@@ -77,21 +78,21 @@ async fn fill(socket: &mut TcpStream, buffer: &mut Vec<u8>, len: usize) -> io::R
 }
 
 /// Returns its buffer, with the pages already mapped, when the last view of it is dropped.
-struct Lent {
+struct PooledBuffer {
     buffer: Vec<u8>,
-    give_back: SyncSender<Vec<u8>>,
+    pool: SyncSender<Vec<u8>>,
 }
 
-impl AsRef<[u8]> for Lent {
+impl AsRef<[u8]> for PooledBuffer {
     fn as_ref(&self) -> &[u8] {
         &self.buffer
     }
 }
 
-impl Drop for Lent {
+impl Drop for PooledBuffer {
     fn drop(&mut self) {
         self.buffer.clear();
         // With enough spares, or no reader any more, the buffer is simply freed.
-        let _ = self.give_back.try_send(std::mem::take(&mut self.buffer));
+        let _ = self.pool.try_send(std::mem::take(&mut self.buffer));
     }
 }

@@ -55,7 +55,8 @@ pub enum RecordingFailure {
 }
 
 impl RecordingFailure {
-    /// Matches whole lines, since a path or a role name may contain the same words.
+    /// Finds a failure in a reply. Matches whole lines, since a path or a role name may contain the
+    /// same words.
     pub(crate) fn check(text: &str) -> Result<(), Self> {
         text.lines().find_map(Self::from_line).map_or(Ok(()), Err)
     }

@@ -39,9 +39,9 @@ async fn a_call_that_times_out_mid_write_leaves_the_connection_usable() {
 #[tokio::test]
 async fn a_close_ends_even_a_call_without_a_deadline() {
     let (client, mut peer) = Peer::pair().await;
-    let patient = client.without_deadline();
+    let unlimited = client.without_deadline();
     assert!(!client.is_closed());
-    let (outcome, _) = tokio::join!(patient.episode_info(), async move { peer.request().await });
+    let (outcome, _) = tokio::join!(unlimited.episode_info(), async move { peer.request().await });
     assert!(matches!(outcome, Err(Error::Closed { .. })));
     assert_eq!(client.closed().await, "the simulator closed it");
     assert!(matches!(client.version().await, Err(Error::Closed { .. })));

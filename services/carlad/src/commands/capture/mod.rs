@@ -1,6 +1,6 @@
 //! `carlad capture`.
 
-mod disk;
+mod writer;
 
 use std::path::PathBuf;
 
@@ -16,12 +16,9 @@ use tokio::{
     task::{block_in_place, yield_now},
 };
 
-pub use self::disk::Disk;
-use super::{
-    recording::resolve,
-    sensor::{rig_file, selector},
-};
-use crate::{cli::Common, failure::Usage, output::printable, signals::termination};
+pub use self::writer::DatasetWriter;
+use super::{recording::resolve, sensor::rig_file};
+use crate::{common::Common, failure::Usage, output::notify, signals::termination};
 
 #[derive(Debug, Args)]
 pub struct CaptureArgs {
@@ -38,7 +35,7 @@ pub struct CaptureArgs {
     #[arg(long)]
     format: Option<Format>,
     /// The recorded actor that carries the rig [default: as the rig says]
-    #[arg(long, value_name = "ID|ROLE", value_parser = selector)]
+    #[arg(long, value_name = "ID|ROLE")]
     parent: Option<v1::ActorSelector>,
     /// Frames for each recorded second [default: 20]
     #[arg(long, value_name = "HZ", value_parser = positive)]
@@ -50,7 +47,7 @@ pub struct CaptureArgs {
     #[arg(long, value_name = "S", default_value_t = 0.0)]
     duration: f64,
     /// The recorded actor that the spectator follows
-    #[arg(long, value_name = "ID|ROLE", value_parser = selector)]
+    #[arg(long, value_name = "ID|ROLE")]
     follow: Option<v1::ActorSelector>,
     /// Play on this map instead of the recorded one
     #[arg(long, value_name = "MAP")]
@@ -85,17 +82,17 @@ fn positive(text: &str) -> Result<f64, &'static str> {
 impl CaptureArgs {
     pub async fn run(self, common: &Common) -> Result<()> {
         let one_file = self.out.extension().is_some_and(|end| end.eq_ignore_ascii_case("mcap"));
-        let (format, disk) = match (self.format, one_file) {
+        let (format, writer) = match (self.format, one_file) {
             (Some(Format::Folder), true) => {
                 return Err(Usage("--out ends in .mcap, so drop --format folder".into()).into());
             }
-            (_, true) => (DatasetFormat::Mcap, Disk::mcap_file(&self.out)?),
-            (Some(Format::Mcap), false) => (DatasetFormat::Mcap, Disk::folder(&self.out)?),
-            (_, false) => (DatasetFormat::Folder, Disk::folder(&self.out)?),
+            (_, true) => (DatasetFormat::Mcap, DatasetWriter::mcap_file(&self.out)?),
+            (Some(Format::Mcap), false) => (DatasetFormat::Mcap, DatasetWriter::folder(&self.out)?),
+            (_, false) => (DatasetFormat::Folder, DatasetWriter::folder(&self.out)?),
         };
         let rig = rig_file::read(&self.rig, self.parent)?;
         if rig.parent.is_none() && rig.sensors.iter().all(|sensor| sensor.parent.is_none()) {
-            eprintln!("note: the rig names no parent, so it stands still; --parent hero mounts it");
+            notify("note: the rig names no parent, so it stands still; --parent hero mounts it");
         }
         let client = common.client()?;
         let source = if self.server_path {
@@ -119,8 +116,8 @@ impl CaptureArgs {
                 sensor_timeout_seconds: self.sensor_timeout.unwrap_or_default(),
             }),
         };
-        let progress = capture(&client, request, disk, termination()?).await?;
-        progress.doubts.iter().for_each(|doubt| eprintln!("note: {}", printable(doubt)));
+        let progress = capture(&client, request, writer, termination()?).await?;
+        progress.doubts.iter().for_each(|warning| notify(format!("note: {warning}")));
         common.output().show(&progress, |progress| {
             let (frames, size) = (progress.frame_count, HumanBytes(progress.size_bytes));
             format!("wrote {frames} frames ({size}) to {}", self.out.display())
@@ -132,7 +129,7 @@ impl CaptureArgs {
 pub async fn capture(
     client: &Client,
     request: v1::CaptureRequest,
-    mut disk: Disk,
+    mut writer: DatasetWriter,
     interrupted: impl Future<Output = ()>,
 ) -> Result<v1::CaptureProgress> {
     // With a handler, a limit on file sizes fails a write instead of killing the process.
@@ -148,7 +145,7 @@ pub async fn capture(
                 Some(Event::Write(write)) => writes.push(write),
                 // No wait lies within a frame's writes, so an interruption falls between frames.
                 Some(Event::Checkpoint(v1::Checkpoint { closing, progress })) => {
-                    block_in_place(|| disk.commit(&std::mem::take(&mut writes), closing))?;
+                    block_in_place(|| writer.commit(&std::mem::take(&mut writes), closing))?;
                     let progress = written.insert(progress.unwrap_or_default());
                     bar.set_length(progress.planned_frame_count);
                     bar.set_position(progress.frame_count);
@@ -175,7 +172,7 @@ pub async fn capture(
     });
     whole.with_context(|| {
         let v1::CaptureProgress { frame_count, planned_frame_count, .. } = progress;
-        format!("{disk} holds {frame_count} of {planned_frame_count} frames")
+        format!("{writer} holds {frame_count} of {planned_frame_count} frames")
     })?;
     Ok(progress)
 }

@@ -8,7 +8,7 @@ use carlad_api::{
     v1::{self, acquire_lease_request, start_recorder_request, step_request},
 };
 
-use super::{HERO, RATE_HZ, SERVER};
+use super::setup::{HERO, RATE_HZ, SERVER, attributes};
 
 const OTHER_CARS: usize = 7;
 /// Red, green and blue. The first is the hero's.
@@ -74,7 +74,7 @@ async fn spawn_cars(client: &Client, lease: &str) -> Result<Vec<u32>> {
         let request = v1::SpawnActorRequest {
             lease: lease.into(),
             blueprint: model.id.clone(),
-            attributes: super::attributes(&[("role_name", &role), ("color", colour)]),
+            attributes: attributes(&[("role_name", &role), ("color", colour)]),
             pose: Some(pose),
         };
         cars.push(client.world().spawn_actor(request).await?.into_inner().id);

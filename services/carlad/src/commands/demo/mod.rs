@@ -1,10 +1,9 @@
 //! `carlad demo`.
 
 mod drive;
+mod setup;
 
 use std::{
-    collections::BTreeMap,
-    fmt::Display,
     fs,
     io::ErrorKind,
     path::{Path, PathBuf},
@@ -20,24 +19,22 @@ use clap::Args;
 use futures::FutureExt;
 use indicatif::HumanBytes;
 
+use self::setup::{HERO, RATE_HZ, SERVER, sensors};
 use super::{
-    capture::{Disk, capture},
+    capture::{DatasetWriter, capture},
     inspect::show_plan,
     recording::{download, resolve},
     server::{describe, started},
 };
 use crate::{
-    cli::Common,
+    common::Common,
     launch_args::{LaunchArgs, SourceArgs, variables},
     local::{LocalDaemon, config_for},
-    output::printable,
+    output::notify,
     signals::termination,
 };
 
 const FOLDER: &str = "carlad-demo";
-const SERVER: &str = "demo";
-const HERO: &str = "hero";
-const RATE_HZ: f64 = 10.0;
 /// About how many pictures and clouds are saved.
 const PICTURES: f64 = 12.0;
 
@@ -85,11 +82,11 @@ impl DemoArgs {
             };
             let saved =
                 async { self.save(&client, prepared?, hero, &out, interrupted).await }.await;
-            say("[4/4] Stopping the simulator and the daemon");
+            notify("[4/4] Stopping the simulator and the daemon");
             let stopped = daemon.stop().await;
             saved.and_then(|progress| stopped.map(|()| progress))
         };
-        // Only empty folders go.
+        // After a failure, removes the folders if they are empty.
         let progress = outcome.await.inspect_err(|_| {
             let _ = fs::remove_dir(&out).and_then(|()| fs::remove_dir(FOLDER));
         })?;
@@ -99,17 +96,17 @@ impl DemoArgs {
 
     /// Starts the simulator, and returns a recording in the store.
     async fn prepare(&self, client: &Client, spec: v1::LaunchSpec) -> Result<v1::Recording> {
-        say("[1/4] Starting a daemon and a simulator");
+        notify("[1/4] Starting a daemon and a simulator");
         let request =
             v1::StartServerRequest { server_id: SERVER.into(), spec: Some(spec), no_wait: false };
         let reply = client.servers().start_server(request).await;
-        say(format!("      {}", describe::summary(&started(client, SERVER, reply).await?)));
+        notify(format!("      {}", describe::summary(&started(client, SERVER, reply).await?)));
 
         let name = if let Some(file) = &self.recording {
-            say(format!("[2/4] Uploading {}", file.display()));
+            notify(format!("[2/4] Uploading {}", file.display()));
             resolve(client, file).await?
         } else {
-            say("[2/4] Recording a drive among a few other cars");
+            notify("[2/4] Recording a drive among a few other cars");
             drive::record(client).await?
         };
         Ok(client.recordings().get_recording(v1::GetRecordingRequest { name }).await?.into_inner())
@@ -126,7 +123,7 @@ impl DemoArgs {
         let v1::Recording { name, map, duration_seconds: total, .. } = recording;
         let left = if self.start < 0.0 { total.min(-self.start) } else { total - self.start };
         let seconds = if self.duration > 0.0 { left.min(self.duration) } else { left }.max(0.0);
-        say(format!(
+        notify(format!(
             "[3/4] Replaying {seconds:.1} s in {map} with a camera and a lidar on the hero"
         ));
         let hero = Some(v1::ActorSelector { by: Some(hero) });
@@ -143,16 +140,12 @@ impl DemoArgs {
             }),
             ..Default::default()
         };
-        let progress = capture(client, request, Disk::folder(out)?, interrupted).await?;
+        let progress = capture(client, request, DatasetWriter::folder(out)?, interrupted).await?;
         if self.recording.is_none() {
             download(client, name, Some(out.join("drive.log")), false).await?;
         }
         Ok(progress)
     }
-}
-
-fn say(progress: impl Display) {
-    eprintln!("{}", printable(&progress.to_string()));
 }
 
 /// The hero or else the first vehicle, and the stand-in's dialect if the recording needs another.
@@ -178,43 +171,6 @@ fn fresh_folder() -> Result<PathBuf> {
             made => return made.map(|()| folder).with_context(advice),
         }
     }
-}
-
-/// A camera behind the car and a lidar on its roof, each saved every `period` seconds.
-fn sensors(period: f64) -> Vec<v1::SensorSpec> {
-    let camera = v1::SensorSpec {
-        id: "camera".into(),
-        blueprint: "sensor.camera.rgb".into(),
-        attributes: attributes(&[
-            ("image_size_x", &640),
-            ("image_size_y", &360),
-            ("fov", &80),
-            ("sensor_tick", &period),
-        ]),
-        pose: Some(v1::Pose {
-            location: Some(v1::Vector3 { x: -8.0, y: 3.0, z: 4.0 }),
-            rotation: Some(v1::Rotation { pitch: -14.0, yaw: -14.0, roll: 0.0 }),
-        }),
-        ..Default::default()
-    };
-    let roof = v1::Vector3 { z: 2.5, ..Default::default() };
-    let lidar = v1::SensorSpec {
-        id: "lidar".into(),
-        blueprint: "sensor.lidar.ray_cast".into(),
-        attributes: attributes(&[
-            ("range", &50),
-            ("points_per_second", &100_000),
-            ("rotation_frequency", &RATE_HZ),
-            ("sensor_tick", &period),
-        ]),
-        pose: Some(v1::Pose { location: Some(roof), rotation: None }),
-        ..Default::default()
-    };
-    vec![camera, lidar]
-}
-
-fn attributes(pairs: &[(&str, &dyn Display)]) -> BTreeMap<String, String> {
-    pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
 }
 
 fn summary(progress: &v1::CaptureProgress, pictures: usize, out: &Path, standin: bool) -> String {

@@ -5,9 +5,10 @@ use carlad_recording::SCENERY;
 
 use crate::output::fields;
 
-pub const LIFE: [&str; 7] = ["ID", "KIND", "BLUEPRINT", "ROLE", "PARENT", "CREATED", "DESTROYED"];
-pub const COLLISION: [&str; 5] = ["TIME", "FRAME", "ACTOR", "HIT", "AT"];
-pub const SPELL: [&str; 4] = ["START", "DURATION", "ACTOR", "AT"];
+pub const ACTOR_HEADING: [&str; 7] =
+    ["ID", "KIND", "BLUEPRINT", "ROLE", "PARENT", "CREATED", "DESTROYED"];
+pub const COLLISION_HEADING: [&str; 5] = ["TIME", "FRAME", "ACTOR", "HIT", "AT"];
+pub const BLOCKED_HEADING: [&str; 4] = ["START", "DURATION", "ACTOR", "AT"];
 
 pub fn info(info: &v1::RecordingInfo) -> String {
     let counts = info.actor_counts.iter().map(|(kind, count)| format!("{kind} {count}"));
@@ -27,7 +28,7 @@ pub fn info(info: &v1::RecordingInfo) -> String {
     ])
 }
 
-pub fn life(life: &v1::RecordedLife) -> [String; 7] {
+pub fn actor_row(life: &v1::RecordedLife) -> [String; 7] {
     let actor = life.actor.clone().unwrap_or_default();
     let cells = [
         actor.id.to_string(),
@@ -41,14 +42,14 @@ pub fn life(life: &v1::RecordedLife) -> [String; 7] {
     cells.map(|cell| if cell.is_empty() { "-".into() } else { cell })
 }
 
-pub fn collision(hit: &v1::RecordedCollision) -> [String; 5] {
-    let [actor, other] = [&hit.actor, &hit.other].map(|side| who(side.as_ref()));
-    [seconds(hit.time_seconds), hit.frame.to_string(), actor, other, place(hit.location)]
+pub fn collision_row(hit: &v1::RecordedCollision) -> [String; 5] {
+    let [actor, other] = [&hit.actor, &hit.other].map(|side| actor_label(side.as_ref()));
+    [seconds(hit.time_seconds), hit.frame.to_string(), actor, other, position(hit.location)]
 }
 
-pub fn spell(spell: &v1::BlockedSpell) -> [String; 4] {
+pub fn blocked_row(spell: &v1::BlockedSpell) -> [String; 4] {
     let [start, duration] = [spell.start_seconds, spell.duration_seconds].map(seconds);
-    [start, duration, who(spell.actor.as_ref()), place(spell.location)]
+    [start, duration, actor_label(spell.actor.as_ref()), position(spell.location)]
 }
 
 pub fn repair(result: &v1::RepairResult) -> String {
@@ -60,7 +61,7 @@ pub fn repair(result: &v1::RepairResult) -> String {
     format!("wrote {path}: {frame_count} frames, {}; {rest}", seconds(*duration_seconds))
 }
 
-fn who(actor: Option<&v1::RecordedActor>) -> String {
+fn actor_label(actor: Option<&v1::RecordedActor>) -> String {
     let actor = actor.cloned().unwrap_or_default();
     let v1::RecordedActor { id, blueprint, role, .. } = &actor;
     match actor.kind() {
@@ -74,6 +75,6 @@ fn seconds(seconds: f64) -> String {
     format!("{seconds:.2} s")
 }
 
-fn place(location: Option<v1::Vector3>) -> String {
+fn position(location: Option<v1::Vector3>) -> String {
     location.map_or("-".into(), |v1::Vector3 { x, y, z }| format!("{x:.1}, {y:.1}, {z:.1} m"))
 }

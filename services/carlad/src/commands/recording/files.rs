@@ -30,7 +30,7 @@ pub fn checksum(mut file: &File) -> io::Result<(u64, String)> {
 /// A file that appears under its name whole or not at all.
 #[derive(Debug)]
 pub struct NewFile {
-    draft: NamedTempFile,
+    temporary: NamedTempFile,
     path: PathBuf,
 }
 
@@ -41,20 +41,20 @@ impl NewFile {
             bail!("{} is no plain file; give --out a file's name", path.display());
         }
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let draft = (tempfile::Builder::new().prefix(".carlad-"))
+        let temporary = (tempfile::Builder::new().prefix(".carlad-"))
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(path.parent().unwrap_or(&path))
             .with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Self { draft, path })
+        Ok(Self { temporary, path })
     }
 
     pub fn file(&self) -> &File {
-        self.draft.as_file()
+        self.temporary.as_file()
     }
 
     pub fn finish(self) -> Result<()> {
-        let Self { draft, path } = self;
-        (draft.as_file().sync_all().and_then(|()| Ok(draft.persist(&path).map(drop)?)))
+        let Self { temporary, path } = self;
+        (temporary.as_file().sync_all().and_then(|()| Ok(temporary.persist(&path).map(drop)?)))
             .with_context(|| format!("cannot write {}", path.display()))
     }
 }

@@ -14,7 +14,7 @@ use clap::{Args, Subcommand};
 use indicatif::HumanBytes;
 
 pub use self::transfer::{download, resolve};
-use crate::cli::Common;
+use crate::common::Common;
 
 #[derive(Debug, Args)]
 pub struct RecordingArgs {

@@ -2,12 +2,14 @@
 
 use std::{
     fs::File,
-    io::{self, BufWriter, Write},
+    io::{self, BufWriter, IsTerminal, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
-use carlad_api::v1::{self, query_collisions_request::Party, recorded_actor::Kind};
+use carlad_api::v1::{
+    self, actor_selector::By, query_collisions_request::Party, recorded_actor::Kind,
+};
 use carlad_daemon::query;
 use carlad_recording::{self as log, Reader};
 use clap::{Args, Subcommand};
@@ -18,7 +20,8 @@ use super::{
 };
 use crate::{
     failure::Usage,
-    output::{Output, printable, to_json},
+    output::{Output, notify, to_json},
+    text::PrintableCsv,
 };
 
 #[derive(Debug, Subcommand)]
@@ -94,9 +97,9 @@ impl Filter {
     fn message(self) -> Option<v1::RecordedActorFilter> {
         let mut filter = v1::RecordedActorFilter::default();
         for actor in self.actors {
-            match actor.parse() {
-                Ok(id) => filter.ids.push(id),
-                Err(_) => filter.roles.push(actor),
+            match By::id_or_role(&actor) {
+                By::Id(id) => filter.ids.push(id),
+                By::Role(role) => filter.roles.push(role),
             }
         }
         for kind in self.kinds {
@@ -118,7 +121,7 @@ impl Query {
         let (source, shown) = (files::open(file)?, file.display().to_string());
         let warning = self.answer(source, output).with_context(|| shown.clone())?;
         if !warning.is_empty() {
-            eprintln!("warning: {}: {warning}", printable(&shown));
+            notify(format!("warning: {shown}: {warning}"));
         }
         Ok(())
     }
@@ -131,7 +134,9 @@ impl Query {
                 output.show(&info, describe::info).map(|()| info.warning)
             }
             Self::Actors { .. } => {
-                table(output, describe::LIFE, describe::life, |emit| query::actors(source, emit))
+                table(output, describe::ACTOR_HEADING, describe::actor_row, |emit| {
+                    query::actors(source, emit)
+                })
             }
             Self::Collisions { first, second, .. } => {
                 let [first, second] = [first, second].map(|party| {
@@ -139,7 +144,7 @@ impl Query {
                 });
                 let request = v1::QueryCollisionsRequest { name: String::new(), first, second };
                 let rows = |emit: Emit<_>| query::collisions(source, &request, emit);
-                table(output, describe::COLLISION, describe::collision, rows)
+                table(output, describe::COLLISION_HEADING, describe::collision_row, rows)
             }
             Self::Blocked { min_time, min_distance, filter, .. } => {
                 let request = v1::QueryBlockedRequest {
@@ -149,7 +154,7 @@ impl Query {
                     min_metres: min_distance,
                 };
                 let rows = |emit: Emit<_>| query::blocked(source, &request, emit);
-                table(output, describe::SPELL, describe::spell, rows)
+                table(output, describe::BLOCKED_HEADING, describe::blocked_row, rows)
             }
             Self::Trajectory { start, end, filter, .. } => {
                 let request = v1::QueryTrajectoriesRequest {
@@ -198,8 +203,14 @@ fn trajectory(
         })?
     } else {
         let mut samples = query::samples(source, request)?;
-        // Unwrapped, so that a closed pipe is known for what it is.
-        samples.write_csv(&mut sink).map_err(|error| match error {
+        // A file or a pipe gets the exact text.
+        let written = if io::stdout().is_terminal() {
+            samples.write_csv(PrintableCsv::new(&mut sink))
+        } else {
+            samples.write_csv(&mut sink)
+        };
+        // Unwrapped, so that a closed pipe is not reported as a failure.
+        written.map_err(|error| match error {
             log::Error::Io(error) => anyhow::Error::from(error),
             error => error.into(),
         })?;

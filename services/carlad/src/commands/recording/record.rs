@@ -9,7 +9,7 @@ use carlad_api::{
 };
 use clap::{Args, Subcommand};
 
-use crate::{cli::Common, signals::termination};
+use crate::{common::Common, output::notify, signals::termination, text::one_line};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -20,13 +20,13 @@ pub enum Record {
     /// Record until --duration is over or Ctrl-C, and save
     Clip(Start),
     /// Stop the recorder, and save what it wrote
-    Stop(Place),
+    Stop(ServerArgs),
     /// Show the server's latest recorder
     Status { server: String },
 }
 
 #[derive(Clone, Debug, Args)]
-pub struct Place {
+pub struct ServerArgs {
     server: String,
     /// The lease to act under; its end stops the recorder
     #[arg(
@@ -42,7 +42,7 @@ pub struct Place {
 #[derive(Debug, Args)]
 pub struct Start {
     #[command(flatten)]
-    place: Place,
+    at: ServerArgs,
     /// The recording's name in the store
     name: String,
     /// Stop after this many simulated seconds
@@ -62,7 +62,7 @@ impl Record {
         let recorder = match self {
             Self::Start(start) => start.run(&client).await?,
             Self::Clip(start) => clip(&client, start).await?,
-            Self::Stop(place) => place.stop(&client).await?,
+            Self::Stop(at) => at.stop(&client).await?,
             Self::Status { server } => status(&client, server).await?,
         };
         common.output().show(&recorder, describe)
@@ -73,8 +73,8 @@ impl Start {
     async fn run(self, client: &Client) -> Result<v1::Recorder> {
         let target = if self.on_server { Target::ServerFile } else { Target::RecordingId };
         let request = v1::StartRecorderRequest {
-            server: self.place.server,
-            lease: self.place.lease,
+            server: self.at.server,
+            lease: self.at.lease,
             target: Some(target(self.name)),
             additional_data: self.additional_data,
             duration_seconds: self.duration.unwrap_or_default(),
@@ -83,7 +83,7 @@ impl Start {
     }
 }
 
-impl Place {
+impl ServerArgs {
     async fn stop(self, client: &Client) -> Result<v1::Recorder> {
         let request = v1::StopRecorderRequest { name: self.server, lease: self.lease };
         Ok(client.recordings().stop_recorder(request).await?.into_inner())
@@ -96,22 +96,22 @@ async fn status(client: &Client, name: String) -> Result<v1::Recorder> {
 
 async fn clip(client: &Client, start: Start) -> Result<v1::Recorder> {
     let mut interrupted = pin!(termination()?);
-    let place = start.place.clone();
+    let at = start.at.clone();
     let mut recorder = start.run(client).await?;
-    eprintln!("{}; Ctrl-C stops and saves", describe(&recorder));
+    notify(format!("{}; Ctrl-C stops and saves", describe(&recorder)));
     while recorder.state() == State::Recording && recorder.state_detail.is_empty() {
         if tokio::time::timeout(POLL, &mut interrupted).await.is_ok() {
             break;
         }
-        recorder = status(client, place.server.clone()).await?;
+        recorder = status(client, at.server.clone()).await?;
     }
-    if recorder.state() == State::Saved { Ok(recorder) } else { place.stop(client).await }
+    if recorder.state() == State::Saved { Ok(recorder) } else { at.stop(client).await }
 }
 
 fn describe(recorder: &v1::Recorder) -> String {
     let v1::Recorder { recording, server_path, frame_count, duration_seconds, .. } = recorder;
     let file = if recording.is_empty() {
-        format!("{server_path} on the server")
+        format!("{} on the server", one_line(server_path))
     } else {
         recording.clone()
     };

@@ -28,8 +28,8 @@ const MAX_STEM: usize = 80;
 /// name made from its content, or else a recording in the store.
 pub async fn resolve(client: &Client, file: &Path) -> Result<String> {
     if file.try_exists().unwrap_or(true) {
-        let local = Local::open(file).await?;
-        let stem = plain(&file.file_stem().unwrap_or_default().to_string_lossy(), MAX_STEM);
+        let local = LocalFile::open(file).await?;
+        let stem = store_name(&file.file_stem().unwrap_or_default().to_string_lossy(), MAX_STEM);
         let id = format!("{stem}-{}.log", &local.sha256[..16]);
         return Ok(local.send(client, id).await?.name);
     }
@@ -48,31 +48,31 @@ pub async fn resolve(client: &Client, file: &Path) -> Result<String> {
 }
 
 pub async fn upload(client: &Client, file: &Path, name: Option<String>) -> Result<v1::Recording> {
-    let own_name = || plain(&file.file_name().unwrap_or_default().to_string_lossy(), 128);
-    Local::open(file).await?.send(client, name.unwrap_or_else(own_name)).await
+    let own_name = || store_name(&file.file_name().unwrap_or_default().to_string_lossy(), 128);
+    LocalFile::open(file).await?.send(client, name.unwrap_or_else(own_name)).await
 }
 
-/// What the store accepts of a file's name.
-fn plain(name: &str, limit: usize) -> String {
+/// A file's name, reduced to the characters that the store accepts.
+fn store_name(name: &str, limit: usize) -> String {
     let allowed = |c: char| c.is_ascii_alphanumeric() || ".-".contains(c);
     let name = name.trim_start_matches(|c: char| !c.is_ascii_alphanumeric());
     let name = if name.is_empty() { "recording" } else { name };
     name.chars().take(limit).map(|c| if allowed(c) { c } else { '_' }).collect()
 }
 
-struct Local {
+struct LocalFile {
     file: File,
     size: u64,
     sha256: String,
 }
 
-impl Local {
+impl LocalFile {
     async fn open(path: &Path) -> Result<Self> {
         let path = path.to_owned();
         let read = move || {
             let (file, shown) = (files::open(&path)?, path.display());
             ensure!(file.metadata()?.is_file(), "{shown} cannot be read twice; save it to a file");
-            // Spares a large file of another kind the journey.
+            // Refuses a file that is no recording before it is uploaded.
             Reader::open(&path).with_context(|| shown.to_string())?;
             let (size, sha256) =
                 files::checksum(&file).with_context(|| format!("cannot read {shown}"))?;

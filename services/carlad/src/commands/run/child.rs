@@ -25,10 +25,10 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::tenancy::Tenancy;
+use super::held_lease::HeldLease;
 
 /// From SIGTERM to SIGKILL: time enough to save a checkpoint.
-const GRACE: Duration = Duration::from_secs(10);
+const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot run {program:?}: {error}; check its name, its permissions and PATH")]
@@ -38,7 +38,7 @@ pub struct CannotRun {
 }
 
 impl CannotRun {
-    /// As shells have it.
+    /// The status that a shell gives for the same failure.
     pub fn exit_code(&self) -> ExitCode {
         ExitCode::from(if self.error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
     }
@@ -58,16 +58,16 @@ pub fn check_exists(program: &OsStr) -> Result<(), CannotRun> {
 pub struct Child {
     process: tokio::process::Child,
     /// The command and the descendants that it was seen with. Their parents may be gone by now.
-    family: Vec<Stat>,
+    tree: Vec<Stat>,
 }
 
 impl Child {
     /// Must be called on the main thread, as the command is killed when the calling thread ends.
-    pub fn spawn(words: &[OsString], tenancy: &Tenancy, attempt: u32) -> Result<Self, CannotRun> {
-        let Tenancy { lease, daemon, .. } = tenancy;
+    pub fn spawn(args: &[OsString], held: &HeldLease, attempt: u32) -> Result<Self, CannotRun> {
+        let HeldLease { lease, daemon, .. } = held;
         let endpoint = lease.endpoint.clone().unwrap_or_default();
-        let mut command = Command::new(&words[0]);
-        command.args(words[1..].iter().map(|word| fill_in(word, &endpoint))).envs([
+        let mut command = Command::new(&args[0]);
+        command.args(args[1..].iter().map(|arg| replace_placeholders(arg, &endpoint))).envs([
             ("CARLA_HOST", endpoint.host.clone()),
             ("CARLA_PORT", endpoint.rpc_port.to_string()),
             ("CARLA_TM_PORT", endpoint.traffic_manager_port.to_string()),
@@ -82,11 +82,12 @@ impl Child {
             command.env_remove("CARLAD_TLS_CA").env_remove("CARLAD_TLS_CERT");
             command.env_remove("CARLAD_TLS_KEY");
         }
-        die_with_us(&mut command);
+        carlad_launch::use_original_file_limit(&mut command);
+        kill_on_parent_death(&mut command);
         let process =
-            command.spawn().map_err(|error| CannotRun { program: words[0].clone(), error })?;
-        let family = Vec::from_iter(process.id().and_then(|pid| stat(pid as i32)));
-        Ok(Self { process, family })
+            command.spawn().map_err(|error| CannotRun { program: args[0].clone(), error })?;
+        let tree = Vec::from_iter(process.id().and_then(|pid| stat(pid as i32)));
+        Ok(Self { process, tree })
     }
 
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
@@ -100,25 +101,25 @@ impl Child {
         }
     }
 
-    /// Notes the descendants while their parents still show whose they are.
-    pub fn count_family(&mut self) -> Result<()> {
-        self.family.retain(is_running);
-        add_descendants(&mut self.family)
+    /// Records the descendants, which cannot be found once their parents have exited.
+    pub fn scan_tree(&mut self) -> Result<()> {
+        self.tree.retain(is_running);
+        add_descendants(&mut self.tree)
     }
 
     /// Ends the command and its descendants, such as the workers of a training script.
     pub async fn end(&mut self) -> Result<()> {
         for signal in [Signal::SIGTERM, Signal::SIGKILL] {
-            self.count_family()?;
-            for member in &self.family {
+            self.scan_tree()?;
+            for member in &self.tree {
                 let _ = kill(Pid::from_raw(member.pid), signal);
             }
             let all_gone = async {
-                while self.family.iter().any(is_running) {
+                while self.tree.iter().any(is_running) {
                     sleep(Duration::from_millis(20)).await;
                 }
             };
-            if timeout(GRACE, all_gone).await.is_ok() {
+            if timeout(KILL_TIMEOUT, all_gone).await.is_ok() {
                 break;
             }
         }
@@ -127,8 +128,8 @@ impl Child {
     }
 }
 
-fn fill_in(word: &OsStr, endpoint: &Endpoint) -> OsString {
-    let Some(text) = word.to_str() else { return word.into() };
+fn replace_placeholders(arg: &OsStr, endpoint: &Endpoint) -> OsString {
+    let Some(text) = arg.to_str() else { return arg.into() };
     text.replace("{port}", &endpoint.rpc_port.to_string())
         .replace("{tm_port}", &endpoint.traffic_manager_port.to_string())
         .replace("{host}", &endpoint.host)
@@ -137,7 +138,7 @@ fn fill_in(word: &OsStr, endpoint: &Endpoint) -> OsString {
 
 /// SIGKILL is the one signal that cannot be passed on, so the kernel does that.
 #[allow(unsafe_code)]
-fn die_with_us(command: &mut Command) {
+fn kill_on_parent_death(command: &mut Command) {
     // SAFETY: the closure makes one system call and allocates nothing.
     unsafe { command.pre_exec(|| Ok(set_pdeathsig(Signal::SIGKILL)?)) };
 }
@@ -150,12 +151,12 @@ fn is_running(process: &Stat) -> bool {
     stat(process.pid).is_some_and(|now| now.starttime == process.starttime && now.state != 'Z')
 }
 
-fn add_descendants(family: &mut Vec<Stat>) -> Result<()> {
+fn add_descendants(tree: &mut Vec<Stat>) -> Result<()> {
     let mut others: Vec<_> = all_processes()?.flatten().flat_map(|found| found.stat()).collect();
-    others.retain(|other| family.iter().all(|member| member.pid != other.pid));
+    others.retain(|other| tree.iter().all(|member| member.pid != other.pid));
     let mut next = 0;
-    while let Some(parent) = family.get(next).map(|member| member.pid) {
-        family.extend(others.extract_if(.., |other| other.ppid == parent));
+    while let Some(parent) = tree.get(next).map(|member| member.pid) {
+        tree.extend(others.extract_if(.., |other| other.ppid == parent));
         next += 1;
     }
     Ok(())

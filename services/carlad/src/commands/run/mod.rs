@@ -1,11 +1,12 @@
 //! `carlad run`: a command, with a simulator of its own for as long as it runs.
 //!
-//! Standard output belongs to the command, so all that is said here goes to standard error.
+//! Standard output belongs to the command, so all messages go to standard error.
 
 mod child;
-mod relay;
-mod source;
-mod tenancy;
+mod held_lease;
+mod messages;
+mod provider;
+mod signal_listener;
 
 use std::{
     ffi::OsString,
@@ -22,13 +23,15 @@ use tonic::Status;
 
 use self::{
     child::{CannotRun, Child},
-    relay::Relay,
-    source::{Source, WantArgs},
-    tenancy::{Loss, Tenancy},
+    held_lease::{HeldLease, Loss},
+    messages::say,
+    provider::{Provider, SimulatorArgs},
+    signal_listener::SignalListener,
 };
-use crate::{cli::Common, commands::inspect, launch_args::variables, output::printable};
+use crate::{commands::inspect, common::Common, launch_args::variables, output::notify};
 
-const CENSUS_INTERVAL: Duration = Duration::from_secs(2);
+/// How often the command's process tree is read.
+const SCAN_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -43,7 +46,7 @@ pub struct RunArgs {
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
     #[command(flatten)]
-    want: WantArgs,
+    simulator: SimulatorArgs,
 }
 
 enum Outcome {
@@ -56,12 +59,12 @@ enum Outcome {
 impl RunArgs {
     pub async fn run(self, common: &Common) -> Result<ExitCode> {
         if variables()?.1.detect_only {
-            inspect::show_plan(self.want.spec()?, common)?;
+            inspect::show_plan(self.simulator.spec()?, common)?;
             return Ok(ExitCode::SUCCESS);
         }
         let outcome = self.supervise(common).await;
         if let Some(cannot) = outcome.as_ref().err().and_then(|e| e.downcast_ref::<CannotRun>()) {
-            eprintln!("error: {cannot}");
+            notify(format!("error: {cannot}"));
             return Ok(cannot.exit_code());
         }
         match outcome? {
@@ -75,26 +78,30 @@ impl RunArgs {
     }
 
     async fn supervise(&self, common: &Common) -> Result<Outcome> {
-        // A typing mistake should not cost a simulator's boot.
+        // Checked first, as a simulator takes long to start.
         child::check_exists(&self.command[0])?;
-        let mut relay = Relay::install()?;
-        let source = tokio::select! {
-            source = Source::choose(&self.want, common) => source?,
-            signal = relay.request_to_end() => return Ok(Outcome::Interrupted(signal)),
+        let mut signals = SignalListener::install()?;
+        let provider = tokio::select! {
+            provider = Provider::choose(&self.simulator, common) => provider?,
+            signal = signals.termination() => return Ok(Outcome::Interrupted(signal)),
         };
-        let outcome = self.with_retries(&source, &mut relay).await;
+        let outcome = self.with_retries(&provider, &mut signals).await;
         tokio::select! {
-            closed = source.close() => closed?,
-            _ = relay.request_to_end() => {}
+            closed = provider.close() => closed?,
+            _ = signals.termination() => {}
         }
         outcome
     }
 
-    async fn with_retries(&self, source: &Source, relay: &mut Relay) -> Result<Outcome> {
+    async fn with_retries(
+        &self,
+        provider: &Provider,
+        signals: &mut SignalListener,
+    ) -> Result<Outcome> {
         for retry in 1..=self.retries {
-            let outcome = self.attempt(source, relay, retry).await;
+            let outcome = self.attempt(provider, signals, retry).await;
             match &outcome {
-                _ if relay.was_asked_to_end() => return outcome,
+                _ if signals.is_terminating() => return outcome,
                 Ok(Outcome::Lost(loss)) if loss.retryable => {}
                 Err(error) => match error.downcast_ref::<Status>() {
                     Some(status) if error_reason(status) == Some(ErrorReason::ServerFailed) => {
@@ -106,27 +113,32 @@ impl RunArgs {
             }
             say(&format!("retry {retry} of {}, on a fresh simulator", self.retries));
         }
-        self.attempt(source, relay, self.retries.saturating_add(1)).await
+        self.attempt(provider, signals, self.retries.saturating_add(1)).await
     }
 
-    async fn attempt(&self, source: &Source, relay: &mut Relay, number: u32) -> Result<Outcome> {
-        let mut tenancy = tokio::select! {
-            tenancy = source.lease(&self.command[0]) => tenancy?,
-            signal = relay.request_to_end() => return Ok(Outcome::Interrupted(signal)),
+    async fn attempt(
+        &self,
+        provider: &Provider,
+        signals: &mut SignalListener,
+        number: u32,
+    ) -> Result<Outcome> {
+        let mut held = tokio::select! {
+            held = provider.lease(&self.command[0]) => held?,
+            signal = signals.termination() => return Ok(Outcome::Interrupted(signal)),
         };
-        let mut child = match Child::spawn(&self.command, &tenancy, number) {
+        let mut child = match Child::spawn(&self.command, &held, number) {
             Ok(child) => child,
             Err(cannot) => {
-                tenancy.release(false).await;
+                held.release(false).await;
                 return Err(cannot.into());
             }
         };
-        let outcome = see_out(&mut child, &mut tenancy, relay).await;
+        let outcome = wait_for_child(&mut child, &mut held, signals).await;
         let failed = matches!(&outcome, Ok(Outcome::Exited(status)) if !status.success());
         // The daemon finishes a release that we do not wait for.
         let late_loss = tokio::select! {
-            loss = tenancy.release(failed) => loss,
-            _ = relay.request_to_end() => None,
+            loss = held.release(failed) => loss,
+            _ = signals.termination() => None,
         };
         let outcome = outcome?;
         let Some(loss) = late_loss else { return Ok(outcome) };
@@ -140,31 +152,36 @@ impl RunArgs {
     }
 }
 
-/// What is left running would find someone else's simulator on its port, and so is ended.
-async fn see_out(child: &mut Child, tenancy: &mut Tenancy, relay: &mut Relay) -> Result<Outcome> {
-    let mut census = interval(CENSUS_INTERVAL);
-    census.set_missed_tick_behavior(MissedTickBehavior::Delay);
+/// Passes signals on until the command exits. Ends it if the lease is lost, as it might then reach
+/// someone else's simulator on the same port.
+async fn wait_for_child(
+    child: &mut Child,
+    held: &mut HeldLease,
+    signals: &mut SignalListener,
+) -> Result<Outcome> {
+    let mut scan = interval(SCAN_INTERVAL);
+    scan.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         tokio::select! {
             biased;
             status = child.wait() => {
-                if relay.was_asked_to_end() {
+                if signals.is_terminating() {
                     child.end().await?;
                 }
                 return Ok(Outcome::Exited(status?));
             }
-            received = relay.next() => {
-                child.count_family()?;
+            received = signals.next() => {
+                child.scan_tree()?;
                 if !received.from_terminal {
                     child.signal(received.signal);
                 }
             }
-            loss = tenancy.lost() => {
+            loss = held.lost() => {
                 say(&loss.explanation);
                 child.end().await?;
                 return Ok(Outcome::Lost(loss));
             }
-            _ = census.tick() => child.count_family()?,
+            _ = scan.tick() => child.scan_tree()?,
         }
     }
 }
@@ -175,10 +192,4 @@ fn exit_by(signal: i32) -> Result<ExitCode> {
         signal_hook::low_level::emulate_default_handler(signal)?;
     }
     Ok(ExitCode::from(128 + signal as u8))
-}
-
-/// Unlike `eprintln!`, this survives a terminal that has hung up.
-fn say(text: &str) {
-    use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "carlad: {}", printable(text));
 }

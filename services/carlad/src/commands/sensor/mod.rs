@@ -4,10 +4,10 @@ pub mod rig_file;
 mod stream;
 
 use anyhow::Result;
-use carlad_api::v1::{self, actor_selector::By};
+use carlad_api::v1;
 use clap::{Args, Subcommand};
 
-use crate::cli::Common;
+use crate::common::Common;
 
 #[derive(Debug, Args)]
 pub struct SensorArgs {
@@ -59,13 +59,4 @@ async fn blueprints(common: &Common, server: String, prefix: String) -> Result<(
         };
         [it.id.clone(), it.r#type.clone(), it.default_value.clone(), allowed]
     })
-}
-
-/// An actor's id if the text is a number, and otherwise its role.
-pub fn selector(text: &str) -> Result<v1::ActorSelector, String> {
-    let by = match text.trim() {
-        "" => return Err("give an actor's id, or its role, such as hero".into()),
-        text => text.parse().map_or_else(|_| By::Role(text.into()), By::Id),
-    };
-    Ok(v1::ActorSelector { by: Some(by) })
 }

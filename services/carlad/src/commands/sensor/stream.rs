@@ -12,12 +12,13 @@ use carlad_api::{
 };
 use clap::{ArgGroup, Args, value_parser};
 
-use super::{rig_file, selector};
+use super::rig_file;
 use crate::{
-    cli::Common,
+    common::Common,
     failure::Usage,
-    output::{Output, printable},
+    output::{Output, notify},
     signals::termination,
+    text::one_line,
 };
 
 #[derive(Debug, Args)]
@@ -34,7 +35,7 @@ pub struct StreamArgs {
     #[arg(long, value_name = "FILE", group = "sensors")]
     rig: Option<PathBuf>,
     /// The actor that carries them, instead of the rig's
-    #[arg(long, value_name = "ID|ROLE", value_parser = selector)]
+    #[arg(long, value_name = "ID|ROLE")]
     parent: Option<v1::ActorSelector>,
     /// Take the clock and step the world, so that no frame is lost
     #[arg(long)]
@@ -91,7 +92,7 @@ impl StreamArgs {
         };
         outcome.and(cleaned)?;
         let Printer { frames, dropped, .. } = printer;
-        eprintln!("frames: {frames} received, {dropped} lost; the sensors are removed");
+        notify(format!("frames: {frames} received, {dropped} lost; the sensors are removed"));
         Ok(())
     }
 
@@ -156,12 +157,12 @@ impl StreamArgs {
             ..Default::default()
         };
         let mut messages = client.sensors().stream_sensors(request).await?.into_inner();
-        let mut ends = Vec::new();
+        let mut ends = Vec::<String>::new();
         while let Some(message) = messages.message().await? {
             match message.event {
                 Some(stream_sensors_response::Event::Frame(frame)) => {
                     // The others go on, so the call's status would tell of these only later.
-                    ends.drain(..).for_each(|end: String| eprintln!("{}", printable(&end)));
+                    ends.drain(..).for_each(notify);
                     printer.frame(frame)?;
                 }
                 Some(stream_sensors_response::Event::Ended(end)) => {
@@ -179,7 +180,7 @@ async fn attach(client: &Client, lease: String, rig: v1::Rig) -> Result<()> {
     let attached =
         client.sensors().attach_rig(v1::AttachRigRequest { lease, rig: Some(rig) }).await?;
     for topic in attached.into_inner().sensors.iter().flat_map(|sensor| &sensor.ros_topics) {
-        eprintln!("expect the ROS 2 topic {}", printable(topic));
+        notify(format!("expect the ROS 2 topic {topic}"));
     }
     Ok(())
 }
@@ -206,7 +207,10 @@ impl Printer {
 
 fn summary(frame: &v1::Frame) -> String {
     let name = |actor: &Option<v1::Actor>| {
-        actor.as_ref().map(|actor| format!("{} {}", actor.blueprint, actor.id)).unwrap_or_default()
+        actor
+            .as_ref()
+            .map(|actor| format!("{} {}", one_line(&actor.blueprint), actor.id))
+            .unwrap_or_default()
     };
     match &frame.measurement {
         Some(Measurement::Image(image)) => {

@@ -1,4 +1,4 @@
-//! A server, in words.
+//! A server as text.
 
 use carlad_api::v1::{self, install::Shape, server::State};
 use indicatif::HumanBytes;
@@ -38,7 +38,7 @@ pub fn state(server: &v1::Server) -> String {
     )
 }
 
-/// What someone needs to go on after a start.
+/// What a start prints: the address, the map and the ROS 2 settings.
 pub fn summary(server: &v1::Server) -> String {
     if server.state() != State::Ready {
         return state(server);

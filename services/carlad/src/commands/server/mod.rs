@@ -12,10 +12,10 @@ use tonic::{Response, Status};
 
 use super::inspect;
 use crate::{
-    cli::Common,
+    common::Common,
     failure::Usage,
     launch_args::{LaunchArgs, Restart, RosArgs, SourceArgs, variables},
-    output::{Output, printable},
+    output::{Output, notify},
 };
 
 #[derive(Debug, Args)]
@@ -28,7 +28,7 @@ pub struct ServerArgs {
 enum ServerCommand {
     /// Start a simulator, and return when it is READY
     Start(Box<StartArgs>),
-    /// Take a running simulator under watch; it is never signalled
+    /// Supervise a running simulator; carlad never sends it a signal
     Attach(AttachArgs),
     /// List the servers
     List,
@@ -53,6 +53,8 @@ enum ServerCommand {
     Restart { name: String },
     /// Stop a simulator, and return when its processes are gone and its ports are free
     Stop { name: String },
+    /// Stop an attached server even if its teardown cannot finish, and say what stayed
+    Detach { name: String },
     /// Stop a simulator, and forget it and its logs
     Delete { name: String },
 }
@@ -143,6 +145,10 @@ impl ServerArgs {
                     servers.stop_server(v1::StopServerRequest { name, generation: 0 }).await?;
                 output.show(server.get_ref(), describe::state)
             }
+            ServerCommand::Detach { name } => {
+                let server = servers.detach_server(v1::DetachServerRequest { name }).await?;
+                output.show(server.get_ref(), describe::state)
+            }
             ServerCommand::Delete { name } => {
                 servers.delete_server(v1::DeleteServerRequest { name: name.clone() }).await?;
                 output.show(&(), |()| format!("{name} is deleted"))
@@ -216,7 +222,7 @@ pub async fn started(
                 .get_ref()
                 .warnings
                 .iter()
-                .for_each(|warning| eprintln!("warning: {}", printable(warning)));
+                .for_each(|warning| notify(format!("warning: {warning}")));
             return Ok(server.into_inner());
         }
         Err(status) => status,
@@ -226,7 +232,7 @@ pub async fn started(
             client.servers().get_server(v1::GetServerRequest { name: name.into() }).await
     {
         let evidence = server.into_inner().diagnosis.unwrap_or_default().evidence;
-        evidence.iter().for_each(|line| eprintln!("  | {}", printable(line)));
+        evidence.iter().for_each(|line| notify(format!("  | {line}")));
     }
     Err(status.into())
 }

@@ -6,15 +6,16 @@ use carlad_wire::{
     Transform, Vec3, WorldFrame,
 };
 
-use super::{Lenient::Skip, trial::Trial};
+use super::{
+    checker::{Checker, MARK},
+    report::Inconclusive::Skip,
+};
 
-/// No blueprint has this attribute. The daemon finds a lease's actors again by one like it.
-pub const MARK: &str = "carlad_verify";
 pub const ROLE: &str = "carlad_verify";
 /// An id that no actor has.
-const NOBODY: ActorId = ActorId::MAX - 1;
+const UNUSED_ID: ActorId = ActorId::MAX - 1;
 
-impl Trial {
+impl Checker {
     pub fn car(&self) -> Result<(Actor, Transform)> {
         Ok(self.car.clone().ok_or_else(|| Skip("it needs a spawned car".into()))?)
     }
@@ -59,23 +60,23 @@ pub fn distance(frame: &WorldFrame, actor: ActorId, place: Vec3) -> Result<f32> 
     Ok(x.hypot(y))
 }
 
-pub async fn spawn(trial: &mut Trial) -> Result<String> {
-    let newest = trial.tick().await?.state.actors().map(|actor| actor.id).max();
-    let definitions = trial.client.definitions().await?;
+pub async fn spawn(checker: &mut Checker) -> Result<String> {
+    let newest = checker.tick().await?.state.actors().map(|actor| actor.id).max();
+    let definitions = checker.client.definitions().await?;
     let vehicles = definitions.iter().filter(|definition| definition.id.starts_with("vehicle."));
     // Every release has a Lincoln, which is neither a bicycle nor a bus.
     let model = vehicles.min_by_key(|vehicle| !vehicle.id.starts_with("vehicle.lincoln"));
     let model = model.context("there is no vehicle blueprint")?;
 
     let mut refusal = anyhow::Error::from(Skip("the map has no spawn point".into()));
-    for at in trial.client.map_info().await?.spawn_points {
-        match trial.spawn(model.describe([("role_name", ROLE)])?, at, None).await {
+    for at in checker.client.map_info().await?.spawn_points {
+        match checker.spawn(model.describe([("role_name", ROLE)])?, at, None).await {
             Ok(car) => {
-                trial.car = Some((car.clone(), at));
+                checker.car = Some((car.clone(), at));
                 let (id, blueprint) = (car.id, car.type_id());
                 ensure!(blueprint == model.id, "{} was spawned as {blueprint}", model.id);
                 ensure!(Some(id) > newest, "ids do not count up: {id} came after {newest:?}");
-                let off = distance(&trial.tick().await?, id, at.location)?;
+                let off = distance(&checker.tick().await?, id, at.location)?;
                 ensure!(off < 1.0, "the world state has the car {off:.1} m from its spawn point");
                 return Ok(format!("{blueprint} has the highest id, and is where it was put"));
             }
@@ -89,10 +90,10 @@ pub async fn spawn(trial: &mut Trial) -> Result<String> {
     Err(refusal)
 }
 
-pub async fn mark(trial: &mut Trial) -> Result<String> {
-    let (spawned, _) = trial.car()?;
+pub async fn mark(checker: &mut Checker) -> Result<String> {
+    let (spawned, _) = checker.car()?;
     let listed =
-        trial.client.actors(&[spawned.id]).await?.pop().context("the car is not listed")?;
+        checker.client.actors(&[spawned.id]).await?.pop().context("the car is not listed")?;
     for (call, actor) in [("spawn_actor", spawned), ("get_actors_by_id", listed)] {
         ensure!(
             actor.description.attribute(MARK) == Some(ROLE),
@@ -103,12 +104,12 @@ pub async fn mark(trial: &mut Trial) -> Result<String> {
     Ok("an attribute that the blueprint lacks comes back with the actor".into())
 }
 
-pub async fn teardown(trial: &mut Trial) -> Result<String> {
-    trial.car()?;
-    trial.car = None;
-    let ours: Vec<_> = trial.spawned.iter().rev().copied().collect();
-    let commands: Vec<_> = [NOBODY].iter().chain(&ours).copied().map(Command::Destroy).collect();
-    let replies = trial.client.apply_batch(&commands, false).await?;
+pub async fn teardown(checker: &mut Checker) -> Result<String> {
+    checker.car()?;
+    checker.car = None;
+    let ours: Vec<_> = checker.spawned.iter().rev().copied().collect();
+    let commands: Vec<_> = [UNUSED_ID].iter().chain(&ours).copied().map(Command::Destroy).collect();
+    let replies = checker.client.apply_batch(&commands, false).await?;
     let [Err(_), rest @ ..] = replies.as_slice() else {
         bail!("destroying an unknown id is not refused: {replies:?}");
     };
@@ -116,7 +117,7 @@ pub async fn teardown(trial: &mut Trial) -> Result<String> {
         rest.len() == ours.len() && rest.iter().all(Result::is_ok),
         "after a refusal, the rest of the batch gave {rest:?}"
     );
-    ensure!(trial.client.actors(&ours).await?.is_empty(), "destroyed actors are still listed");
-    trial.spawned.clear();
+    ensure!(checker.client.actors(&ours).await?.is_empty(), "destroyed actors are still listed");
+    checker.spawned.clear();
     Ok("one batch destroys without a tick, and goes on after an unknown id".into())
 }

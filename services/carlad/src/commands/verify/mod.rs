@@ -1,17 +1,20 @@
-//! `carlad verify`: checks what carlad takes for granted against a running simulator.
+//! `carlad verify`: checks carlad's assumptions against a running simulator.
 //!
-//! A check returns what it saw. Its error is a failure, unless it is a [`Lenient`] one.
+//! A check returns what it saw. Its error is a failure, unless it is [`report::Inconclusive`].
 
 mod actors;
+mod checker;
 mod clock;
-mod readings;
+mod drive;
+mod read_only;
 mod replay;
 mod report;
 mod sensors;
-mod trial;
+mod ticker;
+mod waiter;
 
 use std::{
-    io::{self, IsTerminal},
+    io::{self, IsTerminal, Write},
     process::ExitCode,
     time::Duration,
 };
@@ -21,14 +24,11 @@ use carlad_wire::{Client, SensorKind};
 use tokio::net::lookup_host;
 use tokio_util::sync::CancellationToken;
 
-use self::{
-    report::{Lenient, Report},
-    trial::Trial,
-};
-use crate::{cli::Common, failure::Usage, signals::termination};
+use self::{checker::Checker, report::Report};
+use crate::{common::Common, failure::Usage, output::notify, signals::termination};
 
 const QUESTION: &str = "\
-The other checks change the world for a while: they take over its clock, and spawn two cars and
+The other checks change the world for a while: they drive over its clock, and spawn two cars and
 each sensor. A camera crashes a server that runs with -nullrhi; --no-cameras leaves those out.
 If no one else has actors there, they also record, replay and reload the map, which ends any other
 recording or replay, removes static.prop.mesh actors, and leaves a small file in the server's Saved
@@ -111,57 +111,57 @@ impl Check {
         }
     }
 
-    async fn run(self, trial: &mut Trial, report: &mut Report) -> Result<String> {
-        trial.check_usable()?;
-        let client = &trial.client;
+    async fn run(self, checker: &mut Checker, report: &mut Report) -> Result<String> {
+        checker.check_usable()?;
+        let client = &checker.client;
         match self {
-            Self::Episode => readings::episode(client, &mut report.message).await,
-            Self::Dialect => readings::dialect(client, &mut report.message).await,
-            Self::Settings => readings::settings(client).await,
-            Self::Maps => readings::maps(client).await,
-            Self::Blueprints => readings::blueprints(client).await,
-            Self::ActorLookup => readings::actor_lookup(client).await,
-            Self::Weather => readings::weather(client).await,
-            Self::ErrorText => readings::error_text(client).await,
-            Self::Synchronous => clock::synchronous(trial).await,
-            Self::Ticks => clock::ticks(trial).await,
-            Self::Spawn => actors::spawn(trial).await,
-            Self::Mark => actors::mark(trial).await,
-            Self::Sensor(kind) => sensors::payload(trial, kind).await,
-            Self::StreamEnd => sensors::stream_end(trial).await,
-            Self::Recorder => replay::record(trial).await,
-            Self::RecordingFile => replay::read_file(trial),
-            Self::Teardown => actors::teardown(trial).await,
-            Self::Replay => replay::play(trial).await,
-            Self::MapLoad => replay::map_load(trial).await,
+            Self::Episode => read_only::episode(client, &mut report.message).await,
+            Self::Dialect => read_only::dialect(client, &mut report.message).await,
+            Self::Settings => read_only::settings(client).await,
+            Self::Maps => read_only::maps(client).await,
+            Self::Blueprints => read_only::blueprints(client).await,
+            Self::ActorLookup => read_only::actor_lookup(client).await,
+            Self::Weather => read_only::weather(client).await,
+            Self::ErrorText => read_only::error_text(client).await,
+            Self::Synchronous => clock::synchronous(checker).await,
+            Self::Ticks => clock::ticks(checker).await,
+            Self::Spawn => actors::spawn(checker).await,
+            Self::Mark => actors::mark(checker).await,
+            Self::Sensor(kind) => sensors::payload(checker, kind).await,
+            Self::StreamEnd => sensors::stream_end(checker).await,
+            Self::Recorder => replay::record(checker).await,
+            Self::RecordingFile => replay::read_file(checker),
+            Self::Teardown => actors::teardown(checker).await,
+            Self::Replay => replay::play(checker).await,
+            Self::MapLoad => replay::map_load(checker).await,
         }
     }
 
-    async fn report(self, trial: &mut Trial, report: &mut Report) {
-        let outcome = self.run(trial, report).await;
-        trial.note(&outcome);
+    async fn report(self, checker: &mut Checker, report: &mut Report) {
+        let outcome = self.run(checker, report).await;
+        checker.skip_rest_if_fatal(&outcome);
         report.add(self.subject(), outcome);
     }
 }
 
 impl VerifyArgs {
     pub async fn run(self, common: &Common) -> Result<ExitCode> {
-        let patience = Duration::from_secs(self.timeout);
-        let client = connect(&self.simulator).await?.with_deadline(patience);
+        let timeout = Duration::from_secs(self.timeout);
+        let client = connect(&self.simulator).await?.with_deadline(timeout);
         let interrupted = watch_signals()?;
-        let mut trial = Trial::new(client, patience, !self.no_cameras, interrupted.clone());
+        let mut checker = Checker::new(client, timeout, !self.no_cameras, interrupted.clone());
         let mut report = Report::new(common.output());
 
         for check in Check::READ_ONLY {
-            check.report(&mut trial, &mut report).await;
+            check.report(&mut checker, &mut report).await;
         }
-        if trial.check_usable().is_ok() && !self.yes && !consent(&interrupted).await? {
-            trial.halt("it changes the world; allow that with --yes");
+        if checker.check_usable().is_ok() && !self.yes && !consent(&interrupted).await? {
+            checker.skip_rest("it changes the world; allow that with --yes");
         }
         for check in Check::changing() {
-            check.report(&mut trial, &mut report).await;
+            check.report(&mut checker, &mut report).await;
         }
-        report.add("restore", trial.restore().await);
+        report.add("restore", checker.restore().await);
 
         let passed = report.finish()? && !interrupted.is_cancelled();
         Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -194,7 +194,7 @@ fn watch_signals() -> Result<CancellationToken> {
         tell.cancel();
         if let Ok(second) = second {
             second.await;
-            eprintln!("error: interrupted twice, so the world may not be restored");
+            notify("error: interrupted twice, so the world may not be restored");
             std::process::exit(1);
         }
     });
@@ -205,7 +205,7 @@ async fn consent(interrupted: &CancellationToken) -> Result<bool> {
     if !io::stdin().is_terminal() {
         return Ok(false);
     }
-    eprint!("\n{QUESTION}");
+    write!(io::stderr(), "\n{QUESTION}")?;
     let read = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose());
     let answer = interrupted.run_until_cancelled(read).await.transpose()?.transpose()?.flatten();
     Ok(matches!(answer.unwrap_or_default().trim().to_lowercase().as_str(), "y" | "yes"))

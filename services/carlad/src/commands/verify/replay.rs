@@ -4,39 +4,24 @@ use std::fs::File;
 
 use anyhow::{Context, Result, bail, ensure};
 use carlad_recording::{Ending, Reader, Selection, trajectories};
-use carlad_wire::{Actor, ActorId, ReplayOptions, Transform, Vec3, same_map};
+use carlad_wire::{Actor, ActorId, ReplayOptions, Transform, same_map};
 
 use super::{
-    Lenient::Skip,
     actors::{ROLE, distance},
+    checker::Checker,
     clock::STEP,
-    trial::Trial,
+    drive::RecordedDrive,
+    report::Inconclusive::Skip,
 };
 
 const FILE: &str = "carlad-verify.log";
 const FRAMES: u16 = 40;
-const METRES_A_FRAME: f32 = 0.25;
 /// The replayer blends poses, and runs about a frame behind its file.
 const TOLERANCE_METRES: f32 = 1.0;
 
-/// The recording of a car that was moved along a straight line.
-#[derive(Clone, Debug)]
-pub struct Take {
-    path: String,
-    car: Actor,
-    start: Transform,
-}
-
-impl Take {
-    /// Where the car was in a frame, counted from 0.
-    fn place(&self, frame: u16) -> Vec3 {
-        self.start.location + self.start.forward() * (f32::from(frame) * METRES_A_FRAME)
-    }
-}
-
-impl Trial {
-    fn take(&self) -> Result<Take> {
-        Ok(self.take.clone().ok_or_else(|| Skip("it needs a recording".into()))?)
+impl Checker {
+    fn drive(&self) -> Result<RecordedDrive> {
+        Ok(self.drive.clone().ok_or_else(|| Skip("it needs a recording".into()))?)
     }
 
     async fn live_actors(&mut self) -> Result<Vec<Actor>> {
@@ -62,39 +47,41 @@ impl Trial {
     }
 
     /// Notes what a reload resets.
-    async fn owe_reload(&mut self) -> Result<()> {
+    async fn prepare_reload(&mut self) -> Result<()> {
         self.check_alone().await?;
         let spectator = self.client.spectator().await?.id;
         let spectator = self.tick().await?.state.actor(spectator).context("no spectator")?;
-        self.scenery = Some((self.client.weather().await.ok(), spectator.transform));
-        self.reload_owed = true;
+        self.original_view = Some((self.client.weather().await.ok(), spectator.transform));
+        self.needs_reload = true;
         Ok(())
     }
 }
 
-pub async fn record(trial: &mut Trial) -> Result<String> {
-    let (car, start) = trial.car()?;
-    trial.check_alone().await?;
-    trial.recording = true;
-    let take = Take { path: trial.client.start_recorder(FILE, false).await?, car, start };
+pub async fn record(checker: &mut Checker) -> Result<String> {
+    let (car, start) = checker.car()?;
+    checker.check_alone().await?;
+    checker.recording = true;
+    let drive =
+        RecordedDrive { path: checker.client.start_recorder(FILE, false).await?, car, start };
     for frame in 0..FRAMES {
-        let pose = Transform { location: take.place(frame), ..start };
-        trial.client.set_transform(take.car.id, pose).await?;
-        trial.tick().await?;
+        let pose = Transform { location: drive.place(frame), ..start };
+        checker.client.set_transform(drive.car.id, pose).await?;
+        checker.tick().await?;
     }
-    trial.client.stop_recorder().await?;
-    trial.recording = false;
-    trial.take = Some(take);
-    let text = trial.client.recording_info(FILE, false).await?;
+    checker.client.stop_recorder().await?;
+    checker.recording = false;
+    checker.drive = Some(drive);
+    let text = checker.client.recording_info(FILE, false).await?;
     let footer = text.lines().rfind(|line| line.starts_with("Frames: ")).unwrap_or_default();
     ensure!(footer.trim() == format!("Frames: {FRAMES}"), "{FRAMES} ticks gave {footer:?}");
     Ok(format!("{FRAMES} ticks gave {FRAMES} frames; {FILE} stays in the Saved folder"))
 }
 
-pub fn read_file(trial: &Trial) -> Result<String> {
-    let take = trial.take()?;
-    let here = trial.client.peer().ip().is_loopback() && std::path::Path::new(&take.path).is_file();
-    let file = here.then(|| File::open(&take.path).ok()).flatten();
+pub fn read_file(checker: &Checker) -> Result<String> {
+    let drive = checker.drive()?;
+    let here =
+        checker.client.peer().ip().is_loopback() && std::path::Path::new(&drive.path).is_file();
+    let file = here.then(|| File::open(&drive.path).ok()).flatten();
     let file = file.ok_or_else(|| Skip("the simulator's files cannot be read from here".into()))?;
 
     let mut samples =
@@ -107,18 +94,18 @@ pub fn read_file(trial: &Trial) -> Result<String> {
         track.len()
     );
     for (frame, sample) in (0..).zip(track) {
-        let (found, put) = (sample.pose.location, take.place(frame));
+        let (found, put) = (sample.pose.location, drive.place(frame));
         let off = (found.x as f32 - put.x).hypot(found.y as f32 - put.y);
         ensure!(off < TOLERANCE_METRES, "frame {frame} has the car {off:.1} m from where it was");
     }
     Ok("carlad's reader finds the car's track in it".into())
 }
 
-pub async fn play(trial: &mut Trial) -> Result<String> {
+pub async fn play(checker: &mut Checker) -> Result<String> {
     const TICKS: u16 = FRAMES / 2;
 
-    let (take, client) = (trial.take()?, trial.client.clone());
-    trial.owe_reload().await?;
+    let (drive, client) = (checker.drive()?, checker.client.clone());
+    checker.prepare_reload().await?;
     client.set_replayer_time_factor(1.0).await?;
     client.set_replayer_ignore_hero(false).await?;
     client.set_replayer_ignore_spectator(true).await?;
@@ -129,30 +116,33 @@ pub async fn play(trial: &mut Trial) -> Result<String> {
         "a recording of {length:.2} s is announced as {:?}",
         summary.text
     );
-    let actors = trial.live_actors().await?;
+    let actors = checker.live_actors().await?;
     let car = actors.iter().find(|actor| actor.description.attribute("role_name") == Some(ROLE));
     let car = car.context("the replay spawned no car with the recorded role")?;
-    ensure!(car.type_id() == take.car.type_id(), "the car came back as {}", car.type_id());
+    ensure!(car.type_id() == drive.car.type_id(), "the car came back as {}", car.type_id());
     for _ in 2..TICKS {
-        trial.tick().await?;
+        checker.tick().await?;
     }
-    let off = distance(&trial.tick().await?, car.id, take.place(TICKS))?;
+    let off = distance(&checker.tick().await?, car.id, drive.place(TICKS))?;
     ensure!(off < TOLERANCE_METRES, "after {TICKS} ticks the car is {off:.1} m off its track");
 
     client.stop_replayer(true).await?;
     ensure!(client.actors(&[car.id]).await?.len() == 1, "a stop that keeps actors removed the car");
-    let id = if car.id == take.car.id { "its recorded id" } else { "a new id" };
+    let id = if car.id == drive.car.id { "its recorded id" } else { "a new id" };
     Ok(format!("the car has {id}, follows its track to {off:.2} m, and outlasts a stop"))
 }
 
-pub async fn map_load(trial: &mut Trial) -> Result<String> {
-    if !trial.reload_owed {
-        trial.owe_reload().await?;
+pub async fn map_load(checker: &mut Checker) -> Result<String> {
+    if !checker.needs_reload {
+        checker.prepare_reload().await?;
     }
-    let before = trial.client.map_info().await?.name;
-    trial.reload().await?;
-    let after = trial.client.map_info().await?.name;
+    let before = checker.client.map_info().await?.name;
+    checker.reload().await?;
+    let after = checker.client.map_info().await?.name;
     ensure!(same_map(&before, &after), "a reload of {before} gave {after}");
-    ensure!(!trial.client.settings().await?.synchronous_mode, "a reset left the world synchronous");
+    ensure!(
+        !checker.client.settings().await?.synchronous_mode,
+        "a reset left the world synchronous"
+    );
     Ok("a reload gives a new episode of the same map, and resets the settings".into())
 }

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use carlad_api::v1::{self, assumption::Verdict};
 
-use crate::output::{Output, printable};
+use crate::{output::Output, text::one_line};
 
 /// An outcome of a check that is neither a pass nor a failure.
 #[derive(Debug, thiserror::Error)]
-pub enum Lenient {
+pub enum Inconclusive {
     #[error("{0}")]
     Warn(String),
     #[error("{0}")]
@@ -30,15 +30,15 @@ impl Report {
         let (verdict, finding) = match outcome {
             Ok(finding) => (Verdict::Pass, finding),
             Err(error) => match error.downcast() {
-                Ok(Lenient::Warn(finding)) => (Verdict::Warn, finding),
-                Ok(Lenient::Skip(reason)) => (Verdict::Skip, reason),
+                Ok(Inconclusive::Warn(finding)) => (Verdict::Warn, finding),
+                Ok(Inconclusive::Skip(reason)) => (Verdict::Skip, reason),
                 Err(error) => (Verdict::Fail, error.to_string()),
             },
         };
         if !self.output.json {
             let line = format!("{}  {subject:<37}{finding}", verdict.as_str_name());
             // A reader that has gone must not keep the world from being restored.
-            let _ = Output::line(printable(&line).replace('\n', " "));
+            let _ = Output::line(one_line(&line));
         }
         let (subject, verdict) = (subject.into(), verdict.into());
         self.message.assumptions.push(v1::Assumption { subject, verdict, finding });
@@ -49,7 +49,7 @@ impl Report {
         let count = |verdict| {
             self.message.assumptions.iter().filter(|found| found.verdict() == verdict).count()
         };
-        let [passed, doubtful, failed, skipped] =
+        let [passed, warned, failed, skipped] =
             [Verdict::Pass, Verdict::Warn, Verdict::Fail, Verdict::Skip].map(count);
         let printed = self.output.show(&self.message, |report| {
             let v1::VerifyReport { carlad_version, simulator_version, dialect, map, .. } = report;
@@ -57,7 +57,7 @@ impl Report {
                 if failed > 0 { "\nPlease put this whole report in a bug report." } else { "" };
             format!(
                 "\ncarlad {carlad_version}; simulator {simulator_version:?}, dialect {dialect:?}, \
-                 map {map:?}\n{passed} passed, {doubtful} in doubt, {failed} failed, {skipped} \
+                 map {map:?}\n{passed} passed, {warned} in doubt, {failed} failed, {skipped} \
                  skipped{advice}"
             )
         });

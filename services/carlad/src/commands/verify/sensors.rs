@@ -10,9 +10,9 @@ use carlad_wire::{
 use tokio::time::Instant;
 
 use super::{
-    Lenient::{Skip, Warn},
-    clock::QUIET,
-    trial::Trial,
+    checker::Checker,
+    report::Inconclusive::{Skip, Warn},
+    ticker::SHORT_WAIT,
 };
 
 const IMAGE: (u32, u32) = (128, 64);
@@ -22,40 +22,41 @@ const FRAMES: usize = 3;
 const DRIVE_TICKS: usize = 200;
 const GAP_METRES: f32 = 10.0;
 
-pub async fn payload(trial: &mut Trial, kind: SensorKind) -> Result<String> {
+pub async fn payload(checker: &mut Checker, kind: SensorKind) -> Result<String> {
     if kind.is_camera() {
-        ensure!(trial.cameras, Skip("--no-cameras leaves it out".into()));
-        let blind = trial.found.as_ref().is_some_and(|found| found.no_rendering_mode);
-        ensure!(!blind, Skip("the world is in no-rendering mode".into()));
+        ensure!(checker.cameras, Skip("--no-cameras leaves it out".into()));
+        let no_rendering =
+            checker.original_settings.as_ref().is_some_and(|found| found.no_rendering_mode);
+        ensure!(!no_rendering, Skip("the world is in no-rendering mode".into()));
     }
-    let (sensor, mut stream) = attach(trial, kind).await?;
+    let (sensor, mut stream) = attach(checker, kind).await?;
     let seen = if kind.is_periodic() {
-        every_frame(trial, kind, &mut stream).await
+        every_frame(checker, kind, &mut stream).await
     } else {
-        provoked(trial, kind, &mut stream).await
+        event_from_crash(checker, kind, &mut stream).await
     };
     drop(stream);
     if seen.as_ref().is_err_and(|error| error.is::<carlad_wire::Error>()) {
         return seen;
     }
-    trial.destroy(sensor.id).await?;
+    checker.destroy(sensor.id).await?;
     seen
 }
 
 /// The daemon learns from this that someone else has destroyed a sensor.
-pub async fn stream_end(trial: &mut Trial) -> Result<String> {
-    let (sensor, mut stream) = attach(trial, SensorKind::Gnss).await?;
-    first_message(trial, &mut stream).await?;
-    trial.destroy(sensor.id).await?;
-    trial.tick().await?;
+pub async fn stream_end(checker: &mut Checker) -> Result<String> {
+    let (sensor, mut stream) = attach(checker, SensorKind::Gnss).await?;
+    first_message(checker, &mut stream).await?;
+    checker.destroy(sensor.id).await?;
+    checker.tick().await?;
     let end = async { while let Ok(Some(_)) = stream.next().await {} };
-    trial.patience.wait_for("the end of a destroyed sensor's stream", end).await?;
+    checker.waiter.wait_for("the end of a destroyed sensor's stream", end).await?;
     Ok("destroying a sensor closes its stream".into())
 }
 
-async fn attach(trial: &mut Trial, kind: SensorKind) -> Result<(Actor, Subscription)> {
-    let (car, _) = trial.car()?;
-    let definitions = trial.client.definitions().await?;
+async fn attach(checker: &mut Checker, kind: SensorKind) -> Result<(Actor, Subscription)> {
+    let (car, _) = checker.car()?;
+    let definitions = checker.client.definitions().await?;
     let definition = definitions.iter().find(|definition| definition.id == kind.blueprint());
     let definition = definition.ok_or_else(|| Skip("this build lacks it".into()))?;
     let wanted = [
@@ -65,28 +66,28 @@ async fn attach(trial: &mut Trial, kind: SensorKind) -> Result<(Actor, Subscript
     ];
     let fitting = wanted.into_iter().filter(|(name, _)| definition.attribute(name).is_some());
     let mount = Transform { location: Vec3::new(2.6, 0.0, 1.0), ..Default::default() };
-    let sensor = trial.spawn(definition.describe(fitting)?, mount, Some(car.id)).await?;
+    let sensor = checker.spawn(definition.describe(fitting)?, mount, Some(car.id)).await?;
     let stream = sensor.token().context("the sensor has no stream token")?.stream_id;
-    let token = trial.client.sensor_token(stream).await?;
-    Ok((sensor, trial.client.subscribe(token).await?))
+    let token = checker.client.sensor_token(stream).await?;
+    Ok((sensor, checker.client.subscribe(token).await?))
 }
 
 async fn message_within(
-    trial: &Trial,
+    checker: &Checker,
     stream: &mut Subscription,
     limit: Duration,
 ) -> Result<Option<Message>> {
-    let next = trial.patience.within(limit, stream.next()).await?;
+    let next = checker.waiter.within(limit, stream.next()).await?;
     next.map(|next| next?.context("the simulator closed the stream")).transpose()
 }
 
 /// A subscription is not acknowledged, so the first ticks may be missed.
-async fn first_message(trial: &mut Trial, stream: &mut Subscription) -> Result<Message> {
-    let limit = trial.patience.limit;
+async fn first_message(checker: &mut Checker, stream: &mut Subscription) -> Result<Message> {
+    let limit = checker.waiter.timeout;
     let deadline = Instant::now() + limit;
     loop {
-        trial.tick().await?;
-        if let Some(message) = message_within(trial, stream, QUIET).await? {
+        checker.tick().await?;
+        if let Some(message) = message_within(checker, stream, SHORT_WAIT).await? {
             return Ok(message);
         }
         ensure!(Instant::now() < deadline, "it sent nothing in {limit:?} of ticks");
@@ -94,16 +95,16 @@ async fn first_message(trial: &mut Trial, stream: &mut Subscription) -> Result<M
 }
 
 async fn every_frame(
-    trial: &mut Trial,
+    checker: &mut Checker,
     kind: SensorKind,
     stream: &mut Subscription,
 ) -> Result<String> {
-    let (car, _) = trial.car()?;
-    let mut seen = describe(&first_message(trial, stream).await?, kind, car.id)?;
+    let (car, _) = checker.car()?;
+    let mut seen = describe(&first_message(checker, stream).await?, kind, car.id)?;
     for _ in 0..FRAMES {
-        let world = trial.tick().await?;
+        let world = checker.tick().await?;
         let message = loop {
-            let message = message_within(trial, stream, trial.patience.limit).await?;
+            let message = message_within(checker, stream, checker.waiter.timeout).await?;
             match message.with_context(|| format!("it sent nothing for frame {}", world.frame))? {
                 earlier if earlier.header.frame < world.frame => {}
                 message => break message,
@@ -115,7 +116,7 @@ async fn every_frame(
         if stamp.0 != due.0 || (stamp.1 - due.1).abs() > 1e-4 {
             let fault = format!("the frame and time {due:?} came stamped {stamp:?}");
             let known =
-                kind.is_camera() && !trial.client.dialect().await?.stamps_cameras_reliably();
+                kind.is_camera() && !checker.client.dialect().await?.stamps_cameras_reliably();
             ensure!(!known, Warn(format!("{fault}, as is known of this release")));
             bail!(fault);
         }
@@ -124,33 +125,33 @@ async fn every_frame(
 }
 
 /// Drives into a second car, which gives every sensor of events something to report.
-async fn provoked(
-    trial: &mut Trial,
+async fn event_from_crash(
+    checker: &mut Checker,
     kind: SensorKind,
     stream: &mut Subscription,
 ) -> Result<String> {
-    let (car, start) = trial.car()?;
+    let (car, start) = checker.car()?;
     let ahead = Transform { location: start.location + start.forward() * GAP_METRES, ..start };
-    let target = match trial.spawn(car.description.clone(), ahead, None).await {
+    let target = match checker.spawn(car.description.clone(), ahead, None).await {
         Err(error) if matches!(error.downcast_ref(), Some(carlad_wire::Error::Refused { .. })) => {
             bail!(Skip("there is no room for a second car to drive at".into()))
         }
         target => target?,
     };
     let go = VehicleControl { throttle: 1.0, ..Default::default() };
-    trial.client.control_vehicle(car.id, go).await?;
+    checker.client.control_vehicle(car.id, go).await?;
     let mut message = None;
     for _ in 0..DRIVE_TICKS {
-        trial.tick().await?;
-        message = message_within(trial, stream, QUIET / 10).await?;
+        checker.tick().await?;
+        message = message_within(checker, stream, SHORT_WAIT / 10).await?;
         if message.is_some() {
             break;
         }
     }
     let stop = VehicleControl { brake: 1.0, hand_brake: true, ..Default::default() };
-    trial.client.control_vehicle(car.id, stop).await?;
-    trial.client.set_transform(car.id, start).await?;
-    trial.destroy(target.id).await?;
+    checker.client.control_vehicle(car.id, stop).await?;
+    checker.client.set_transform(car.id, start).await?;
+    checker.destroy(target.id).await?;
     let silent = || Warn("it sent nothing while its car drove at another".into());
     describe(&message.ok_or_else(silent)?, kind, car.id)
 }

@@ -4,13 +4,13 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{HERO_SPEED, LATECOMER, RIG, capture, files::*, is_clean, studio};
-use crate::support::{DIALECTS, Daemon, Outside};
+use super::{HERO_SPEED, RIG, SECOND_CAR, capture, files::*, is_clean, set_up};
+use crate::support::{DIALECTS, Daemon, External};
 
 #[tokio::test]
 async fn every_frame_is_written_and_the_world_is_left_clean_on_each_dialect() {
     for dialect in DIALECTS {
-        let (daemon, simulator) = studio(dialect, &[], 2).await;
+        let (daemon, simulator) = set_up(dialect, &[], 2).await;
         let said = daemon.cli(&capture("out", &["--rate", "10", "--json"])).await.json();
         assert!(is_clean(&simulator).await, "{dialect}");
 
@@ -19,15 +19,15 @@ async fn every_frame_is_written_and_the_world_is_left_clean_on_each_dialect() {
         assert_eq!((&manifest["complete"], &manifest["map"]), (&json!(true), &json!("Town03")));
         let counts = ["front", "top"].map(|id| number(&manifest["sensors"][id]["count"]));
         assert_eq!(counts, [16.0, 8.0], "{dialect}");
-        let doubts = manifest["doubts"].to_string();
-        assert!(doubts.contains("not CARLA") && doubts.contains("cut to 0.40 s"), "{doubts}");
-        assert_eq!(doubts.contains("front: on 0.9.15"), dialect == "0.9.15", "{doubts}");
+        let warnings = manifest["doubts"].to_string();
+        assert!(warnings.contains("not CARLA") && warnings.contains("cut to 0.40 s"), "{warnings}");
+        assert_eq!(warnings.contains("front: on 0.9.15"), dialect == "0.9.15", "{warnings}");
     }
 }
 
 #[tokio::test]
 async fn poses_boxes_and_pictures_show_the_recorded_moment() {
-    let (daemon, _) = studio("0.9.16", &[], 3).await;
+    let (daemon, _) = set_up("0.9.16", &[], 3).await;
     daemon.cli(&capture("out", &["--start", "0.52", "--duration", "1"])).await.ok();
     let out = daemon.path("out");
     let (frames, boxes) =
@@ -48,7 +48,7 @@ async fn poses_boxes_and_pictures_show_the_recorded_moment() {
         let camera = &frame["sensors"]["front"];
         assert!((number(&camera["pose"]["location"]["x"]) - x - 1.5).abs() < 0.01);
 
-        assert_eq!(recorded(LATECOMER).is_some(), time > 1.0, "at {time} s");
+        assert_eq!(recorded(SECOND_CAR).is_some(), time > 1.0, "at {time} s");
         let (width, pixels) = picture(out.join(camera["file"].as_str().unwrap()));
         let ([sky_red, _, sky_blue], [red, _, blue]) = (pixels[0], pixels[30 * width + 32]);
         assert!(sky_blue > sky_red);
@@ -61,7 +61,7 @@ async fn poses_boxes_and_pictures_show_the_recorded_moment() {
 
 #[tokio::test]
 async fn events_keep_their_own_frame_up_to_the_last() {
-    let (daemon, _) = studio("0.9.16", &[], 2).await;
+    let (daemon, _) = set_up("0.9.16", &[], 2).await;
     let obstacle = r#"[[sensors]]
         blueprint = "sensor.other.obstacle"
         pose = { x = 2.4, z = 1 }"#;
@@ -76,7 +76,7 @@ async fn events_keep_their_own_frame_up_to_the_last() {
 
 #[tokio::test]
 async fn a_complete_mcap_is_indexed_and_carries_its_manifest() {
-    let (daemon, _) = studio("0.9.16", &[], 2).await;
+    let (daemon, _) = set_up("0.9.16", &[], 2).await;
     daemon.cli(&capture("sets/a.mcap", &["--start", "-1"])).await.ok();
     let (manifest, indexed) = checked_mcap(&daemon.path("sets/a.mcap"));
     assert!(indexed && manifest["complete"] == true && manifest["frame_count"] == 20);
@@ -88,7 +88,7 @@ async fn a_complete_mcap_is_indexed_and_carries_its_manifest() {
 
 #[tokio::test]
 async fn the_holder_of_an_exclusive_lease_captures_under_it_and_keeps_it() {
-    let (daemon, simulator) = studio("0.9.16", &[], 1).await;
+    let (daemon, simulator) = set_up("0.9.16", &[], 1).await;
     let lease = daemon.try_lease("sim", true).await.unwrap().name;
     daemon.cli(&capture("out", &[])).await.fails(1, "exclusively");
     for out in ["out", "again"] {
@@ -99,10 +99,10 @@ async fn the_holder_of_an_exclusive_lease_captures_under_it_and_keeps_it() {
 
 #[tokio::test]
 async fn a_file_that_only_the_server_has_is_captured_with_its_unchecked_points_named() {
-    let ((studio, _), outside) = tokio::join!(studio("0.9.16", &[], 2), Outside::start(&[]));
+    let ((recorded, _), outside) = tokio::join!(set_up("0.9.16", &[], 2), External::start(&[]));
     let daemon = Daemon::start().await;
     daemon.attach("sim", outside.port).await.unwrap();
-    fs::copy(studio.path("drive.log"), outside.folder.path().join("drive.log")).unwrap();
+    fs::copy(recorded.path("drive.log"), outside.folder.path().join("drive.log")).unwrap();
     // Its blueprint indexes cannot be corrected, so the rig stands still.
     fs::write(daemon.path("rig.toml"), RIG.replace("parent = \"hero\"", "")).unwrap();
     daemon.cli(&capture("out", &["--server-path", "--start", "1"])).await.ok();

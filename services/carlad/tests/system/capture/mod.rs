@@ -29,11 +29,11 @@ attributes = { points_per_second = 2000, sensor_tick = 0.2 }
 
 const HERO_SPEED: f64 = 10.0;
 /// Taken by a traffic light, so the live id differs.
-const LATECOMER: u32 = 3;
+const SECOND_CAR: u32 = 3;
 
 /// A daemon whose folder has `rig.toml`, and `drive.log` with 10 frames a second in Town03. The
 /// hero drives along x from 0.3 s on, and a second car joins 4 m ahead of its nose at 1 s.
-async fn studio(dialect: &str, switches: &[&str], seconds: u32) -> (Daemon, Simulator) {
+async fn set_up(dialect: &str, switches: &[&str], seconds: u32) -> (Daemon, Simulator) {
     let (daemon, simulator) = Daemon::with_standin(dialect, switches).await;
     fs::write(daemon.path("rig.toml"), RIG).unwrap();
     let width = vector_width(dialect);
@@ -42,7 +42,7 @@ async fn studio(dialect: &str, switches: &[&str], seconds: u32) -> (Daemon, Simu
     let mut writer = Writer::new(file, &header, width, PacketOrder::default()).unwrap();
     for tenth in 0..=seconds * 10 {
         let mut frame = Frame::at(f64::from(tenth) / 10.0);
-        for (id, role, from, lead) in [(50, "hero", 3, 0.0), (LATECOMER, "other", 10, 8.8)] {
+        for (id, role, from, lead) in [(50, "hero", 3, 0.0), (SECOND_CAR, "other", 10, 8.8)] {
             let location = Vector { x: HERO_SPEED * frame.time + lead, y: 1.75, z: 0.0 };
             let pose = Pose { location, ..Pose::default() };
             frame.spawns.extend((tenth == from).then(|| car(id, role, pose)));

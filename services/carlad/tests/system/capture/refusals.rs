@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use super::{RIG, capture, is_clean, studio};
+use super::{RIG, capture, is_clean, set_up};
 
 #[tokio::test]
 async fn bad_requests_are_refused_before_the_world_or_the_disk_is_touched() {
-    let (daemon, simulator) = studio("0.9.16", &[], 2).await;
+    let (daemon, simulator) = set_up("0.9.16", &[], 2).await;
     let before = simulator.calls().len();
     for (arguments, code, saying) in [
         (&["--parent", "hreo"][..], 1, "did you mean \"hero\""),
@@ -29,7 +29,7 @@ async fn bad_requests_are_refused_before_the_world_or_the_disk_is_touched() {
 
 #[tokio::test]
 async fn nothing_that_exists_is_overwritten() {
-    let (daemon, _) = studio("0.9.16", &[], 1).await;
+    let (daemon, _) = set_up("0.9.16", &[], 1).await;
     fs::create_dir(daemon.path("full")).unwrap();
     let theirs = ["full/notes.txt", "a.mcap", "b.manifest.json"].map(|name| daemon.path(name));
     theirs.iter().for_each(|path| fs::write(path, "mine").unwrap());
@@ -44,7 +44,7 @@ async fn nothing_that_exists_is_overwritten() {
 
 #[tokio::test]
 async fn sensors_whose_ros_frames_would_clash_are_refused() {
-    let (daemon, simulator) = studio("0.9.16", &[], 1).await;
+    let (daemon, simulator) = set_up("0.9.16", &[], 1).await;
     fs::write(daemon.path("rig.toml"), RIG.replace("\"top\"", "\"front-optical\"")).unwrap();
     daemon.cli(&capture("a.mcap", &[])).await.fails(1, "\"front_optical\" of sensor");
     assert!(!simulator.calls().contains(&"load_new_episode".into()));
@@ -53,7 +53,7 @@ async fn sensors_whose_ros_frames_would_clash_are_refused() {
 
 #[tokio::test]
 async fn a_refusal_leaves_the_callers_lease_as_it_was() {
-    let (daemon, simulator) = studio("0.9.16", &[], 1).await;
+    let (daemon, simulator) = set_up("0.9.16", &[], 1).await;
     let lease = daemon.lease("sim").await;
     daemon.spawn_car(&lease, "mine").await;
     daemon.cli(&capture("out", &["--lease", &lease, "--start", "9"])).await.fails(2, "start");
@@ -63,7 +63,7 @@ async fn a_refusal_leaves_the_callers_lease_as_it_was() {
 #[tokio::test]
 async fn a_silent_sensor_is_named() {
     let silence = "--standin-silent-sensor=sensor.lidar.ray_cast";
-    let (daemon, simulator) = studio("0.9.16", &[silence], 1).await;
+    let (daemon, simulator) = set_up("0.9.16", &[silence], 1).await;
     let rig = RIG.replace("camera.rgb", "lidar.ray_cast").replace("attributes = { image", "#");
     fs::write(daemon.path("rig.toml"), rig).unwrap();
     daemon.cli(&capture("out", &["--sensor-timeout", "2"])).await.fails(1, "\"front\"");

@@ -1,4 +1,4 @@
-//! However a capture stops, what is on the disk is valid and says that it is a part.
+//! However a capture stops, what is on the disk is valid and says that it is incomplete.
 
 use std::{fs, process::Stdio};
 
@@ -10,7 +10,7 @@ use nix::{
 use serde_json::Value;
 use tokio::process::{Child, Command};
 
-use super::{capture, files::*, studio, until_clean};
+use super::{capture, files::*, set_up, until_clean};
 use crate::support::{CARLAD, Daemon, ran, soon, until};
 
 const OUTS: [&str; 2] = ["out", "out.mcap"];
@@ -19,7 +19,7 @@ const FAST: [&str; 2] = ["--rate", "1000"];
 const SECONDS: u32 = 300;
 
 /// Starts a capture, and returns when it has written a few frames.
-async fn under_way(daemon: &Daemon, out: &str) -> Child {
+async fn start_capture(daemon: &Daemon, out: &str) -> Child {
     let child = daemon.command(&capture(out, &FAST)).stderr(Stdio::piped()).spawn().unwrap();
     let manifest =
         daemon.path(if out == "out" { "out/manifest.json" } else { "out.manifest.json" });
@@ -30,8 +30,8 @@ async fn under_way(daemon: &Daemon, out: &str) -> Child {
     child
 }
 
-/// The manifest of a valid part, whose size the command's error must give.
-fn part(daemon: &Daemon, out: &str, error: &str) -> Value {
+/// The manifest of a valid, incomplete dataset, whose size the command's error must give.
+fn partial_manifest(daemon: &Daemon, out: &str, error: &str) -> Value {
     let path = daemon.path(out);
     let manifest = if out == "out" { checked_folder(&path) } else { checked_mcap(&path).0 };
     let (frames, planned) = (&manifest["frame_count"], &manifest["planned_frame_count"]);
@@ -48,30 +48,30 @@ async fn failure(child: Child) -> String {
 
 #[tokio::test]
 async fn ctrl_c() {
-    let (daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
+    let (daemon, simulator) = set_up("0.9.16", &[], SECONDS).await;
     for out in OUTS {
-        let child = under_way(&daemon, out).await;
+        let child = start_capture(&daemon, out).await;
         kill(Pid::from_raw(child.id().unwrap() as i32), Signal::SIGINT).unwrap();
-        part(&daemon, out, &failure(child).await);
+        partial_manifest(&daemon, out, &failure(child).await);
         until_clean(&simulator).await;
     }
 }
 
 #[tokio::test]
 async fn a_killed_client_leaves_a_clean_world() {
-    let (daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
-    under_way(&daemon, "out").await.kill().await.unwrap();
+    let (daemon, simulator) = set_up("0.9.16", &[], SECONDS).await;
+    start_capture(&daemon, "out").await.kill().await.unwrap();
     until_clean(&simulator).await;
     assert_eq!(json(daemon.path("out/manifest.json"))["complete"], false);
 }
 
 #[tokio::test]
 async fn a_killed_daemon() {
-    let (mut daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
+    let (mut daemon, simulator) = set_up("0.9.16", &[], SECONDS).await;
     for out in OUTS {
-        let child = under_way(&daemon, out).await;
+        let child = start_capture(&daemon, out).await;
         daemon.kill_and_restart().await;
-        part(&daemon, out, &failure(child).await);
+        partial_manifest(&daemon, out, &failure(child).await);
         until_clean(&simulator).await;
         daemon.server_in("sim", v1::server::State::Ready).await;
     }
@@ -80,32 +80,32 @@ async fn a_killed_daemon() {
 #[tokio::test]
 async fn a_crashed_simulator() {
     for out in OUTS {
-        let (daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
-        let child = under_way(&daemon, out).await;
+        let (daemon, simulator) = set_up("0.9.16", &[], SECONDS).await;
+        let child = start_capture(&daemon, out).await;
         simulator.crash("Fatal error", 1).unwrap();
-        assert!(part(&daemon, out, &failure(child).await)["error"].is_string());
+        assert!(partial_manifest(&daemon, out, &failure(child).await)["error"].is_string());
         assert!(out == "out" || checked_mcap(&daemon.path(out)).1, "it is still indexed");
     }
 }
 
 #[tokio::test]
 async fn another_client_that_changes_the_speed() {
-    let (daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
-    let child = under_way(&daemon, "out").await;
+    let (daemon, simulator) = set_up("0.9.16", &[], SECONDS).await;
+    let child = start_capture(&daemon, "out").await;
     daemon.cli(&["replay", "speed", "sim", "--factor", "3"]).await.ok();
-    let manifest = part(&daemon, "out", &failure(child).await);
+    let manifest = partial_manifest(&daemon, "out", &failure(child).await);
     assert!(manifest["error"].to_string().contains("changed its speed"), "{manifest}");
     until_clean(&simulator).await;
 }
 
 #[tokio::test]
 async fn a_sensor_that_is_stopped() {
-    let (daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
-    let child = under_way(&daemon, "out").await;
+    let (daemon, simulator) = set_up("0.9.16", &[], SECONDS).await;
+    let child = start_capture(&daemon, "out").await;
     let leases = daemon.leases().list_leases(v1::ListLeasesRequest::default()).await.unwrap();
     let name = format!("{}/sensors/front", leases.get_ref().leases[0].name);
     daemon.sensors().stop_sensor(v1::StopSensorRequest { name }).await.unwrap();
-    let manifest = part(&daemon, "out", &failure(child).await);
+    let manifest = partial_manifest(&daemon, "out", &failure(child).await);
     assert!(manifest["error"].to_string().contains("was stopped"), "{manifest}");
     until_clean(&simulator).await;
 }
@@ -113,7 +113,7 @@ async fn a_sensor_that_is_stopped() {
 /// A write that fails half-way, as on a full disk. The interop suite fills a real one.
 #[tokio::test]
 async fn a_limit_on_file_sizes() {
-    let (daemon, simulator) = studio("0.9.16", &[], SECONDS).await;
+    let (daemon, simulator) = set_up("0.9.16", &[], SECONDS).await;
     for out in OUTS {
         let mut limited = Command::new("sh");
         limited
@@ -121,7 +121,7 @@ async fn a_limit_on_file_sizes() {
             .args(capture(out, &FAST));
         limited.env("CARLAD_ADDR", &daemon.options.address).current_dir(&daemon.folder);
         let ran = ran(limited.kill_on_drop(true)).await;
-        part(&daemon, out, &ran.err);
+        partial_manifest(&daemon, out, &ran.err);
         ran.fails(1, "File too large");
         until_clean(&simulator).await;
     }

@@ -19,9 +19,9 @@ use crate::{
 };
 
 /// A folder to run in, which is also the demo's `TMPDIR` and so marks its processes.
-struct Desk(TempDir);
+struct WorkDir(TempDir);
 
-impl Desk {
+impl WorkDir {
     fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
@@ -52,26 +52,26 @@ impl Desk {
 
 #[tokio::test]
 async fn it_needs_nothing_else_and_a_second_run_keeps_the_first() {
-    let desk = Desk::new();
-    let first = ran(&mut desk.demo(&["--start", "2", "--duration", "1.2"])).await;
+    let dir = WorkDir::new();
+    let first = ran(&mut dir.demo(&["--start", "2", "--duration", "1.2"])).await;
     assert!(first.err.contains("[3/4] Replaying"), "{first:?}");
     let said = first.ok();
     assert!(said.contains("not CARLA") && said.contains("12 PNG pictures"), "{said}");
-    assert_eq!((desk.processes(), desk.entries()), (0, 1));
+    assert_eq!((dir.processes(), dir.entries()), (0, 1));
 
-    assert_eq!(checked_folder(&desk.run(1))["complete"], true);
-    let boxes = json_lines(desk.run(1).join("actors.jsonl"));
+    assert_eq!(checked_folder(&dir.run(1))["complete"], true);
+    let boxes = json_lines(dir.run(1).join("actors.jsonl"));
     assert_eq!(boxes[0]["actors"].as_array().unwrap().len(), 8);
     let [(width, early), (_, late)] =
-        ["000000", "000011"].map(|name| picture(desk.run(1).join(format!("camera/{name}.png"))));
+        ["000000", "000011"].map(|name| picture(dir.run(1).join(format!("camera/{name}.png"))));
     let [red, green, _] = early[228 * width + 280];
     assert!(red / 2 > green, "the red hero is in view");
     assert!(early != late);
 
-    let drive = desk.run(1).join("drive.log");
-    ran(&mut desk.demo(&[drive.to_str().unwrap(), "--duration", "0.2"])).await.ok();
-    assert_eq!(checked_folder(&desk.run(1))["frame_count"], 12);
-    assert_eq!(checked_folder(&desk.run(2))["frame_count"], 2);
+    let drive = dir.run(1).join("drive.log");
+    ran(&mut dir.demo(&[drive.to_str().unwrap(), "--duration", "0.2"])).await.ok();
+    assert_eq!(checked_folder(&dir.run(1))["frame_count"], 12);
+    assert_eq!(checked_folder(&dir.run(2))["frame_count"], 2);
 }
 
 #[tokio::test]
@@ -79,40 +79,40 @@ async fn no_process_outlives_ctrl_c_or_sigkill() {
     for (signal, capturing) in
         [(Signal::SIGINT, false), (Signal::SIGINT, true), (Signal::SIGKILL, true)]
     {
-        let desk = Desk::new();
-        let mut demo = desk.demo(&[]).stderr(Stdio::null()).spawn().unwrap();
-        let begun = || !capturing || desk.run(1).join("manifest.json").exists();
-        until("the demo is under way", async || desk.processes() == 2 && begun()).await;
+        let dir = WorkDir::new();
+        let mut demo = dir.demo(&[]).stderr(Stdio::null()).spawn().unwrap();
+        let begun = || !capturing || dir.run(1).join("manifest.json").exists();
+        until("the demo is under way", async || dir.processes() == 2 && begun()).await;
         kill(Pid::from_raw(demo.id().unwrap() as i32), signal).unwrap();
         let status = soon(demo.wait()).await.unwrap();
         if signal == Signal::SIGINT {
-            assert_eq!((status.code(), desk.processes()), (Some(1), 0));
-            assert!(desk.entries() <= 1, "its state is removed");
+            assert_eq!((status.code(), dir.processes()), (Some(1), 0));
+            assert!(dir.entries() <= 1, "its state is removed");
         }
-        until("its simulator is gone", async || desk.processes() == 0).await;
+        until("its simulator is gone", async || dir.processes() == 0).await;
     }
 }
 
 #[tokio::test]
 async fn a_file_that_is_no_recording_leaves_nothing() {
-    let desk = Desk::new();
-    ran(&mut desk.demo(&["missing.log"])).await.fails(1, "missing.log");
-    ran(&mut desk.demo(&[crate::support::CARLAD])).await.fails(1, "not a CARLA recording");
-    ran(desk.demo(&[]).env("CARLA_TARGET", desk.0.path())).await.fails(1, "CarlaUE4.sh");
-    assert_eq!(desk.entries(), 0);
+    let dir = WorkDir::new();
+    ran(&mut dir.demo(&["missing.log"])).await.fails(1, "missing.log");
+    ran(&mut dir.demo(&[crate::support::CARLAD])).await.fails(1, "not a CARLA recording");
+    ran(dir.demo(&[]).env("CARLA_TARGET", dir.0.path())).await.fails(1, "CarlaUE4.sh");
+    assert_eq!(dir.entries(), 0);
 }
 
 #[tokio::test]
 #[cfg_attr(not(real_recordings), ignore = "needs CARLAD_REAL_RECORDINGS")]
 async fn the_streamed_poses_follow_a_real_recordings_track_into_its_collision() {
-    let (desk, file) = (Desk::new(), real_recording("v0.9.15-town03-collision.log"));
-    ran(&mut desk.demo(&[file.to_str().unwrap(), "--start", "40", "--duration", "3"])).await.ok();
-    assert_eq!(checked_folder(&desk.run(1))["frame_count"], 30);
+    let (dir, file) = (WorkDir::new(), real_recording("v0.9.15-town03-collision.log"));
+    ran(&mut dir.demo(&[file.to_str().unwrap(), "--start", "40", "--duration", "3"])).await.ok();
+    assert_eq!(checked_folder(&dir.run(1))["frame_count"], 30);
 
     let track = trajectories(Reader::open(file).unwrap(), &Selection::role("hero"), 39.0..=44.0);
     let track: Vec<_> = track.unwrap().map(Result::unwrap).collect();
     let mut lidar = Vec::new();
-    for frame in json_lines(desk.run(1).join("frames.jsonl")) {
+    for frame in json_lines(dir.run(1).join("frames.jsonl")) {
         let Some(sensor) = frame["sensors"].get("lidar") else { continue };
         let (time, at) = (number(&frame["time"]), &sensor["pose"]["location"]);
         let (x, y) = (number(&at["x"]), number(&at["y"]));

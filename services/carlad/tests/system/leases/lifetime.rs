@@ -4,9 +4,9 @@ use carlad_wire::{ALL_MAP_LAYERS, Description, Settings};
 use nix::sys::signal::Signal;
 
 use super::freeze;
-use crate::support::{DIALECTS, Daemon, Outside, Simulator, refused, soon, until};
+use crate::support::{DIALECTS, Daemon, External, Simulator, refused, soon, until};
 
-async fn make_a_mess(daemon: &Daemon, lease: &str) {
+async fn spawn_and_freeze(daemon: &Daemon, lease: &str) {
     daemon.spawn_car(lease, "hero").await;
     freeze(daemon, lease).await.unwrap();
 }
@@ -40,7 +40,7 @@ async fn a_release_undoes_the_lease_and_nothing_else() {
     for dialect in DIALECTS {
         let (daemon, simulator) = Daemon::with_standin(dialect, &[]).await;
         let (lease, foreign) = (daemon.lease("sim").await, foreign_car(&simulator).await);
-        make_a_mess(&daemon, &lease).await;
+        spawn_and_freeze(&daemon, &lease).await;
         for _repeat in 0..2 {
             assert_eq!(daemon.release(&lease).await.end_reason(), EndReason::Released);
         }
@@ -73,7 +73,7 @@ async fn a_held_lease_outlives_its_ttl_and_ends_with_the_call() {
     soon(call.message()).await.unwrap();
     // A younger lease with the same lifetime is the clock.
     daemon.lease_ended(&acquire().await).await;
-    make_a_mess(&daemon, &held).await;
+    spawn_and_freeze(&daemon, &held).await;
 
     drop(call);
     assert_eq!(daemon.lease_ended(&held).await.end_reason(), EndReason::CallEnded);
@@ -123,7 +123,7 @@ async fn an_exclusive_lease_shuts_others_out_and_ends_in_a_fresh_world() {
 async fn a_later_episode_is_left_as_its_owner_set_it() {
     let (daemon, simulator) = Daemon::with_standin("", &[]).await;
     let lease = daemon.lease("sim").await;
-    make_a_mess(&daemon, &lease).await;
+    spawn_and_freeze(&daemon, &lease).await;
     let client = simulator.client().await;
     client.load_episode("Town01", true, ALL_MAP_LAYERS).await.unwrap();
     daemon.server_once("sim", |server| server.map == "Town01").await;
@@ -139,11 +139,11 @@ async fn a_later_episode_is_left_as_its_owner_set_it() {
 
 #[tokio::test]
 async fn an_attached_world_is_cleaned_after_a_detach_a_shutdown_and_a_kill() {
-    let (mut daemon, outside) = (Daemon::start().await, Outside::start(&[]).await);
+    let (mut daemon, outside) = (Daemon::start().await, External::start(&[]).await);
     for signal in [None, Some(Signal::SIGTERM), Some(Signal::SIGKILL)] {
         daemon.attach("sim", outside.port).await.unwrap();
         let lease = daemon.lease("sim").await;
-        make_a_mess(&daemon, &lease).await;
+        spawn_and_freeze(&daemon, &lease).await;
         match signal {
             None => drop(daemon.stop_server("sim").await),
             Some(signal) => daemon.end(signal).await,
@@ -191,7 +191,7 @@ async fn an_actor_whose_id_the_killed_daemon_never_learnt_is_found() {
 async fn a_crash_ends_the_lease_with_its_cause() {
     let (daemon, simulator) = Daemon::with_standin("", &[]).await;
     let lease = daemon.lease("sim").await;
-    make_a_mess(&daemon, &lease).await;
+    spawn_and_freeze(&daemon, &lease).await;
     simulator.crash("VK_ERROR_DEVICE_LOST", 139).unwrap();
     let ended = daemon.lease_ended(&lease).await;
     assert_eq!(ended.end_reason(), EndReason::ServerGone);

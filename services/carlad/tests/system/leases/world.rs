@@ -24,8 +24,8 @@ async fn a_client_spawns_drives_and_destroys_a_car() {
         let speed = async || cars(&daemon).await[0].velocity.map_or(0.0, |v| v.x.hypot(v.y));
         until("it moves", async || speed().await > 0.1).await;
 
-        let stranger = daemon.lease("sim").await;
-        for (lease, destroyed) in [(stranger, false), (lease.clone(), true), (lease, false)] {
+        let other_lease = daemon.lease("sim").await;
+        for (lease, destroyed) in [(other_lease, false), (lease.clone(), true), (lease, false)] {
             let reply = daemon
                 .world()
                 .destroy_actor(v1::DestroyActorRequest { lease, actor_id: car.id })

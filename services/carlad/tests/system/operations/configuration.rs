@@ -88,6 +88,7 @@ async fn a_bad_configuration_names_its_fault_before_a_port_is_bound() {
         ("attach_hosts = ['gpu:2000']".into(), "without a port"),
         ("[ros]\nzenoh_router = 'tcp/localhost:7447'".into(), "give HOST:PORT"),
         ("[limits]\nstreams = 0".into(), "limits.streams is 0"),
+        ("[limits]\nfailed_servers = 0".into(), "limits.failed_servers is 0"),
         (format!("{POOL}port = 3000\n[[pools]]\nstandin = true\nport = 3002"), "overlap"),
         ("[[pools]]\nname = 'a b'".into(), "is no pool name"),
         ("[[pools]]".into(), "knows no CARLA install"),
@@ -142,6 +143,7 @@ async fn paths_start_at_the_file_and_a_flag_beats_a_variable_which_beats_the_fil
     let lease = acquire(&served.client("word")).await;
     assert_eq!((&*lease.daemon, &*lease.endpoint.unwrap().host), ("flag", "variable"));
     assert!(path("etc/state/journal.sqlite").exists() && path("kept").is_dir());
+    drop(served);
     assert!(fs::read_to_string(path("log")).unwrap().contains("leased"));
 }
 

@@ -56,7 +56,7 @@ async fn a_drain_takes_no_new_lease_and_waits_for_the_current_one() {
     let daemon = warm(&format!("drain_seconds = 3600\n{POOL}")).await;
     daemon.start_server("own", standin("")).await.unwrap();
     let (lease, pid) = (acquire(&daemon).await, daemon.server("p-0").await.pid);
-    let waiter = line_up(&daemon, from_pool()).await;
+    let waiter = join_queue(&daemon, from_pool()).await;
     kill(daemon.pid(), Signal::SIGTERM).unwrap();
 
     refused(waiter.await.unwrap(), ErrorReason::ShuttingDown);

@@ -18,7 +18,7 @@ async fn servers_leases_and_waiters() {
     over_limit(daemon.start_server("b", standin("")).await, "limits.servers");
     let held = acquire(&daemon).await;
     over_limit(daemon.try_lease("a", false).await, "limits.leases");
-    let waiter = line_up(&daemon, from_pool()).await;
+    let waiter = join_queue(&daemon, from_pool()).await;
     over_limit(ask(&daemon, from_pool()).await, "limits.waiters");
     daemon.release(&held.name).await;
     waiter.await.unwrap().unwrap();

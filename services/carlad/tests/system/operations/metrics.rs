@@ -25,7 +25,7 @@ async fn the_metrics_tell_what_happened() {
     let holder = "\"} 1\ncarlad_forged 1".to_owned();
     ask(&daemon, v1::AcquireLeaseRequest { holder, ..from_pool() }).await.unwrap();
     ask(&daemon, no_wait()).await.unwrap_err();
-    let _waiter = line_up(&daemon, from_pool()).await;
+    let _waiter = join_queue(&daemon, from_pool()).await;
 
     let booted = "carlad_server_boot_seconds_count{pool=\"p\"} 3\n";
     until("the boots are counted", async || get(&daemon, "/metrics").await.contains(booted)).await;

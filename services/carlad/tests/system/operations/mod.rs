@@ -19,6 +19,7 @@ use carlad_api::{
 use tokio::task::JoinHandle;
 use tonic::Status;
 
+pub use self::trust::call;
 use crate::support::{Daemon, Simulator, eventually, soon};
 
 /// Pool keys may follow it, and top-level keys go before it.
@@ -65,8 +66,8 @@ fn ask_aside(
     tokio::spawn(async move { ask(&client, request).await })
 }
 
-/// Returns once the caller stands in line.
-async fn line_up(
+/// Returns once the caller is in the queue.
+async fn join_queue(
     client: &Client,
     request: v1::AcquireLeaseRequest,
 ) -> JoinHandle<Result<v1::Lease, Status>> {
@@ -96,7 +97,7 @@ fn reconfigure(daemon: &Daemon, config: &str) {
 }
 
 /// The port that was picked for a listener, such as `health-listen`.
-fn side_address(daemon: &Daemon, listener: &str) -> String {
+pub fn side_address(daemon: &Daemon, listener: &str) -> String {
     let log = daemon.log();
     let (_, rest) = log.rsplit_once(&format!("{listener} is ")).unwrap();
     rest.lines().next().unwrap().into()

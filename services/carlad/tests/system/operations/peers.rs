@@ -39,7 +39,7 @@ async fn waiters_keep_asking_in_order_past_a_silent_peer() {
     let mut held = acquire(&owner).await;
     let known = peers(&[&silent.local_addr().unwrap().to_string(), &owner.options.address]);
     let front = warm(&format!("{POOL}size = 0\n{known}")).await;
-    let line = [line_up(&front, from_pool()).await, line_up(&front, from_pool()).await];
+    let line = [join_queue(&front, from_pool()).await, join_queue(&front, from_pool()).await];
     for waiter in line {
         owner.release(&held.name).await;
         held = waiter.await.unwrap().unwrap();

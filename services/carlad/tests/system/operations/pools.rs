@@ -39,7 +39,7 @@ async fn waiters_are_served_in_order_and_one_that_leaves_takes_nothing() {
     let mut line = Vec::new();
     for holder in ["gone", "first", "second", "third"] {
         let request = v1::AcquireLeaseRequest { holder: holder.into(), ..from_pool() };
-        line.push(line_up(&daemon, request).await);
+        line.push(join_queue(&daemon, request).await);
     }
     line.remove(0).abort();
     pool_once(&daemon, |pool| pool.waiting_count == 3).await;
@@ -67,8 +67,8 @@ async fn a_retry_gets_the_same_lease_even_while_the_first_try_waits() {
     let daemon = warm(POOL).await;
     let held = acquire(&daemon).await;
     let request = v1::AcquireLeaseRequest { request_id: "job-1".into(), ..from_pool() };
-    let first = line_up(&daemon, request.clone()).await;
-    let second = line_up(&daemon, request.clone()).await;
+    let first = join_queue(&daemon, request.clone()).await;
+    let second = join_queue(&daemon, request.clone()).await;
     daemon.release(&held.name).await;
     let name = first.await.unwrap().unwrap().name;
     assert_eq!(second.await.unwrap().unwrap().name, name);

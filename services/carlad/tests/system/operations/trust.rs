@@ -48,7 +48,7 @@ fn show_certificate(options: &mut ConnectOptions, folder: &Path) {
 }
 
 /// Calls a method with an empty message.
-async fn call(client: &Client, path: &str) -> Result<(), Status> {
+pub async fn call(client: &Client, path: &str) -> Result<(), Status> {
     let lost = |error: tonic::transport::Error| Status::from_error(error.into());
     let mut transport = client.transport();
     poll_fn(|context| GrpcService::<Body>::poll_ready(&mut transport, context))

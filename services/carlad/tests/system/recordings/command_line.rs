@@ -157,3 +157,23 @@ async fn record_starts_stops_and_clips() {
     assert!(soon(clip.wait()).await.unwrap().success());
     assert_eq!(listed(&daemon).await, ["recordings/a", "recordings/b", "recordings/c"]);
 }
+
+#[tokio::test]
+async fn advice_follows_the_kind_of_an_error_and_not_its_words() {
+    let name = "No such file or directory (os error 2)";
+    let folder = folder_with(name, b"not a recording at all");
+    let run = async |args: &[&str]| ran(carlad().args(args).current_dir(&folder)).await;
+    let other = run(&["recording", "info", name]).await;
+    assert!(!other.err.contains("check the path"), "{other:?}");
+    other.fails(1, "not a CARLA recording");
+    for args in [
+        &["demo", "missing"][..],
+        &["detect", "missing"],
+        &["serve", "--config", "missing"],
+        &["serve", "--token-file", "missing", "--listen", "127.0.0.1:0", "--state-dir", "state"],
+        &["sensor", "stream", "sim", "--rig", "missing"],
+    ] {
+        let missing = run(args).await;
+        assert!(missing.err.contains("(os error 2); check the path"), "{missing:?}");
+    }
+}

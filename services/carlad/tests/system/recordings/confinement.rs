@@ -54,7 +54,7 @@ async fn a_planted_link_is_never_followed() {
 async fn a_link_in_place_of_the_recorders_file_is_not_saved() {
     let (daemon, _) = Daemon::with_standin("0.9.16", &[]).await;
     start(&daemon, "", "a").await.unwrap();
-    let (take, secret) = (the_take(&daemon), daemon.path("secret.log"));
+    let (take, secret) = (recorder_file(&daemon), daemon.path("secret.log"));
     fs::write(&secret, drive(2)).unwrap();
     fs::remove_file(&take).unwrap();
     symlink(&secret, &take).unwrap();
@@ -64,7 +64,7 @@ async fn a_link_in_place_of_the_recorders_file_is_not_saved() {
 
 /// Only root can run a simulator as someone else; any other user names itself.
 #[tokio::test]
-async fn a_run_as_simulator_records_and_reads_but_owns_nothing() {
+async fn a_run_as_simulator_records_but_owns_nothing() {
     let me = geteuid();
     let user =
         if me.is_root() { "nobody".into() } else { User::from_uid(me).unwrap().unwrap().name };
@@ -79,8 +79,8 @@ async fn a_run_as_simulator_records_and_reads_but_owns_nothing() {
     let store = store_of(&daemon);
     let stored = store.join("files/a/recording.log");
     let simulator = simulator.client().await;
-    let text = simulator.recording_info(stored.to_str().unwrap(), false).await.unwrap();
-    assert!(text.contains("Map: Town10HD_Opt"));
+    let read = simulator.recording_info(stored.to_str().unwrap(), false).await;
+    assert_eq!(read.is_err(), me.is_root(), "it reads only what it is given to play");
 
     for part in ["", "FORMAT", "files", "files/a", "files/a/recording.log", "takes", "work"] {
         let found = store.join(part).metadata().unwrap();

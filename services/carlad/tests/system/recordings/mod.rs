@@ -2,9 +2,11 @@
 
 mod command_line;
 mod confinement;
+mod privacy;
 mod queries;
 mod real;
 mod recorder;
+mod stalls;
 mod transfers;
 
 use std::{fs, io::Cursor, path::PathBuf};
@@ -75,7 +77,7 @@ fn sha256(bytes: &[u8]) -> String {
 }
 
 /// The first message of an upload of `bytes`, without any of them.
-fn announce(id: &str, bytes: &[u8]) -> v1::UploadRecordingRequest {
+fn upload_header(id: &str, bytes: &[u8]) -> v1::UploadRecordingRequest {
     v1::UploadRecordingRequest {
         recording_id: id.into(),
         size_bytes: bytes.len() as u64,
@@ -84,7 +86,7 @@ fn announce(id: &str, bytes: &[u8]) -> v1::UploadRecordingRequest {
     }
 }
 
-fn piece(bytes: &[u8]) -> v1::UploadRecordingRequest {
+fn chunk(bytes: &[u8]) -> v1::UploadRecordingRequest {
     v1::UploadRecordingRequest { data: bytes.to_vec().into(), ..Default::default() }
 }
 
@@ -93,18 +95,18 @@ async fn send(
     first: v1::UploadRecordingRequest,
     bytes: &[u8],
 ) -> Result<v1::Recording, Status> {
-    let pieces: Vec<_> = [first].into_iter().chain(bytes.chunks(1 << 20).map(piece)).collect();
-    Ok(soon(client.recordings().upload_recording(stream::iter(pieces))).await?.into_inner())
+    let chunks: Vec<_> = [first].into_iter().chain(bytes.chunks(1 << 20).map(chunk)).collect();
+    Ok(soon(client.recordings().upload_recording(stream::iter(chunks))).await?.into_inner())
 }
 
 async fn upload(client: &Client, id: &str, bytes: &[u8]) -> Result<v1::Recording, Status> {
-    send(client, announce(id, bytes), bytes).await
+    send(client, upload_header(id, bytes), bytes).await
 }
 
 async fn download(client: &Client, name: &str) -> Result<Vec<u8>, Status> {
     let request = v1::DownloadRecordingRequest { name: name.into() };
-    let pieces = all(stock(client).download_recording(request).await).await?;
-    Ok(pieces.iter().map(|piece| &piece.data[..]).collect::<Vec<_>>().concat())
+    let chunks = all(stock(client).download_recording(request).await).await?;
+    Ok(chunks.iter().map(|chunk| &chunk.data[..]).collect::<Vec<_>>().concat())
 }
 
 async fn delete(client: &Client, name: &str) -> Result<(), Status> {

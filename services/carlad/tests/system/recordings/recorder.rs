@@ -54,7 +54,7 @@ async fn saved(daemon: &Daemon) -> v1::Recorder {
     recorder
 }
 
-pub fn the_take(daemon: &Daemon) -> PathBuf {
+pub fn recorder_file(daemon: &Daemon) -> PathBuf {
     let [take] = entries(store_of(daemon).join("takes")).try_into().unwrap();
     take
 }
@@ -64,7 +64,7 @@ fn frames_in(path: &std::path::Path) -> u64 {
 }
 
 pub async fn frames_written(daemon: &Daemon) {
-    let take = the_take(daemon);
+    let take = recorder_file(daemon);
     let before = frames_in(&take);
     until("frames are written", async || frames_in(&take) >= before + 3).await;
 }
@@ -146,7 +146,7 @@ async fn a_crash_saves_the_whole_frames(dialect: &'static str) {
     let (daemon, simulator) = recording(dialect).await;
     let client = simulator.client().await;
     client.stop_recorder().await.unwrap();
-    let take = the_take(&daemon);
+    let take = recorder_file(&daemon);
     let frames = frames_in(&take);
     fs::write(&take, cut_off(fs::read(&take).unwrap())).unwrap();
     simulator.crash("Signal 11 caught.", 139).unwrap();
@@ -208,7 +208,7 @@ async fn only_an_attached_server_keeps_a_file_of_its_own(dialect: &'static str) 
     let (launched, _) = Daemon::with_standin(dialect, &[]).await;
     refused(begin(&launched, on_server("a.log")).await, NotAllowed);
 
-    let (daemon, outside) = (Daemon::start().await, Outside::speaking(dialect).await);
+    let (daemon, outside) = (Daemon::start().await, External::speaking(dialect).await);
     daemon.attach("sim", outside.port).await.unwrap();
     refused(begin(&daemon, on_server("../a.log")).await, InvalidRequest);
     let path = outside.folder.path().join("a.log");

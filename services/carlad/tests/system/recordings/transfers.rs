@@ -15,15 +15,15 @@ async fn half_sent(
     daemon: &Daemon,
     bytes: &[u8],
 ) -> (Pieces, JoinHandle<Result<v1::Recording, Status>>) {
-    let (pieces, queued) = mpsc::unbounded_channel();
-    pieces.send(announce("half", bytes)).unwrap();
-    pieces.send(piece(&bytes[..bytes.len() / 2])).unwrap();
+    let (chunks, queued) = mpsc::unbounded_channel();
+    chunks.send(upload_header("half", bytes)).unwrap();
+    chunks.send(chunk(&bytes[..bytes.len() / 2])).unwrap();
     let mut service = daemon.recordings();
     let call = tokio::spawn(async move {
         Ok(service.upload_recording(UnboundedReceiverStream::new(queued)).await?.into_inner())
     });
     until("the upload has begun", async || !temporary_files(store_of(daemon)).is_empty()).await;
-    (pieces, call)
+    (chunks, call)
 }
 
 /// The answer to an upload that never gets past its first message.
@@ -31,8 +31,8 @@ async fn answer_to(
     daemon: &Daemon,
     first: v1::UploadRecordingRequest,
 ) -> Result<v1::Recording, Status> {
-    let pieces = stream::iter([first]).chain(stream::pending());
-    Ok(soon(daemon.recordings().upload_recording(pieces)).await?.into_inner())
+    let chunks = stream::iter([first]).chain(stream::pending());
+    Ok(soon(daemon.recordings().upload_recording(chunks)).await?.into_inner())
 }
 
 #[tokio::test]
@@ -54,10 +54,10 @@ async fn a_file_over_the_message_limit_comes_back_unchanged() {
 async fn what_the_first_message_decides_is_answered_without_the_bytes() {
     let daemon = Daemon::with_config("[limits]\nupload_bytes = 4611686018427387904").await;
     let stored = upload(&daemon, "a", &drive(3)).await.unwrap();
-    assert_eq!(answer_to(&daemon, announce("a", &drive(3))).await.unwrap(), stored);
-    refused(answer_to(&daemon, announce("a", &drive(4))).await, RecordingExists);
+    assert_eq!(answer_to(&daemon, upload_header("a", &drive(3))).await.unwrap(), stored);
+    refused(answer_to(&daemon, upload_header("a", &drive(4))).await, RecordingExists);
 
-    let sized = |size_bytes| v1::UploadRecordingRequest { size_bytes, ..announce("b", b"") };
+    let sized = |size_bytes| v1::UploadRecordingRequest { size_bytes, ..upload_header("b", b"") };
     let message = refused(answer_to(&daemon, sized((1 << 62) + 1)).await, LimitReached);
     assert!(message.contains("limits.upload_bytes"));
     refused(answer_to(&daemon, sized(1 << 62)).await, DiskFull);
@@ -72,7 +72,7 @@ async fn a_faulty_upload_leaves_nothing() {
     let mut flipped = bytes.clone();
     flipped[500] ^= 1;
     for sent in [&flipped, &bytes[..100], &[&bytes[..], b"x"].concat()] {
-        refused(send(&daemon, announce("a", &bytes), sent).await, ChecksumMismatch);
+        refused(send(&daemon, upload_header("a", &bytes), sent).await, ChecksumMismatch);
     }
     for other in [&b""[..], b"frame,time\n1,0.0\n", &bytes[..40]] {
         refused(upload(&daemon, "a", other).await, NotARecording);
@@ -80,10 +80,10 @@ async fn a_faulty_upload_leaves_nothing() {
     let damaged = [&bytes[..], &[0xee; 64]].concat();
     assert!(refused(upload(&daemon, "a", &damaged).await, RecordingDamaged).contains("repair"));
 
-    let (pieces, call) = half_sent(&daemon, &bytes).await;
+    let (chunks, call) = half_sent(&daemon, &bytes).await;
     call.abort();
-    drop(pieces);
-    until("it is swept", async || temporary_files(store_of(&daemon)).is_empty()).await;
+    drop(chunks);
+    until("it is removed", async || temporary_files(store_of(&daemon)).is_empty()).await;
     assert!(listed(&daemon).await.is_empty());
 }
 
@@ -105,24 +105,24 @@ async fn a_killed_daemon_keeps_what_it_acknowledged_and_no_more() {
 async fn daemons_share_a_store_and_the_first_to_finish_gets_the_name() {
     let (first, bytes) = (Daemon::start().await, drive(50));
     let config = format!("recordings_dir = {:?}", store_of(&first));
-    let (pieces, call) = half_sent(&first, &bytes).await;
+    let (chunks, call) = half_sent(&first, &bytes).await;
 
-    // Its start sweeps the store, and must spare the upload under way.
+    // Its start removes abandoned work folders, and must keep the upload under way.
     let second = Daemon::with_config(&config).await;
-    pieces.send(piece(&bytes[bytes.len() / 2..])).unwrap();
-    drop(pieces);
+    chunks.send(chunk(&bytes[bytes.len() / 2..])).unwrap();
+    drop(chunks);
     soon(call).await.unwrap().unwrap();
     assert!(download(&second, "half").await.unwrap() == bytes);
 
-    for (rival, wins) in [(bytes.clone(), true), (drive(51), false)] {
+    for (other, wins) in [(bytes.clone(), true), (drive(51), false)] {
         delete(&second, "half").await.unwrap();
-        let (pieces, call) = half_sent(&first, &bytes).await;
-        upload(&second, "half", &rival).await.unwrap();
-        pieces.send(piece(&bytes[bytes.len() / 2..])).unwrap();
-        drop(pieces);
+        let (chunks, call) = half_sent(&first, &bytes).await;
+        upload(&second, "half", &other).await.unwrap();
+        chunks.send(chunk(&bytes[bytes.len() / 2..])).unwrap();
+        drop(chunks);
         let late = soon(call).await.unwrap().map_err(|status| carlad_api::error_reason(&status));
         assert_eq!(late.map(drop), if wins { Ok(()) } else { Err(Some(RecordingExists)) });
-        assert!(download(&first, "half").await.unwrap() == rival);
+        assert!(download(&first, "half").await.unwrap() == other);
     }
 }
 

@@ -2,27 +2,28 @@
 
 use serde_json::json;
 
-use super::{script::*, set::*};
+use super::{fixture::*, recording::*};
 use crate::support::*;
 
 #[tokio::test]
 async fn a_local_file_is_uploaded_played_and_awaited() {
-    let set = Set::new().await;
-    std::fs::write(set.daemon.path("my drive.log"), Script::drive().bytes("0.9.16")).unwrap();
+    let fixture = Fixture::new().await;
+    std::fs::write(fixture.daemon.path("my drive.log"), TestRecording::drive().bytes("0.9.16"))
+        .unwrap();
     let flags = "--start -3 --duration 2.5 --follow hero --time-factor 20 --map-override Town02 \
                  --replay-sensors --wait --json";
     let play =
         ["replay", "play", "sim", "my drive.log"].into_iter().chain(flags.split_whitespace());
-    let [began, ended] = set.daemon.cli(&Vec::from_iter(play)).await.json().try_into().unwrap();
+    let [began, ended] = fixture.daemon.cli(&Vec::from_iter(play)).await.json().try_into().unwrap();
     assert_eq!([&began["followId"], &began["map"]], [&json!(HERO), &json!("Town02")]);
     assert_eq!([&ended["state"], &ended["positionSeconds"]], [&json!("COMPLETED"), &json!(3.5)]);
-    assert_eq!(set.spawned(), [HERO, 102, 103, 104, LATE]);
+    assert_eq!(fixture.spawned(), [HERO, 102, 103, 104, LATE]);
 }
 
 #[tokio::test]
 async fn a_stored_recording_is_played_shown_sped_up_and_stopped() {
-    let set = Set::new().await;
-    let run = async |line: &str| set.daemon.cli(&Vec::from_iter(line.split(' '))).await;
+    let fixture = Fixture::new().await;
+    let run = async |line: &str| fixture.daemon.cli(&Vec::from_iter(line.split(' '))).await;
     run("replay get sim").await.fails(1, "has played nothing");
     run("replay play sim absent.log").await.fails(1, "neither a file here nor a recording");
     run("replay play sim drive --start 9").await.fails(2, "outside the recording");
@@ -38,21 +39,22 @@ async fn a_stored_recording_is_played_shown_sped_up_and_stopped() {
     run("replay speed sim --factor -1").await.fails(2, "the time factor is -1");
     assert!(run("replay speed sim --factor 0.001").await.ok().contains("PLAYING"));
     assert!(run("replay stop sim --keep-actors").await.ok().contains("STOPPED"));
-    assert_eq!(set.spawned(), [TRUCK, 102, 103]);
+    assert_eq!(fixture.spawned(), [TRUCK, 102, 103]);
     run("replay stop sim").await.ok();
-    assert!(set.spawned().is_empty());
+    assert!(fixture.spawned().is_empty());
 }
 
 #[tokio::test]
 async fn waiting_fails_if_the_replay_ends_early() {
-    let (set, outside) = Set::attached(Daemon::start().await, "0.9.16").await;
-    std::fs::write(outside.folder.path().join("a.log"), Script::drive().bytes("0.9.16")).unwrap();
+    let (fixture, outside) = Fixture::attached(Daemon::start().await, "0.9.16").await;
+    std::fs::write(outside.folder.path().join("a.log"), TestRecording::drive().bytes("0.9.16"))
+        .unwrap();
     let play = ["replay", "play", "sim", "a.log", "--server-path", "--time-factor", "0", "--wait"];
     let stop = async {
-        until("it plays", async || !set.spawned().is_empty()).await;
-        set.stop(false).await.unwrap();
+        until("it plays", async || !fixture.spawned().is_empty()).await;
+        fixture.stop(false).await.unwrap();
     };
-    let (waited, ()) = tokio::join!(set.daemon.cli(&play), stop);
+    let (waited, ()) = tokio::join!(fixture.daemon.cli(&play), stop);
     assert!(waited.err.contains("not checked: that the recording is whole"), "{waited:?}");
     waited.fails(1, "ended early, at 0.00 s: it was stopped on request");
 }

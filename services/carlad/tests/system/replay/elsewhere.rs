@@ -9,7 +9,7 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
-use super::{script::*, set::*};
+use super::{fixture::*, recording::*};
 use crate::support::*;
 
 in_every_dialect![
@@ -25,14 +25,14 @@ fn server_side(path: &str, options: v1::ReplayOptions) -> v1::PlayReplayRequest 
 }
 
 async fn a_saved_name_or_a_path_is_passed_through(dialect: &'static str) {
-    let (set, outside) = Set::attached(Daemon::start().await, dialect).await;
+    let (fixture, outside) = Fixture::attached(Daemon::start().await, dialect).await;
     let path = outside.folder.path().join("my drive.log");
-    std::fs::write(&path, Script::drive().on("Town03").bytes(dialect)).unwrap();
+    std::fs::write(&path, TestRecording::drive().on("Town03").bytes(dialect)).unwrap();
     for given in ["my drive.log", path.to_str().unwrap()] {
         let options =
             v1::ReplayOptions { start_seconds: -3.0, follow: by_role("hero"), ..paused() };
-        let replay = set.send(server_side(given, options)).await.unwrap();
-        assert_eq!(set.arguments("replay_file").last().unwrap()[0], given);
+        let replay = fixture.send(server_side(given, options)).await.unwrap();
+        assert_eq!(fixture.arguments("replay_file").last().unwrap()[0], given);
         assert_eq!(
             (&*replay.recording, &*replay.map, replay.start_seconds),
             (given, "Town03", 1.0)
@@ -43,38 +43,40 @@ async fn a_saved_name_or_a_path_is_passed_through(dialect: &'static str) {
             whole.contains("cut-off") && width.contains("width") && indexes.contains("indexes")
         );
     }
-    set.speed(50.0).await.unwrap();
-    set.completed().await;
-    set.stop(false).await.unwrap();
-    assert!(set.spawned().is_empty());
+    fixture.speed(50.0).await.unwrap();
+    fixture.completed().await;
+    fixture.stop(false).await.unwrap();
+    assert!(fixture.spawned().is_empty());
 
     let options = v1::ReplayOptions { map_override: "Town02".into(), ..paused() };
-    let moved = set.send(server_side("my drive.log", options)).await;
+    let moved = fixture.send(server_side("my drive.log", options)).await;
     match dialect {
-        "dev" => assert!(moved.unwrap().map == "Town02" && set.spawned().len() == 4),
+        "dev" => assert!(moved.unwrap().map == "Town02" && fixture.spawned().len() == 4),
         _ => assert!(refused(moved, UnsupportedBySimulator).contains("another map")),
     }
 }
 
 async fn what_the_simulator_can_tell_is_checked_first(dialect: &'static str) {
-    let (set, outside) = Set::attached(Daemon::start().await, dialect).await;
+    let (fixture, outside) = Fixture::attached(Daemon::start().await, dialect).await;
     let save = |name: &str, bytes: &[u8]| std::fs::write(outside.folder.path().join(name), bytes);
     save("notes.txt", b"not a recording").unwrap();
-    save("atlantis.log", &Script::drive().on("Atlantis").bytes(dialect)).unwrap();
+    save("atlantis.log", &TestRecording::drive().on("Atlantis").bytes(dialect)).unwrap();
     for (path, reason) in [
         ("absent.log", RecordingNotFound),
         ("notes.txt", NotARecording),
         ("atlantis.log", MapNotFound),
         ("two\nlines", InvalidRequest),
     ] {
-        refused(set.send(server_side(path, paused())).await, reason);
+        refused(fixture.send(server_side(path, paused())).await, reason);
     }
-    assert!(set.changes().is_empty());
+    assert!(fixture.changes().is_empty());
 }
 
 async fn a_simulator_that_carlad_started_plays_only_stored_recordings(dialect: &'static str) {
-    let set = Set::speaking(dialect).await;
-    assert!(refused(set.send(server_side("a.log", paused())).await, NotAllowed).contains("upload"));
+    let fixture = Fixture::speaking(dialect).await;
+    assert!(
+        refused(fixture.send(server_side("a.log", paused())).await, NotAllowed).contains("upload")
+    );
 }
 
 /// A stand-in behind a link that may alter each request, and is cut at one if told `false`.
@@ -82,9 +84,9 @@ async fn a_simulator_that_carlad_started_plays_only_stored_recordings(dialect: &
 async fn behind(
     dialect: &'static str,
     tamper: impl Fn(&mut [u8]) -> bool + Send + 'static,
-) -> (Set, Outside) {
+) -> (Fixture, External) {
     let daemon = Daemon::start().await;
-    let outside = Outside::speaking(dialect).await;
+    let outside = External::speaking(dialect).await;
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (own_port, port) = (listener.local_addr().unwrap().port(), outside.port);
     let before = outside.live("").len();
@@ -115,7 +117,7 @@ async fn behind(
     });
     let server = daemon.attach("sim", own_port).await.unwrap();
     let sim = Simulator::of(&server, outside.folder.path().join("calls.jsonl"));
-    (Set::of(daemon, sim, dialect).await, outside)
+    (Fixture::of(daemon, sim, dialect).await, outside)
 }
 
 fn find(bytes: &[u8], text: &str) -> Option<usize> {
@@ -125,25 +127,26 @@ fn find(bytes: &[u8], text: &str) -> Option<usize> {
 async fn a_simulator_that_cannot_read_the_store_is_found_out_before_any_change(
     dialect: &'static str,
 ) {
-    let (set, _outside) = behind(dialect, |request| {
+    let (fixture, _outside) = behind(dialect, |request| {
         // A simulator plays from this folder under the store.
         find(request, "/work/").inspect(|at| request[at + 1] = b'f');
         true
     })
     .await;
-    let message = refused(set.send(request("drive", paused())).await, StoreNotShared);
+    let message = refused(fixture.send(request("drive", paused())).await, StoreNotShared);
     assert!(message.contains("does not share carlad's files") && message.contains("--server-path"));
-    assert!(set.changes().is_empty());
+    assert!(fixture.changes().is_empty());
 }
 
 async fn a_start_whose_answer_is_lost_is_taken_back(dialect: &'static str) {
     let is_start = |request: &[u8]| find(request, "replay_file").and(find(request, "lost.log"));
-    let (set, outside) = behind(dialect, move |request| is_start(request).is_none()).await;
-    std::fs::write(outside.folder.path().join("lost.log"), Script::drive().bytes(dialect)).unwrap();
-    refused(set.send(server_side("lost.log", paused())).await, SimulatorUnreachable);
-    assert!(set.get().await.state_detail.contains("its start failed"));
+    let (fixture, outside) = behind(dialect, move |request| is_start(request).is_none()).await;
+    std::fs::write(outside.folder.path().join("lost.log"), TestRecording::drive().bytes(dialect))
+        .unwrap();
+    refused(fixture.send(server_side("lost.log", paused())).await, SimulatorUnreachable);
+    assert!(fixture.get().await.state_detail.contains("its start failed"));
     until("its actors came and went", async || {
-        let changes = set.changes();
+        let changes = fixture.changes();
         let since = changes.iter().skip_while(|call| *call != "replay_file");
         since.last().is_some_and(|call| call == "apply_batch")
             && outside.live("vehicle.").is_empty()

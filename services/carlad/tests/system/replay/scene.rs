@@ -11,7 +11,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::{script::*, set::*};
+use super::{fixture::*, recording::*};
 use crate::support::*;
 
 in_every_dialect![
@@ -31,8 +31,8 @@ const CLEARED: [&str; 4] =
     ["vehicle.audi.a2", "walker.pedestrian.0002", "controller.ai.walker", "sensor.other.imu"];
 
 /// Leaves the world as a killed script would. The connection must stay for `dev` to stay frozen.
-async fn freeze(set: &Set) -> carlad_wire::Client {
-    let client = set.sim.client().await;
+async fn freeze(fixture: &Fixture) -> carlad_wire::Client {
+    let client = fixture.sim.client().await;
     let frozen =
         Settings { synchronous_mode: true, fixed_delta_seconds: Some(0.1), ..Settings::default() };
     client.set_settings(&frozen).await.unwrap();
@@ -40,31 +40,31 @@ async fn freeze(set: &Set) -> carlad_wire::Client {
 }
 
 /// Bash under Python's name, connected to a port. It waits until that closes.
-async fn script(set: &Set, port: u16, prelude: &str, argv: &[&str]) -> Child {
+async fn script(fixture: &Fixture, port: u16, prelude: &str, argv: &[&str]) -> Child {
     let text = format!("{prelude}\nexec 3<>/dev/tcp/127.0.0.1/{port}; echo up; read -u 3");
-    std::fs::write(set.daemon.path(argv[0]), text).unwrap();
+    std::fs::write(fixture.daemon.path(argv[0]), text).unwrap();
     // A shell's background job, as the test run may be, passes on an ignored SIGINT.
     let mut command = Command::new("env");
     command.args(["--default-signal=INT", "bash", "-c", r#"exec -a python3 bash "$@""#, "-"]);
-    command.args(argv).current_dir(&set.daemon.folder).kill_on_drop(true);
+    command.args(argv).current_dir(&fixture.daemon.folder).kill_on_drop(true);
     let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
     soon(BufReader::new(child.stdout.take().unwrap()).lines().next_line()).await.unwrap();
     child
 }
 
 async fn a_play_clears_the_traffic_and_frees_the_clock(dialect: &'static str) {
-    let set = Set::speaking(dialect).await;
-    let fixtures = set.sim.live("");
+    let fixture = Fixture::speaking(dialect).await;
+    let fixtures = fixture.sim.live("");
     for blueprint in CLEARED {
-        set.spawn_outside(blueprint).await;
+        fixture.spawn_outside(blueprint).await;
     }
-    let barrier = set.spawn_outside("static.prop.streetbarrier").await;
-    let other = freeze(&set).await;
-    let before = set.changes().len();
+    let barrier = fixture.spawn_outside("static.prop.streetbarrier").await;
+    let other = freeze(&fixture).await;
+    let before = fixture.changes().len();
 
-    set.play("drive", paused()).await;
+    fixture.play("drive", paused()).await;
     assert_eq!(
-        set.changes()[before..],
+        fixture.changes()[before..],
         [
             "stop_replayer",
             "set_episode_settings",
@@ -73,21 +73,21 @@ async fn a_play_clears_the_traffic_and_frees_the_clock(dialect: &'static str) {
             "replay_file"
         ]
     );
-    assert_eq!(set.spawned(), [barrier, HERO, TRUCK, 102, 103]);
-    assert_eq!(set.sim.live("")[..fixtures.len()], fixtures);
+    assert_eq!(fixture.spawned(), [barrier, HERO, TRUCK, 102, 103]);
+    assert_eq!(fixture.sim.live("")[..fixtures.len()], fixtures);
     assert_eq!(other.settings().await.unwrap(), Settings::default());
 }
 
 async fn playing_twice_gives_the_same_actors(dialect: &'static str) {
-    let set = Set::speaking(dialect).await;
-    set.store("town03", &Script::drive().on("Town03")).await;
-    set.play("town03", paused()).await;
-    let (first, watch) = (set.sim.live(""), set.watch().await);
-    set.play("town03", paused()).await;
-    assert_eq!(set.sim.live(""), first);
-    assert_eq!(set.arguments("load_new_episode").len(), 1);
+    let fixture = Fixture::speaking(dialect).await;
+    fixture.store("town03", &TestRecording::drive().on("Town03")).await;
+    fixture.play("town03", paused()).await;
+    let (first, watch) = (fixture.sim.live(""), fixture.watch().await);
+    fixture.play("town03", paused()).await;
+    assert_eq!(fixture.sim.live(""), first);
+    assert_eq!(fixture.arguments("load_new_episode").len(), 1);
     // Otherwise the first replay's late car would have been spawned.
-    assert!(set.arguments("stop_replayer").iter().all(|args| args == &[json!(true)]));
+    assert!(fixture.arguments("stop_replayer").iter().all(|args| args == &[json!(true)]));
     let replaced = last_of(watch).await;
     assert_eq!(
         (replaced.state(), &*replaced.state_detail),
@@ -96,50 +96,56 @@ async fn playing_twice_gives_the_same_actors(dialect: &'static str) {
 }
 
 async fn a_play_removes_the_props_of_all_earlier_ones(dialect: &'static str) {
-    let set = Set::speaking(dialect).await;
-    set.store("barrier", &Script::of([role(200, "static.prop.streetbarrier", "", 0.0)])).await;
-    set.store("car", &Script::of([role(300, "vehicle.audi.tt", "", 0.0)])).await;
-    set.play("drive", paused()).await;
-    set.stop(true).await.unwrap();
-    set.play("barrier", keeping_the_scene()).await;
-    assert_eq!(set.spawned(), [HERO, TRUCK, 102, 103, 200]);
-    set.play("car", paused()).await;
-    assert_eq!(set.spawned(), [300]);
+    let fixture = Fixture::speaking(dialect).await;
+    fixture
+        .store(
+            "barrier",
+            &TestRecording::of([test_actor(200, "static.prop.streetbarrier", "", 0.0)]),
+        )
+        .await;
+    fixture.store("car", &TestRecording::of([test_actor(300, "vehicle.audi.tt", "", 0.0)])).await;
+    fixture.play("drive", paused()).await;
+    fixture.stop(true).await.unwrap();
+    fixture.play("barrier", keeping_the_scene()).await;
+    assert_eq!(fixture.spawned(), [HERO, TRUCK, 102, 103, 200]);
+    fixture.play("car", paused()).await;
+    assert_eq!(fixture.spawned(), [300]);
 }
 
 async fn keeping_the_scene_leaves_holders_clock_and_actors_alone(dialect: &'static str) {
-    let set = Set::speaking(dialect).await;
-    let mut holder = script(&set, set.sim.port, "", &["vehicles.py", "spawn", "--hold"]).await;
-    let lease = set.clock_lease().await;
-    set.attach_imu(&lease, None).await;
-    set.spawn_outside("vehicle.audi.a2").await;
-    let before = set.spawned();
+    let fixture = Fixture::speaking(dialect).await;
+    let mut holder =
+        script(&fixture, fixture.sim.port, "", &["vehicles.py", "spawn", "--hold"]).await;
+    let lease = fixture.clock_lease().await;
+    fixture.attach_imu(&lease, None).await;
+    fixture.spawn_outside("vehicle.audi.a2").await;
+    let before = fixture.spawned();
 
-    let replay = set.play("drive", keeping_the_scene()).await;
+    let replay = fixture.play("drive", keeping_the_scene()).await;
     assert!(replay.warnings[0].contains("only when it is ticked"), "{replay:?}");
-    assert_eq!(set.spawned(), [&before[..], &[HERO, TRUCK, 102, 103]].concat());
-    assert!(set.sim.is_synchronous().await && holder.try_wait().unwrap().is_none());
-    assert_eq!(set.step(&lease, 1).await.1.len(), 1);
-    set.stop(false).await.unwrap();
-    assert_eq!(set.spawned(), before);
+    assert_eq!(fixture.spawned(), [&before[..], &[HERO, TRUCK, 102, 103]].concat());
+    assert!(fixture.sim.is_synchronous().await && holder.try_wait().unwrap().is_none());
+    assert_eq!(fixture.step(&lease, 1).await.1.len(), 1);
+    fixture.stop(false).await.unwrap();
+    assert_eq!(fixture.spawned(), before);
 }
 
 async fn only_holder_scripts_of_this_server_are_interrupted_and_awaited(dialect: &'static str) {
     let config = "[replay]\nholders = ['traffic.py --loop']\nholder_grace_seconds = 80";
-    let (set, _outside) = Set::attached(Daemon::with_config(config).await, dialect).await;
+    let (fixture, _outside) = Fixture::attached(Daemon::with_config(config).await, dialect).await;
     let another_server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let (ours, theirs) = (set.sim.port, another_server.local_addr().unwrap().port());
+    let (ours, theirs) = (fixture.sim.port, another_server.local_addr().unwrap().port());
     let tidy = "trap 'sleep 0.3; touch tidied; exit' INT";
-    let _slow = script(&set, ours, tidy, &["vehicles.py", "spawn", "-n", "5", "--hold"]).await;
-    let mut added = script(&set, ours, "", &["traffic.py", "--loop"]).await;
+    let _slow = script(&fixture, ours, tidy, &["vehicles.py", "spawn", "-n", "5", "--hold"]).await;
+    let mut added = script(&fixture, ours, "", &["traffic.py", "--loop"]).await;
     let spared = [
-        script(&set, theirs, "", &["walkers.py", "spawn", "--hold"]).await,
-        script(&set, ours, "", &["sensors.py", "spawn"]).await,
-        script(&set, ours, "", &["run.sh", "python3 vehicles.py spawn --hold"]).await,
+        script(&fixture, theirs, "", &["walkers.py", "spawn", "--hold"]).await,
+        script(&fixture, ours, "", &["sensors.py", "spawn"]).await,
+        script(&fixture, ours, "", &["run.sh", "python3 vehicles.py spawn --hold"]).await,
     ];
 
-    assert_eq!(set.play("drive", paused()).await.warnings, [""; 0]);
-    assert!(set.daemon.path("tidied").exists());
+    assert_eq!(fixture.play("drive", paused()).await.warnings, [""; 0]);
+    assert!(fixture.daemon.path("tidied").exists());
     assert_eq!(soon(added.wait()).await.unwrap().signal(), Some(2));
     for mut child in spared {
         assert_eq!(child.try_wait().unwrap(), None);
@@ -148,10 +154,10 @@ async fn only_holder_scripts_of_this_server_are_interrupted_and_awaited(dialect:
 
 async fn a_holder_that_ignores_sigint_is_named_and_never_killed(dialect: &'static str) {
     let daemon = Daemon::with_config("[replay]\nholder_grace_seconds = 0.1").await;
-    let (set, _outside) = Set::attached(daemon, dialect).await;
+    let (fixture, _outside) = Fixture::attached(daemon, dialect).await;
     let mut deaf =
-        script(&set, set.sim.port, "trap '' INT", &["walkers.py", "spawn", "--hold"]).await;
-    let warnings = set.play("drive", paused()).await.warnings;
+        script(&fixture, fixture.sim.port, "trap '' INT", &["walkers.py", "spawn", "--hold"]).await;
+    let warnings = fixture.play("drive", paused()).await.warnings;
     assert!(
         warnings[0].contains(&format!("pid {} did not end", deaf.id().unwrap())),
         "{warnings:?}"
@@ -160,52 +166,52 @@ async fn a_holder_that_ignores_sigint_is_named_and_never_killed(dialect: &'stati
 }
 
 async fn other_leases_on_sensors_and_the_clock_are_ended_and_told_why(dialect: &'static str) {
-    let set = Set::speaking(dialect).await;
-    let (sensing, idle) = (set.daemon.lease("sim").await, set.daemon.lease("sim").await);
-    set.attach_imu(&sensing, None).await;
-    let ticking = set.clock_lease().await;
-    set.play("drive", paused()).await;
+    let fixture = Fixture::speaking(dialect).await;
+    let (sensing, idle) = (fixture.daemon.lease("sim").await, fixture.daemon.lease("sim").await);
+    fixture.attach_imu(&sensing, None).await;
+    let ticking = fixture.clock_lease().await;
+    fixture.play("drive", paused()).await;
     for name in [sensing, ticking] {
-        let lease = set.daemon.lease_ended(&name).await;
+        let lease = fixture.daemon.lease_ended(&name).await;
         assert_eq!(lease.end_reason(), EndReason::Preempted);
         assert_eq!(lease.end_detail, "a replay of recordings/drive took the scene");
     }
-    assert!(!set.sim.is_synchronous().await);
-    assert_eq!(set.daemon.release(&idle).await.end_reason(), EndReason::Released);
+    assert!(!fixture.sim.is_synchronous().await);
+    assert_eq!(fixture.daemon.release(&idle).await.end_reason(), EndReason::Released);
 }
 
 async fn anothers_exclusive_lease_refuses_every_change(dialect: &'static str) {
-    let set = Set::speaking(dialect).await;
-    let lease = set.daemon.try_lease("sim", true).await.unwrap().name;
-    assert!(refused(set.send(request("drive", paused())).await, ServerLeased).contains(&lease));
-    assert!(set.changes().is_empty());
-    set.play_under(&lease, "drive", paused()).await;
-    refused(set.speed(1.0).await, ServerLeased);
-    refused(set.stop(false).await, ServerLeased);
-    assert_eq!(set.get().await.state(), State::Paused);
+    let fixture = Fixture::speaking(dialect).await;
+    let lease = fixture.daemon.try_lease("sim", true).await.unwrap().name;
+    assert!(refused(fixture.send(request("drive", paused())).await, ServerLeased).contains(&lease));
+    assert!(fixture.changes().is_empty());
+    fixture.play_under(&lease, "drive", paused()).await;
+    refused(fixture.speed(1.0).await, ServerLeased);
+    refused(fixture.stop(false).await, ServerLeased);
+    assert_eq!(fixture.get().await.state(), State::Paused);
 }
 
 async fn a_play_outlives_its_caller_and_a_retry_finds_it(dialect: &'static str) {
-    let set = Set::speaking(dialect).await;
-    set.store("town03", &Script::drive().on("Town03")).await;
+    let fixture = Fixture::speaking(dialect).await;
+    fixture.store("town03", &TestRecording::drive().on("Town03")).await;
     let play = v1::PlayReplayRequest { request_id: "once".into(), ..request("town03", paused()) };
-    set.sim.hold(Stage::MapLoad).unwrap();
+    fixture.sim.hold(Stage::MapLoad).unwrap();
     tokio::select! {
-        outcome = set.send(play.clone()) => panic!("{outcome:?}"),
-        () = until("the map loads", async || !set.arguments("load_new_episode").is_empty()) => {}
+        outcome = fixture.send(play.clone()) => panic!("{outcome:?}"),
+        () = until("the map loads", async || !fixture.arguments("load_new_episode").is_empty()) => {}
     }
-    set.sim.release(Stage::MapLoad).unwrap();
-    until("it plays", async || !set.arguments("replay_file").is_empty()).await;
-    let retried = set.send(play.clone()).await.unwrap();
-    set.play("town03", paused()).await;
-    assert_eq!(set.send(play).await.unwrap().uid, retried.uid);
-    assert_eq!(set.arguments("replay_file").len(), 2);
+    fixture.sim.release(Stage::MapLoad).unwrap();
+    until("it plays", async || !fixture.arguments("replay_file").is_empty()).await;
+    let retried = fixture.send(play.clone()).await.unwrap();
+    fixture.play("town03", paused()).await;
+    assert_eq!(fixture.send(play).await.unwrap().uid, retried.uid);
+    assert_eq!(fixture.arguments("replay_file").len(), 2);
 }
 
 async fn plays_on_one_server_go_one_at_a_time(dialect: &'static str) {
-    let set = Set::speaking(dialect).await;
-    futures::future::join_all((0..4).map(|_| set.play("drive", paused()))).await;
-    assert_eq!(set.spawned(), [HERO, TRUCK, 102, 103]);
-    set.stop(false).await.unwrap();
-    assert!(set.spawned().is_empty());
+    let fixture = Fixture::speaking(dialect).await;
+    futures::future::join_all((0..4).map(|_| fixture.play("drive", paused()))).await;
+    assert_eq!(fixture.spawned(), [HERO, TRUCK, 102, 103]);
+    fixture.stop(false).await.unwrap();
+    assert!(fixture.spawned().is_empty());
 }

@@ -81,7 +81,7 @@ async fn a_failed_start_is_retried_and_then_explained() {
 }
 
 #[tokio::test]
-async fn a_release_by_someone_else_ends_the_command_for_good() {
+async fn a_release_by_someone_else_ends_the_command_without_a_retry() {
     let daemon = Daemon::start().await;
     let options = ["--standin", "--retries", "5"];
     let mut run = Running::script(&daemon, &options, "echo $CARLAD_LEASE; read _");

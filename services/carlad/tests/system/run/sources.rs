@@ -15,10 +15,10 @@ use crate::support::{CARLAD, Daemon, group_members, ran, until};
 
 #[tokio::test]
 async fn with_no_daemon_it_brings_its_own_and_leaves_nothing() {
-    let nothing = NoDaemon::new();
+    let no_daemon = NoDaemon::new();
     let script = r#"echo "$CARLA_PORT"; "$0" --json server get "$CARLAD_SERVER"; exit 7"#;
     let args = ["run", "--standin", "--map", "Town03", "--", "sh", "-c", script, CARLAD];
-    let run = ran(&mut nothing.command(&args)).await;
+    let run = ran(&mut no_daemon.command(&args)).await;
 
     assert_eq!(run.code, Some(7), "{run:?}");
     assert!(run.err.contains("not CARLA"), "{run:?}");
@@ -27,7 +27,7 @@ async fn with_no_daemon_it_brings_its_own_and_leaves_nothing() {
     assert_eq!((&server["state"], &server["map"]), (&"READY".into(), &"Town03".into()));
     assert_eq!(server["endpoint"]["rpcPort"].to_string(), port);
     assert!(group_members(server["pid"].as_u64().unwrap() as u32).is_empty());
-    assert_eq!(fs::read_dir(&nothing.folder).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(&no_daemon.folder).unwrap().count(), 0);
 }
 
 #[tokio::test]
@@ -68,10 +68,10 @@ async fn a_pool_serves_unless_options_describe_another_server() {
 
     let own = Running::script(&daemon, &["--standin"], "echo $CARLAD_SERVER").finish().await.ok();
     assert_ne!(own.trim(), server.name);
-    let impatient = Running::script(&daemon, &["--pool", "warm", "--timeout", "1"], "echo ran");
-    let impatient = impatient.finish().await;
-    assert_eq!(impatient.out, "");
-    impatient.fails(1, "waiting for a free server");
+    let timed_out = Running::script(&daemon, &["--pool", "warm", "--timeout", "1"], "echo ran");
+    let timed_out = timed_out.finish().await;
+    assert_eq!(timed_out.out, "");
+    timed_out.fails(1, "waiting for a free server");
 
     let next = Running::script(&daemon, &[], "echo $CARLAD_SERVER");
     pooled.send("\n").await;
@@ -92,7 +92,7 @@ async fn a_peers_lease_is_held_and_released_there() {
 }
 
 #[tokio::test]
-async fn a_place_in_line_outlasts_the_daemon_that_a_balancer_chose() {
+async fn a_place_in_the_queue_outlasts_the_daemon_that_a_balancer_chose() {
     let (mut full, next) =
         (Daemon::with_config(&format!("{POOL}size = 0")).await, Daemon::with_config(POOL).await);
     let balancer = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -108,7 +108,7 @@ async fn a_place_in_line_outlasts_the_daemon_that_a_balancer_chose() {
     });
 
     let run = Running::script(&full, &["--addr", &address], "echo ran");
-    until("it waits in line", async || {
+    until("it waits in the queue", async || {
         let pools = full.leases().list_pools(v1::ListPoolsRequest {}).await.unwrap();
         pools.get_ref().pools[0].waiting_count == 1
     })
@@ -129,24 +129,35 @@ async fn carlads_own_commands_use_the_lease_of_the_run() {
 
 #[tokio::test]
 async fn mistakes_are_refused_before_a_simulator_starts() {
-    let nothing = NoDaemon::new();
+    let no_daemon = NoDaemon::new();
     for (args, code, saying) in [
         (&["run", "--standin"][..], 2, "<COMMAND>"),
         (&["run", "--standin", "--", "no-such-program"], 127, "no such program"),
         (&["run", "--pool", "warm", "--nullrhi", "--", "true"], 2, "only --map"),
         (&["run", "--pool", "warm", "--", "true"], 1, "carlad serve"),
     ] {
-        let run = ran(&mut nothing.command(args)).await;
+        let run = ran(&mut no_daemon.command(args)).await;
         assert!(!run.err.contains("starting"), "{run:?}");
         run.fails(code, saying);
     }
-    ran(&mut nothing.command(&["run", "--", "true"])).await.fails(1, "CarlaUE4.sh");
+    ran(&mut no_daemon.command(&["run", "--", "true"])).await.fails(1, "CarlaUE4.sh");
 }
 
 #[tokio::test]
 async fn detect_shows_the_plan_and_runs_nothing() {
-    let nothing = NoDaemon::new();
-    let mut command = nothing.command(&["run", "--standin", "--", "touch", "ran"]);
+    let no_daemon = NoDaemon::new();
+    let mut command = no_daemon.command(&["run", "--standin", "--", "touch", "ran"]);
     assert!(ran(command.env("DETECT", "1")).await.ok().contains("-carla-rpc-port"));
-    assert!(!nothing.folder.path().join("ran").exists());
+    assert!(!no_daemon.folder.path().join("ran").exists());
+}
+
+#[tokio::test]
+async fn a_private_daemon_raises_its_file_limit_and_the_command_keeps_the_original() {
+    let (nobody, limits) = (NoDaemon::new(), "ulimit -Sn 200; ulimit -Hn 900");
+    let script = "ulimit -Sn; grep 'open files' /proc/$PPID/limits";
+    let mut command = crate::support::carlad_after(limits);
+    nobody.point(command.args(["run", "--standin", "--", "sh", "-c", script]));
+    let printed = crate::support::ran(&mut command).await.ok();
+    let numbers: Vec<u32> = printed.split_whitespace().flat_map(str::parse).collect();
+    assert_eq!(numbers, [200, 900, 900]);
 }

@@ -18,15 +18,15 @@ async fn a_stalled_client_stalls_nobody_and_learns_exactly_what_it_lost() {
 
     // This end lets the backlog through.
     simulator.client().await.destroy(camera.actor_id).await.unwrap();
-    let (heard, outcome) = stalled.rest().await;
+    let (received, outcome) = stalled.rest().await;
     let mut next = first;
-    for frame in &heard.frames {
+    for frame in &received.frames {
         assert_eq!(frame.number, next + frame.dropped);
         next = frame.number + 1;
     }
-    assert_eq!((next - first, heard.ends[0].dropped), (20, 0));
-    assert!(heard.frames.len() <= 6, "{}", heard.frames.len());
-    assert!(heard.ends[0].reason.contains("another client destroyed it"));
+    assert_eq!((next - first, received.ends[0].dropped), (20, 0));
+    assert!(received.frames.len() <= 6, "{}", received.frames.len());
+    assert!(received.ends[0].reason.contains("another client destroyed it"));
     assert!(refused(outcome, SensorDestroyed).contains("\"rgb\""));
 }
 
@@ -39,11 +39,14 @@ async fn a_stop_drops_the_backlog_and_cuts_no_frame() {
     let last = step(&daemon, steps(&lease, 8)).await.unwrap()[7].0.number;
     stop(&daemon, &camera).await;
 
-    let (heard, outcome) = stalled.rest().await;
+    let (received, outcome) = stalled.rest().await;
     outcome.unwrap();
-    assert!(heard.frames.iter().all(|frame| frame.number < last));
-    let accounted: u64 = heard.frames.iter().map(|frame| 1 + frame.dropped).sum();
-    assert_eq!((accounted + heard.ends[0].dropped, &*heard.ends[0].reason), (8, "it was stopped"));
+    assert!(received.frames.iter().all(|frame| frame.number < last));
+    let accounted: u64 = received.frames.iter().map(|frame| 1 + frame.dropped).sum();
+    assert_eq!(
+        (accounted + received.ends[0].dropped, &*received.ends[0].reason),
+        (8, "it was stopped")
+    );
 }
 
 #[tokio::test]
@@ -81,8 +84,8 @@ async fn only_the_chosen_sensors_are_streamed() {
         |id: &str| v1::StreamSensorsRequest { sensor_ids: vec![id.into()], ..frames_of(&lease, 1) };
     let misspelt = refused(daemon.sensors().stream_sensors(only("gnns")).await, SensorNotFound);
     assert!(misspelt.contains("mean \"gnss\""));
-    let (heard, _) = Live::open(&daemon, only("gnss")).await.rest().await;
-    assert_eq!(Vec::from_iter(heard.frames.iter().map(|frame| &frame.sensor_id)), ["gnss"]);
+    let (received, _) = Live::open(&daemon, only("gnss")).await.rest().await;
+    assert_eq!(Vec::from_iter(received.frames.iter().map(|frame| &frame.sensor_id)), ["gnss"]);
 }
 
 #[tokio::test]
@@ -102,7 +105,7 @@ async fn a_stream_says_why_it_ends() {
         } else if reason == LeaseEnded {
             daemon.release(&lease).await;
         }
-        let (heard, outcome) = live.rest().await;
-        assert_eq!(refused(outcome, reason), heard.ends[0].reason);
+        let (received, outcome) = live.rest().await;
+        assert_eq!(refused(outcome, reason), received.ends[0].reason);
     }
 }

@@ -2,6 +2,7 @@
 
 mod command;
 mod live;
+mod map_loads;
 mod measurements;
 mod rigs;
 mod stepping;
@@ -125,7 +126,7 @@ struct Live(Streaming<v1::StreamSensorsResponse>);
 
 /// What a live stream sent.
 #[derive(Debug, Default)]
-struct Heard {
+struct Received {
     /// Without their data.
     frames: Vec<v1::Frame>,
     ends: Vec<v1::stream_sensors_response::Ended>,
@@ -144,20 +145,20 @@ impl Live {
     }
 
     /// Reads to the end, and checks that each frame came whole.
-    async fn rest(&mut self) -> (Heard, Result<(), Status>) {
-        let (mut heard, mut missing) = (Heard::default(), 0);
+    async fn rest(&mut self) -> (Received, Result<(), Status>) {
+        let (mut received, mut missing) = (Received::default(), 0);
         loop {
             let event = self.event().await;
             assert_eq!(missing > 0, matches!(event, Ok(Some(Event::DataPiece(_)))));
             match event {
                 Ok(Some(Event::Frame(frame))) => {
                     missing = frame.data_size - frame.data.len() as u64;
-                    heard.frames.push(v1::Frame { data: Default::default(), ..frame });
+                    received.frames.push(v1::Frame { data: Default::default(), ..frame });
                 }
                 Ok(Some(Event::DataPiece(piece))) => missing -= piece.len() as u64,
-                Ok(Some(Event::Ended(end))) => heard.ends.push(end),
+                Ok(Some(Event::Ended(end))) => received.ends.push(end),
                 Ok(Some(Event::Started(_))) => panic!("it started twice"),
-                end => return (heard, end.map(drop)),
+                end => return (received, end.map(drop)),
             }
         }
     }

@@ -5,7 +5,7 @@ use nix::sys::signal::Signal;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::*;
-use crate::support::{Outside, until};
+use crate::support::{External, until};
 
 const IN_ORDER: [&str; 4] = ["unsubscribe", "unsubscribe", "destroy 2", "settings"];
 
@@ -43,7 +43,7 @@ async fn assert_torn_down(simulator: &Simulator, expected: &[&str], path: &str) 
 #[tokio::test]
 async fn every_end_of_a_lease_takes_the_same_order() {
     for path in ["release", "tear down", "expiry", "shutdown", "kill"] {
-        let (mut daemon, outside) = (Daemon::start().await, Outside::start(&[]).await);
+        let (mut daemon, outside) = (Daemon::start().await, External::start(&[]).await);
         daemon.attach("sim", outside.port).await.unwrap();
         let request = v1::AcquireLeaseRequest {
             target: Some(v1::acquire_lease_request::Target::Server("sim".into())),
@@ -133,8 +133,8 @@ async fn a_lease_works_on_after_a_teardown_and_spares_the_sensors_of_another() {
         let mut live = Live::open(&daemon, frames_of(&lease, 0)).await;
         assert_eq!(step(&daemon, steps(&lease, 1)).await.unwrap()[0].1.len(), 2);
         daemon.sensors().tear_down(v1::TearDownRequest { lease: lease.clone() }).await.unwrap();
-        let (heard, outcome) = live.rest().await;
-        assert_eq!((heard.ends.len(), outcome.is_ok()), (2, true));
+        let (received, outcome) = live.rest().await;
+        assert_eq!((received.ends.len(), outcome.is_ok()), (2, true));
     }
     let left = simulator.live("sensor.").into_iter().map(|sensor| sensor.id);
     assert!(left.eq(theirs.iter().map(|sensor| sensor.actor_id)));
@@ -145,7 +145,7 @@ async fn a_ros_sensor_names_its_topics_and_is_disabled_even_after_a_crash() {
     for (dialect, crash) in [("0.9.16", false), ("dev", true)] {
         // With no probe, nothing here speaks DDS.
         let mut daemon = Daemon::with_config("[ros]\nprobe = \"{dir}/no-probe\"").await;
-        let outside = Outside::speaking(dialect).await;
+        let outside = External::speaking(dialect).await;
         let request = v1::AttachServerRequest {
             server_id: "sim".into(),
             port: outside.port.into(),

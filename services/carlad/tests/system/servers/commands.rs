@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::install::{Install, host, script, spare_port};
-use crate::support::{Daemon, Outside, Ran, carlad, ran};
+use crate::support::{Daemon, External, Ran, carlad, ran};
 
 /// A home folder with a release, and a checkout that has both a cooked build and an editor.
 struct Home(PathBuf, #[expect(dead_code, reason = "removes the folder when dropped")] TempDir);
@@ -122,7 +122,7 @@ async fn a_server_lives_through_the_command_line() {
 
 #[tokio::test]
 async fn attach_reads_carla_port() {
-    let (daemon, outside) = (Daemon::start().await, Outside::start(&[]).await);
+    let (daemon, outside) = (Daemon::start().await, External::start(&[]).await);
     let mut attach = daemon.command(&["server", "attach", "sim", "--json"]);
     let server = ran(attach.env("CARLA_PORT", outside.port.to_string())).await.json().remove(0);
     assert_eq!(server["endpoint"]["rpcPort"], outside.port);

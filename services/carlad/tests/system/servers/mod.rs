@@ -1,6 +1,8 @@
 //! Supervision, on made-up installs whose launcher runs the stand-in as CARLA's runs the engine.
 
+mod attach;
 mod commands;
+mod journal;
 mod start;
 mod stop;
 mod survive;

@@ -5,7 +5,7 @@ use carlad_standin::{Event, Stage};
 use futures::future::join_all;
 
 use crate::support::install::{Install, cause, host, script, spare_port};
-use crate::support::{DIALECTS, Daemon, Outside, group_members, refused, standin, until};
+use crate::support::{DIALECTS, Daemon, External, group_members, refused, standin, until};
 
 #[tokio::test]
 async fn a_package_is_ready_only_with_the_wanted_map() {
@@ -120,7 +120,7 @@ async fn a_start_that_times_out_or_lacks_its_map_leaves_no_process() {
     ] {
         refused(daemon.start_server("sim", spec).await, ErrorReason::ServerFailed);
         assert_eq!(cause(&daemon.server("sim").await), expected);
-        assert_eq!(daemon.strays(), [0; 0]);
+        assert_eq!(daemon.leftover_processes(), [0; 0]);
     }
 }
 
@@ -182,7 +182,7 @@ async fn a_port_of_another_server_or_program_is_refused() {
 }
 
 #[tokio::test]
-async fn a_stranger_that_takes_the_port_during_the_boot_is_not_our_server() {
+async fn another_program_that_takes_the_port_during_the_boot_is_not_our_server() {
     let daemon = host("").await;
     let install = Install::package(&daemon, "late", "--standin-port-delay=100000");
     let port = spare_port();
@@ -191,9 +191,9 @@ async fn a_stranger_that_takes_the_port_during_the_boot_is_not_our_server() {
     daemon.servers().start_server(request).await.unwrap();
     daemon.server_once("sim", |server| server.pid != 0).await;
 
-    let stranger = Outside::start(&[&format!("-world-port={port}")]).await;
+    let other_program = External::start(&[&format!("-world-port={port}")]).await;
     assert_eq!(cause(&daemon.server_in("sim", State::Failed).await), Cause::PortInUse);
-    assert_eq!(stranger.calls(), [""; 0]);
+    assert_eq!(other_program.calls(), [""; 0]);
 }
 
 #[tokio::test]

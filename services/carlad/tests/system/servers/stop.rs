@@ -6,7 +6,7 @@ use carlad_wire::Settings;
 use nix::sys::signal::Signal;
 
 use crate::support::install::{Install, can_bind, host, spare_port};
-use crate::support::{Daemon, Outside, group_members, refused, soon, standin};
+use crate::support::{Daemon, External, group_members, refused, soon, standin};
 
 #[tokio::test]
 async fn a_stop_ends_the_whole_group_however_the_simulator_takes_it() {
@@ -57,12 +57,13 @@ async fn a_stop_during_the_boot_fails_the_waiting_start() {
     let daemon = host("stop_grace_seconds = 0.2").await;
     let install = Install::package(&daemon, "carla", "--standin-hold=boot");
     let stop = async {
-        crate::support::until("it is spawned", async || !daemon.strays().is_empty()).await;
+        crate::support::until("it is spawned", async || !daemon.leftover_processes().is_empty())
+            .await;
         daemon.stop_server("sim").await
     };
     let (start, _) = tokio::join!(daemon.start_server("sim", install.spec()), stop);
     refused(start, ErrorReason::ServerNotReady);
-    assert_eq!(daemon.strays(), [0; 0]);
+    assert_eq!(daemon.leftover_processes(), [0; 0]);
 }
 
 #[tokio::test]
@@ -98,12 +99,12 @@ async fn a_delete_forgets_the_server_and_ends_its_watches() {
         ErrorReason::ServerNotFound,
     );
     assert!(!daemon.path("state/servers/sim").exists());
-    assert_eq!(daemon.strays(), [0; 0]);
+    assert_eq!(daemon.leftover_processes(), [0; 0]);
 }
 
 #[tokio::test]
 async fn an_attached_simulator_is_never_signalled() {
-    let (mut daemon, outside) = (Daemon::start().await, Outside::start(&[]).await);
+    let (mut daemon, outside) = (Daemon::start().await, External::start(&[]).await);
     daemon.attach("sim", outside.port).await.unwrap();
     let restart = v1::RestartServerRequest { name: "sim".into(), ..Default::default() };
     refused(daemon.servers().restart_server(restart).await, ErrorReason::ServerNotManaged);

@@ -6,15 +6,10 @@ use nix::{
     sys::signal::{Signal, kill, killpg},
     unistd::Pid,
 };
-use rusqlite::Connection;
 use tokio::{io::AsyncReadExt, process::Command};
 
 use crate::support::install::{Install, cause, host, script};
 use crate::support::{CARLAD, Daemon, eventually, group_members, refused, soon, standin, until};
-
-fn journal(daemon: &Daemon) -> Connection {
-    Connection::open(daemon.path("state/journal.sqlite")).unwrap()
-}
 
 async fn kill_group(pid: u32) {
     killpg(Pid::from_raw(pid as i32), Signal::SIGKILL).unwrap();
@@ -80,7 +75,7 @@ async fn a_kill_between_the_spawn_and_the_journal_runs_nothing() {
     let install = Install::package(&daemon, "carla", "");
     script(&install.root.join("CarlaUE4.sh"), &format!("touch {}", daemon.path("ran").display()));
     // The daemon's write waits for this transaction, with the child already made.
-    let blocker = journal(&daemon);
+    let blocker = daemon.journal();
     blocker.execute_batch("BEGIN EXCLUSIVE").unwrap();
     daemon.servers().start_server(start_request(install.spec())).await.unwrap();
     let child = eventually("the child exists", async || {
@@ -112,7 +107,7 @@ async fn a_kill_at_any_moment_of_a_start_leaves_nothing_unaccounted_for() {
         if deleted.is_err() {
             refused(deleted, ErrorReason::ServerNotFound);
         }
-        until("no process is left", async || daemon.strays().is_empty()).await;
+        until("no process is left", async || daemon.leftover_processes().is_empty()).await;
     }
 }
 
@@ -146,7 +141,7 @@ async fn a_reused_pid_is_never_signalled() {
         Command::new("sleep").arg("1000").process_group(0).kill_on_drop(true).spawn().unwrap();
     let reuse =
         "UPDATE entries SET body = json_set(body, '$.process.pid', ?1) WHERE kind = 'server'";
-    assert_eq!(journal(&daemon).execute(reuse, [bystander.id()]), Ok(1));
+    assert_eq!(daemon.journal().execute(reuse, [bystander.id()]), Ok(1));
 
     daemon.start_again().await;
     assert_eq!(cause(&daemon.server_in("sim", State::Failed).await), Cause::Vanished);

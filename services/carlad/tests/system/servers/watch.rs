@@ -5,7 +5,7 @@ use carlad_standin::{Event, Stage};
 use carlad_wire::{ALL_MAP_LAYERS, Settings};
 
 use crate::support::install::{Install, cause, host};
-use crate::support::{Daemon, Outside, Simulator, group_members, refused, soon, until};
+use crate::support::{Daemon, External, Simulator, group_members, refused, soon, until};
 
 const BRISK: &str = "probe_interval_seconds = 0.02\nunresponsive_after_seconds = 0.2";
 
@@ -185,7 +185,7 @@ async fn a_restart_makes_old_handles_fail() {
 
 #[tokio::test]
 async fn an_attached_simulator_that_exits_is_failed() {
-    let (daemon, mut outside) = (Daemon::start().await, Outside::start(&[]).await);
+    let (daemon, mut outside) = (Daemon::start().await, External::start(&[]).await);
     assert!(daemon.attach("sim", outside.port).await.unwrap().attached);
     outside.child.kill().await.unwrap();
     assert_eq!(cause(&daemon.server_in("sim", State::Failed).await), Cause::Unreachable);

@@ -5,7 +5,7 @@ use std::{
     ops::Deref,
     os::unix::fs::PermissionsExt,
     path::PathBuf,
-    process::Stdio,
+    process::{ExitStatus, Stdio},
     time::{Duration, Instant},
 };
 
@@ -24,7 +24,7 @@ use tokio::{
 };
 use tonic::Status;
 
-use super::{PATIENCE, Ran, Simulator, carlad, ran, soon};
+use super::{Ran, Simulator, TIMEOUT, carlad, carlad_after, ran, soon};
 
 /// Derefs to its client. Dropping it shuts it down, which stops its servers.
 pub struct Daemon {
@@ -46,12 +46,17 @@ impl Daemon {
 
     /// `{dir}` in the TOML stands for the test's folder.
     pub async fn with_config(config: &str) -> Self {
+        Self::after_shell("", config).await
+    }
+
+    /// A daemon that a shell starts after these commands, such as `ulimit -n 100`.
+    pub async fn after_shell(commands: &str, config: &str) -> Self {
         // Open to all, as simulators may run as another user.
         let folder = tempfile::tempdir().unwrap();
         fs::set_permissions(&folder, Permissions::from_mode(0o777)).unwrap();
         let config = config.replace("{dir}", folder.path().to_str().unwrap());
         fs::write(folder.path().join("carlad.toml"), config).unwrap();
-        let (child, address) = spawn(&folder).await;
+        let (child, address) = spawn(&folder, commands).await;
         let options = ConnectOptions::new(address);
         Self { client: Client::new(&options).unwrap(), options, child, folder }
     }
@@ -80,12 +85,16 @@ impl Daemon {
         fs::read_to_string(self.path("daemon.log")).unwrap()
     }
 
+    pub fn journal(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path("state/journal.sqlite")).unwrap()
+    }
+
     pub fn pid(&self) -> Pid {
         Pid::from_raw(self.child.id().unwrap() as i32)
     }
 
     /// The running processes, other than the daemon, whose arguments name this test's folder.
-    pub fn strays(&self) -> Vec<i32> {
+    pub fn leftover_processes(&self) -> Vec<i32> {
         let folder = self.folder.path().to_str().unwrap();
         let ours = |process: &procfs::process::Process| {
             process.cmdline().is_ok_and(|words| words.iter().any(|word| word.contains(folder)))
@@ -100,13 +109,18 @@ impl Daemon {
 
     /// Sends a signal, and waits for the daemon to exit.
     pub async fn end(&mut self, signal: Signal) {
+        self.status_after(signal).await;
+    }
+
+    /// Sends a signal, and returns the daemon's exit status.
+    pub async fn status_after(&mut self, signal: Signal) -> ExitStatus {
         kill(self.pid(), signal).unwrap();
-        soon(self.child.wait()).await.unwrap();
+        soon(self.child.wait()).await.unwrap()
     }
 
     /// Starts the next daemon on the same state folder.
     pub async fn start_again(&mut self) {
-        let (child, address) = spawn(&self.folder).await;
+        let (child, address) = spawn(&self.folder, "").await;
         self.child = child;
         self.reconnect(|options| options.address = address);
     }
@@ -137,7 +151,7 @@ impl Daemon {
         let request = v1::AttachServerRequest {
             server_id: id.into(),
             port: port.into(),
-            timeout_seconds: PATIENCE.as_secs_f64() / 2.0,
+            timeout_seconds: TIMEOUT.as_secs_f64() / 2.0,
             ..Default::default()
         };
         Ok(self.servers().attach_server(request).await?.into_inner())
@@ -215,10 +229,10 @@ impl Daemon {
     }
 }
 
-async fn spawn(folder: &TempDir) -> (Child, String) {
+async fn spawn(folder: &TempDir, shell_commands: &str) -> (Child, String) {
     let log_path = folder.path().join("daemon.log");
     let log = File::options().create(true).append(true).open(&log_path).unwrap();
-    let mut serve = carlad();
+    let mut serve = if shell_commands.is_empty() { carlad() } else { carlad_after(shell_commands) };
     serve.args([
         "serve",
         "--listen",
@@ -246,7 +260,7 @@ impl Deref for Daemon {
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         if self.child.id().is_some() {
             for signal in [Signal::SIGTERM, Signal::SIGCONT] {
                 kill(self.pid(), signal).unwrap();

@@ -1,7 +1,8 @@
-//! What lets a test read as a story.
+//! Helpers that the system tests share.
 
 mod daemon;
 pub mod install;
+mod relay;
 mod simulator;
 
 use std::{
@@ -18,13 +19,14 @@ use tonic::Status;
 
 pub use self::{
     daemon::{Daemon, standin},
-    simulator::{Outside, Simulator},
+    relay::Relay,
+    simulator::{External, Simulator},
 };
 
 pub const CARLAD: &str = env!("CARGO_BIN_EXE_carlad");
 pub const DIALECTS: [&str; 4] = ["0.9.15", "0.9.16", "0.10.0", "dev"];
 /// Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const TIMEOUT: Duration = Duration::from_secs(90);
 
 /// Makes one test for each dialect from each function that takes one.
 macro_rules! in_every_dialect {
@@ -51,7 +53,17 @@ pub fn vector_width(dialect: &str) -> Width {
 
 /// The binary, with none of the variables that it reads from the user.
 pub fn carlad() -> Command {
-    let mut command = Command::new(CARLAD);
+    isolated(Command::new(CARLAD))
+}
+
+/// The same, started by a shell after these commands.
+pub fn carlad_after(shell_commands: &str) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", &format!("{shell_commands}\nexec \"$0\" \"$@\""), CARLAD]);
+    isolated(shell)
+}
+
+fn isolated(mut command: Command) -> Command {
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
     command.current_dir("/").stdin(Stdio::null()).kill_on_drop(true);
     command
@@ -92,12 +104,12 @@ impl Ran {
 
 /// Fails the test instead of hanging it.
 pub async fn soon<T>(work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, work).await.expect("it never finished")
+    tokio::time::timeout(TIMEOUT, work).await.expect("it never finished")
 }
 
 /// Asks until the answer is `Some`.
 pub async fn eventually<T>(what: &str, mut ask: impl AsyncFnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         if let Some(found) = ask().await {
             return found;

@@ -1,4 +1,4 @@
-//! A stand-in seen from the side, without going through the daemon.
+//! Direct access to a stand-in, without going through the daemon.
 
 use std::{net::Ipv4Addr, ops::Deref, path::PathBuf, process::Stdio};
 
@@ -29,7 +29,7 @@ impl Simulator {
     /// A connection like a user's own `carla.Client`.
     pub async fn client(&self) -> carlad_wire::Client {
         let client = carlad_wire::Client::connect((Ipv4Addr::LOCALHOST, self.port).into()).await;
-        client.unwrap().with_deadline(super::PATIENCE)
+        client.unwrap().with_deadline(super::TIMEOUT)
     }
 
     pub async fn is_synchronous(&self) -> bool {
@@ -64,7 +64,7 @@ impl Deref for Simulator {
 }
 
 /// A stand-in that no daemon started, to attach to. It is killed when dropped.
-pub struct Outside {
+pub struct External {
     simulator: Simulator,
     pub child: Child,
     /// Its `Saved` folder.
@@ -72,7 +72,7 @@ pub struct Outside {
     _ports: PortReservation,
 }
 
-impl Outside {
+impl External {
     pub async fn speaking(dialect: &str) -> Self {
         Self::start(&[&format!("--standin-dialect={dialect}")]).await
     }
@@ -94,7 +94,7 @@ impl Outside {
     }
 }
 
-impl Deref for Outside {
+impl Deref for External {
     type Target = Simulator;
 
     fn deref(&self) -> &Simulator {

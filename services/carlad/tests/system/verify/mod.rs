@@ -78,7 +78,7 @@ async fn assert_restored(simulator: &Simulator, settings: Settings) {
 #[tokio::test]
 async fn each_dialect_passes_and_is_left_as_it_was() {
     for dialect in DIALECTS {
-        let simulator = Outside::speaking(dialect).await;
+        let simulator = External::speaking(dialect).await;
         let (settings, client) = (customise(&simulator).await, simulator.client().await);
         let weather = carlad_wire::Weather { fog_density: 42.0, ..client.weather().await.unwrap() };
         client.set_weather(weather).await.unwrap();
@@ -86,8 +86,8 @@ async fn each_dialect_passes_and_is_left_as_it_was() {
         let report = verify(simulator.port, &["--yes"]).await;
         report.fails_only(&[]);
         assert!(report.dialect.starts_with(dialect));
-        let doubts: &[&str] = if dialect == "dev" { &["dialect"] } else { &[] };
-        assert_eq!(report.subjects("WARN"), doubts, "{:#?}", report.found);
+        let warnings: &[&str] = if dialect == "dev" { &["dialect"] } else { &[] };
+        assert_eq!(report.subjects("WARN"), warnings, "{:#?}", report.found);
         for subject in report.subjects("SKIP") {
             report.says(subject, "SKIP", "this build lacks it");
         }
@@ -99,7 +99,7 @@ async fn each_dialect_passes_and_is_left_as_it_was() {
 
 #[tokio::test]
 async fn without_consent_it_only_reads() {
-    let simulator = Outside::start(&[]).await;
+    let simulator = External::start(&[]).await;
     let text = ran(carlad().args(["verify", &format!("127.0.0.1:{}", simulator.port)])).await.ok();
     assert!(
         text.contains("8 passed, 0 in doubt, 0 failed") && text.contains("with --yes"),
@@ -116,7 +116,7 @@ async fn without_consent_it_only_reads() {
 #[tokio::test]
 async fn at_a_terminal_it_asks_before_it_changes_the_world() {
     for (answer, agrees) in [("\n", false), ("no\n", false), (" Yes\n", true)] {
-        let simulator = Outside::start(&[]).await;
+        let simulator = External::start(&[]).await;
         let terminal = nix::pty::openpty(None, None).unwrap();
         nix::unistd::write(&terminal.master, answer.as_bytes()).unwrap();
         let asked = ran(command(simulator.port, &["--no-cameras"]).stdin(terminal.slave)).await;
@@ -129,7 +129,7 @@ async fn at_a_terminal_it_asks_before_it_changes_the_world() {
 
 #[tokio::test]
 async fn another_clients_actors_are_spared() {
-    let simulator = Outside::start(&["-nullrhi"]).await;
+    let simulator = External::start(&["-nullrhi"]).await;
     let client = simulator.client().await;
     let definitions = client.definitions().await.unwrap();
     let far = Transform { location: Vec3::new(0.0, 500.0, 0.0), ..Default::default() };
@@ -146,7 +146,7 @@ async fn another_clients_actors_are_spared() {
 
 #[tokio::test]
 async fn a_silent_sensor_fails() {
-    let simulator = Outside::start(&["--standin-silent-sensor=sensor.other.imu"]).await;
+    let simulator = External::start(&["--standin-silent-sensor=sensor.other.imu"]).await;
     let settings = customise(&simulator).await;
     let report = verify(simulator.port, &["--yes", "--no-cameras", "--timeout=10"]).await;
     report.fails_only(&["sensor.other.imu"]);
@@ -155,7 +155,7 @@ async fn a_silent_sensor_fails() {
 
 #[tokio::test]
 async fn an_unknown_build_fails_and_is_restored() {
-    let simulator = Outside::start(&["--standin-dialect=unknown"]).await;
+    let simulator = External::start(&["--standin-dialect=unknown"]).await;
     let settings = customise(&simulator).await;
     let report = verify(simulator.port, &["--yes"]).await;
     report.fails_only(&["synchronous mode"]);
@@ -166,7 +166,7 @@ async fn an_unknown_build_fails_and_is_restored() {
 
 #[tokio::test]
 async fn a_simulator_that_drops_an_extra_attribute_fails() {
-    let simulator = Outside::start(&[]).await;
+    let simulator = External::start(&[]).await;
     let relay = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (port, target) = (relay.local_addr().unwrap().port(), simulator.port);
     tokio::spawn(async move {
@@ -188,7 +188,7 @@ async fn a_simulator_that_drops_an_extra_attribute_fails() {
 
 #[tokio::test]
 async fn a_crash_fails_and_skips_the_rest() {
-    let simulator = Outside::start(&["-nullrhi"]).await;
+    let simulator = External::start(&["-nullrhi"]).await;
     let report = verify(simulator.port, &["--yes"]).await;
     assert_eq!(report.code, Some(1));
     report.says("sensor.camera.depth", "FAIL", "");
@@ -198,7 +198,7 @@ async fn a_crash_fails_and_skips_the_rest() {
 
 #[tokio::test]
 async fn a_hung_simulator_fails_without_being_changed() {
-    let simulator = Outside::start(&[]).await;
+    let simulator = External::start(&[]).await;
     simulator.hold(Stage::Game).unwrap();
     let report = verify(simulator.port, &["--yes", "--timeout=1"]).await;
     report.fails_only(&["episode"]);
@@ -207,7 +207,7 @@ async fn a_hung_simulator_fails_without_being_changed() {
 
 #[tokio::test]
 async fn ctrl_c_restores_the_world() {
-    let simulator = Outside::start(&["--standin-silent-sensor=sensor.other.gnss"]).await;
+    let simulator = External::start(&["--standin-silent-sensor=sensor.other.gnss"]).await;
     let settings = customise(&simulator).await;
     let mut command = command(simulator.port, &["--yes", "--no-cameras", "--timeout=600"]);
     let child = command.stdout(Stdio::piped()).spawn().unwrap();

@@ -9,10 +9,11 @@ use carlad_api::v1::{
 use tonic::{Request, Response, service::Routes};
 
 use self::body::{SharedBodies, without_copies};
-use super::{Api, Replies, Reply};
+use super::{Api, Replies, Reply, input};
 use crate::{
-    Error, Result, capture,
-    sensor::{self, Sensor},
+    Error, Result,
+    lease::Undone,
+    sensor::{self, Rig, Sensor},
 };
 
 pub(super) fn route(routes: Routes, api: Api, message_limit: usize) -> Routes {
@@ -36,9 +37,9 @@ impl SensorService for Api {
         request: Request<v1::AttachRigRequest>,
     ) -> Reply<v1::AttachRigResponse> {
         let v1::AttachRigRequest { lease, rig } = request.into_inner();
-        let lease = self.0.leases.active(&lease)?;
         self.uncancelled(|daemon| async move {
-            let sensors = sensor::attach(&daemon, &lease, rig.unwrap_or_default()).await?;
+            let guard = daemon.lease_guard(&lease).await?;
+            let sensors = daemon.sensors.attach(&guard, rig.unwrap_or_default()).await?;
             Ok(v1::AttachRigResponse { sensors: views(&sensors) })
         })
         .await
@@ -48,7 +49,7 @@ impl SensorService for Api {
         &self,
         request: Request<v1::ListSensorsRequest>,
     ) -> Reply<v1::ListSensorsResponse> {
-        let sensors = views(&self.0.leases.active(&request.get_ref().lease)?.rig.all());
+        let sensors = views(&Rig::of(&*self.0.leases.active(&request.get_ref().lease)?).all());
         Ok(Response::new(v1::ListSensorsResponse { sensors }))
     }
 
@@ -58,18 +59,20 @@ impl SensorService for Api {
         &self,
         request: Request<v1::StreamSensorsRequest>,
     ) -> Reply<Self::StreamSensorsStream> {
-        self.streaming(sensor::stream(&self.0, request.into_inner()).await?).map(without_copies)
+        let (source, options) = input::stream(request.into_inner())?;
+        self.streaming(self.0.stream_sensors(source, options).await?).map(without_copies)
     }
 
     type StepStream = Replies<v1::StepResponse>;
 
     async fn step(&self, request: Request<v1::StepRequest>) -> Reply<Self::StepStream> {
-        self.streaming(sensor::step(&self.0, request.into_inner()).await?).map(without_copies)
+        let (source, steps) = input::step(request.into_inner())?;
+        self.streaming(self.0.step(source, steps).await?).map(without_copies)
     }
 
     async fn stop_sensor(&self, request: Request<v1::StopSensorRequest>) -> Reply<v1::Sensor> {
         let (lease, id) = split(&request.get_ref().name)?;
-        let sensor = self.0.leases.active(lease)?.rig.find(id)?;
+        let sensor = Rig::of(&*self.0.leases.active(lease)?).find(id)?;
         self.uncancelled(|_| async move {
             sensor.stop().await;
             Ok(sensor.view())
@@ -85,8 +88,8 @@ impl SensorService for Api {
         self.uncancelled(|daemon| async move {
             let (lease, id) = split(&name)?;
             let destroy = async {
-                let lease = daemon.leases.active(lease)?;
-                sensor::destroy(&lease, lease.rig.find(id)?).await
+                let guard = daemon.lease_guard(lease).await?;
+                sensor::destroy(&guard, Rig::of(guard.require_lease()?).find(id)?).await
             };
             let destroyed = match destroy.await {
                 Err(error) if error.reason() == ErrorReason::LeaseEnded => false,
@@ -102,13 +105,18 @@ impl SensorService for Api {
         request: Request<v1::TearDownRequest>,
     ) -> Reply<v1::TearDownResponse> {
         let lease = self.0.leases.active(&request.get_ref().lease)?;
-        self.uncancelled(|_| async move { lease.tear_down().await }).await
+        self.uncancelled(|_| async move {
+            let Undone { destroyed, settings_restored } = lease.tear_down().await?;
+            Ok(v1::TearDownResponse { destroyed_count: destroyed, settings_restored })
+        })
+        .await
     }
 
     type CaptureStream = Replies<v1::CaptureResponse>;
 
     async fn capture(&self, request: Request<v1::CaptureRequest>) -> Reply<Self::CaptureStream> {
-        self.streaming(capture::start(self.0.clone(), request.into_inner())?)
+        let (world, capture) = input::capture(request.into_inner())?;
+        self.streaming(self.0.clone().capture(&world, capture).await?)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Turns what was seen into a condition and a remedy. No process, and no clock of its own.
+//! Turns observations into a condition and a remedy. It runs no process and reads no clock.
 
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use carlad_launch::Ros2Notice;
 
 use super::{
     network::Network,
-    probe::{Observation, Publishers, Sight},
+    probe::{Observation, ProbeState, Publishers},
 };
 
 /// The dialects of the releases that have no map topic and ignore the middleware and domain flags.
@@ -24,11 +24,11 @@ pub(super) struct Facts {
     pub dialect: String,
     /// The log line that says that ROS 2 is off.
     pub disabled_by: Option<(String, Ros2Notice)>,
-    pub sight: Sight,
+    pub state: ProbeState,
     /// Publishers that were there before the simulator, and so are not its own.
-    pub strangers: Publishers,
+    pub preexisting: Publishers,
     /// Whether a new clock appeared where the releases publish.
-    pub strayed: bool,
+    pub clock_on_default_domain: bool,
     pub world: World,
 }
 
@@ -50,35 +50,35 @@ pub(super) struct Verdict {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Finding {
-    Sure(Verdict),
+    Certain(Verdict),
     /// A fault only if it lasts: discovery and delivery take time.
     Suspected(Verdict),
-    /// Nothing can be said now.
-    Open,
+    /// No verdict is possible now.
+    Undecided,
 }
 
-/// Holds a suspicion back until it has lasted.
+/// Withholds a suspected fault until it has lasted for the timeout.
 #[derive(Debug)]
-pub(super) struct Patience {
+pub(super) struct Debounce {
     timeout: Duration,
-    suspicious_since: Option<Instant>,
+    suspected_since: Option<Instant>,
 }
 
-impl Patience {
+impl Debounce {
     pub fn new(timeout: Duration) -> Self {
-        Self { timeout, suspicious_since: None }
+        Self { timeout, suspected_since: None }
     }
 
     /// The verdict to announce, or `None` to keep the last one.
-    pub fn weigh(&mut self, finding: Finding, now: Instant) -> Option<Verdict> {
-        let since = self.suspicious_since.take().unwrap_or(now);
+    pub fn update(&mut self, finding: Finding, now: Instant) -> Option<Verdict> {
+        let since = self.suspected_since.take().unwrap_or(now);
         match finding {
-            Finding::Sure(verdict) => Some(verdict),
+            Finding::Certain(verdict) => Some(verdict),
             Finding::Suspected(verdict) => {
-                self.suspicious_since = Some(since);
+                self.suspected_since = Some(since);
                 (now - since >= self.timeout).then_some(verdict)
             }
-            Finding::Open => None,
+            Finding::Undecided => None,
         }
     }
 }
@@ -94,31 +94,33 @@ impl Facts {
 
     /// Whether the probe sees a clock publisher that can be the simulator's.
     pub fn has_clock(&self) -> bool {
-        self.sight.observation().is_some_and(|seen| self.has_own(&seen.clock_publishers))
+        self.state.observation().is_some_and(|seen| self.has_own(&seen.clock_publishers))
     }
 
     fn has_own(&self, publishers: &Publishers) -> bool {
-        !publishers.is_subset(&self.strangers)
+        !publishers.is_subset(&self.preexisting)
     }
 
     pub fn judge(&self) -> Finding {
         if let Some((line, notice)) = &self.disabled_by {
-            return Finding::Sure(verdict(
+            return Finding::Certain(verdict(
                 Condition::Disabled,
                 format!("the simulator runs with ROS 2 off; its log says: {line}"),
                 notice.remedy().unwrap_or_default(),
             ));
         }
-        if self.strayed && !self.has_clock() {
-            // Another build may be slow to show up, while a stranger started on domain 0.
-            let finding = if self.is_release() { Finding::Sure } else { Finding::Suspected };
+        if self.clock_on_default_domain && !self.has_clock() {
+            // Another build may be slow to show up, while another program started on domain 0.
+            let finding = if self.is_release() { Finding::Certain } else { Finding::Suspected };
             return finding(self.wrong_domain());
         }
-        match &self.sight {
-            Sight::Broken(reason) => Finding::Sure(self.cannot_verify(reason)),
-            Sight::Pending => Finding::Suspected(self.cannot_verify("it does not keep running")),
-            Sight::Seen(seen) => match self.judge_topics(seen) {
-                Finding::Suspected(_) if self.world == World::Busy => Finding::Open,
+        match &self.state {
+            ProbeState::Failed(reason) => Finding::Certain(self.cannot_verify(reason)),
+            ProbeState::Pending => {
+                Finding::Suspected(self.cannot_verify("it does not keep running"))
+            }
+            ProbeState::Running(seen) => match self.judge_topics(seen) {
+                Finding::Suspected(_) if self.world == World::Busy => Finding::Undecided,
                 finding => finding,
             },
         }
@@ -130,7 +132,7 @@ impl Facts {
             return Finding::Suspected(self.no_publisher(seen));
         }
         if seen.clock_publishers.len() > 1 {
-            return Finding::Sure(verdict(
+            return Finding::Certain(verdict(
                 Condition::MultipleClocks,
                 format!("/clock has {} publishers on domain {domain}", seen.clock_publishers.len()),
                 "give each simulator a domain of its own (--ros-domain-id auto), or stop the other \
@@ -156,7 +158,7 @@ impl Facts {
             (true, None, None) => return Finding::Suspected(self.no_data("/carla/map")),
             (false, _, None) => return Finding::Suspected(self.no_map()),
         };
-        Finding::Sure(if seen.clock_ticking {
+        Finding::Certain(if seen.clock_ticking {
             verdict(condition, format!("/clock is ticking on domain {domain}; {map}"), "")
         } else {
             let message = format!(

@@ -3,15 +3,15 @@
 //! A query hands each row to `emit`, and returns a warning, which is empty for a whole file. The
 //! `name` of a request is not looked at.
 
+pub(super) mod cursor;
 mod views;
 
 use std::io::Read;
 
 use carlad_api::v1::{self, query_collisions_request, recorded_actor::Kind};
-use carlad_recording::{
-    self as log, ActorKind, Answer, BlockedOptions, Ending, Party, Reader, Selection, Trajectories,
-};
+use carlad_recording::{self as log, ActorKind, Ending, Party, Reader, Selection, Trajectories};
 
+use self::cursor::Cursor;
 use crate::{Error, Result};
 
 pub fn info(source: impl Read) -> Result<v1::RecordingInfo> {
@@ -22,7 +22,7 @@ pub fn actors<E: From<Error>>(
     source: impl Read,
     emit: impl FnMut(v1::RecordedLife) -> Result<(), E>,
 ) -> Result<String, E> {
-    emit_all(Reader::new(source).and_then(log::actors), views::life, emit)
+    emit_all(cursor::actors(source)?, emit)
 }
 
 pub fn collisions<E: From<Error>>(
@@ -30,9 +30,7 @@ pub fn collisions<E: From<Error>>(
     request: &v1::QueryCollisionsRequest,
     emit: impl FnMut(v1::RecordedCollision) -> Result<(), E>,
 ) -> Result<String, E> {
-    let (first, second) = (party(request.first)?, party(request.second)?);
-    let answer = Reader::new(source).and_then(|reader| log::collisions(reader, first, second));
-    emit_all(answer, views::collision, emit)
+    emit_all(cursor::collisions(source, request)?, emit)
 }
 
 pub fn blocked<E: From<Error>>(
@@ -40,24 +38,15 @@ pub fn blocked<E: From<Error>>(
     request: &v1::QueryBlockedRequest,
     emit: impl FnMut(v1::BlockedSpell) -> Result<(), E>,
 ) -> Result<String, E> {
-    let mut options = BlockedOptions::default();
-    options.min_time = request.min_seconds.unwrap_or(options.min_time);
-    options.min_distance = request.min_metres.unwrap_or(options.min_distance);
-    options.selection = selection(request.filter.as_ref())?;
-    let answer = Reader::new(source).and_then(|reader| log::blocked(reader, &options));
-    emit_all(answer, views::spell, emit)
+    emit_all(cursor::blocked(source, request)?, emit)
 }
 
 pub fn trajectories<E: From<Error>>(
     source: impl Read,
     request: &v1::QueryTrajectoriesRequest,
-    mut emit: impl FnMut(v1::TrajectorySample) -> Result<(), E>,
+    emit: impl FnMut(v1::TrajectorySample) -> Result<(), E>,
 ) -> Result<String, E> {
-    let mut samples = samples(source, request)?;
-    for sample in &mut samples {
-        emit(views::sample(&sample.map_err(Error::from)?))?;
-    }
-    Ok(samples.ending().map(warning).unwrap_or_default())
+    emit_all(samples(source, request)?, emit)
 }
 
 /// The rows of [`trajectories`], before they become messages.
@@ -114,12 +103,12 @@ fn party(code: i32) -> Result<Party> {
     })
 }
 
-fn emit_all<T, Row, E: From<Error>>(
-    answer: log::Result<Answer<T>>,
-    view: impl Fn(&T) -> Row,
-    emit: impl FnMut(Row) -> Result<(), E>,
+fn emit_all<C: Cursor, E: From<Error>>(
+    mut cursor: C,
+    mut emit: impl FnMut(C::Row) -> Result<(), E>,
 ) -> Result<String, E> {
-    let answer = answer.map_err(Error::from)?;
-    answer.rows.iter().map(view).try_for_each(emit)?;
-    Ok(warning(answer.ending))
+    while let Some(row) = cursor.next_row()? {
+        emit(row)?;
+    }
+    Ok(cursor.warning())
 }

@@ -1,0 +1,159 @@
+//! A lease that lasts as long as this process holds it, and why it was lost.
+
+use std::{future::pending, time::Duration};
+
+use anyhow::Result;
+use carlad_api::{
+    Client, ConnectOptions, error_reason,
+    v1::{self, ErrorReason, install::Shape, lease::EndReason, server::State},
+};
+use tokio::time::{Instant, sleep};
+use tokio_util::task::AbortOnDropHandle;
+use tonic::{Status, Streaming};
+
+use super::messages::say;
+use crate::commands::server::describe;
+
+const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
+
+/// Why the command could not keep its simulator.
+pub struct Loss {
+    pub explanation: String,
+    pub retryable: bool,
+}
+
+pub struct HeldLease {
+    pub lease: v1::Lease,
+    /// The daemon that owns the lease, which may be a peer of the one that was asked.
+    pub daemon: ConnectOptions,
+    client: Client,
+    /// The task that keeps the hold call open. `None` once the loss has been reported.
+    holding: Option<AbortOnDropHandle<Loss>>,
+}
+
+impl HeldLease {
+    /// From here on the lease ends with this value or this process, however that ends.
+    pub async fn hold(lease: v1::Lease, asked: &ConnectOptions) -> Result<Self> {
+        let mut daemon = asked.clone();
+        if !lease.daemon_address.is_empty() {
+            let host =
+                asked.address.rsplit_once(':').map(|(host, _)| host.trim_matches(['[', ']']));
+            if daemon.tls_ca.is_some() && daemon.tls_server_name.is_none() {
+                daemon.tls_server_name = host.map(Into::into);
+            }
+            daemon.address.clone_from(&lease.daemon_address);
+        }
+        let client = Client::new(&daemon)?;
+        let call = open(&client, &lease).await?;
+        let holding = tokio::spawn(hold_until_lost(client.clone(), lease.clone(), call));
+        Ok(Self { lease, daemon, client, holding: Some(AbortOnDropHandle::new(holding)) })
+    }
+
+    pub async fn load_map(&self, map: &str) -> Result<()> {
+        if !map.is_empty() && self.server().await?.map != map {
+            let lease = self.lease.name.clone();
+            let request = v1::LoadMapRequest { lease, map: map.into(), ..Default::default() };
+            self.client.world().load_map(request).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn describe(&self) -> Result<String> {
+        let server = self.server().await?;
+        server.warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
+        let v1::Endpoint { host, rpc_port, .. } = self.lease.endpoint.clone().unwrap_or_default();
+        let what = match server.install.unwrap_or_default().shape() {
+            Shape::Standin => "the stand-in, which is not CARLA,",
+            _ => "CARLA",
+        };
+        Ok(format!("{what} is ready at {host}:{rpc_port} on {}", server.map))
+    }
+
+    /// Waits for the lease to end while the command runs. Safe to cancel.
+    pub async fn lost(&mut self) -> Loss {
+        let Some(holding) = &mut self.holding else { return pending().await };
+        let loss = holding.await.expect("the task is only aborted with its handle");
+        self.holding = None;
+        loss
+    }
+
+    /// Waits for the teardown. Returns a failure of the simulator that `lost` has not reported.
+    pub async fn release(self, command_failed: bool) -> Option<Loss> {
+        self.holding.as_ref()?;
+        let hung = command_failed
+            && self.server().await.is_ok_and(|server| server.state() == State::Unresponsive);
+        let request = v1::ReleaseLeaseRequest { name: self.lease.name.clone() };
+        match self.client.leases().release_lease(request).await.map(|reply| reply.into_inner()) {
+            Ok(ended) if ended.diagnosis.is_some() => return Some(Loss::of(&ended)),
+            Ok(_) => {}
+            Err(status) => say(&format!("warning: the release failed: {}", status.message())),
+        }
+        let explanation = "the simulator had stopped answering".into();
+        hung.then_some(Loss { explanation, retryable: true })
+    }
+
+    async fn server(&self) -> Result<v1::Server, Status> {
+        let request = v1::GetServerRequest { name: self.lease.server.clone() };
+        Ok(self.client.servers().get_server(request).await?.into_inner())
+    }
+}
+
+impl Loss {
+    fn of(ended: &v1::Lease) -> Self {
+        match &ended.diagnosis {
+            Some(diagnosis) => Self {
+                explanation: format!("the simulator failed\n{}", describe::diagnosis(diagnosis)),
+                retryable: diagnosis.retryable,
+            },
+            None => Self {
+                explanation: format!("the lease on the simulator ended, as {}", ended.end_detail),
+                // Whoever released it wants the command to stop.
+                retryable: ended.end_reason() != EndReason::Released,
+            },
+        }
+    }
+}
+
+async fn open(client: &Client, lease: &v1::Lease) -> Result<Streaming<v1::Lease>, Status> {
+    let request = v1::HoldLeaseRequest { name: lease.name.clone() };
+    Ok(client.leases().hold_lease(request).await?.into_inner())
+}
+
+async fn hold_until_lost(client: Client, lease: v1::Lease, mut call: Streaming<v1::Lease>) -> Loss {
+    loop {
+        while let Ok(Some(now)) = call.message().await {
+            if now.state() == v1::lease::State::Ended {
+                return Loss::of(&now);
+            }
+        }
+        match reopen(&client, &lease).await {
+            Ok(reopened) => call = reopened,
+            Err(loss) => return loss,
+        }
+    }
+}
+
+/// A lease survives a restart of its daemon, for as long as it would live without a keep-alive.
+async fn reopen(client: &Client, lease: &v1::Lease) -> Result<Streaming<v1::Lease>, Loss> {
+    let deadline = Instant::now() + Duration::from_secs_f64(lease.ttl_seconds);
+    loop {
+        sleep(RECONNECT_PAUSE).await;
+        let status = match open(client, lease).await {
+            Ok(call) => return Ok(call),
+            Err(status) => status,
+        };
+        let explanation = match error_reason(&status) {
+            Some(ErrorReason::LeaseEnded) => {
+                let request = v1::GetLeaseRequest { name: lease.name.clone() };
+                match client.leases().get_lease(request).await {
+                    Ok(ended) => return Err(Loss::of(ended.get_ref())),
+                    Err(_) => status.message().into(),
+                }
+            }
+            Some(ErrorReason::LeaseNotFound) => "the daemon restarted without the lease".into(),
+            _ if Instant::now() < deadline => continue,
+            _ => format!("the daemon that held the simulator is gone: {}", status.message()),
+        };
+        return Err(Loss { explanation, retryable: true });
+    }
+}

@@ -1,0 +1,64 @@
+//! Makes text from a recording, a simulator or another user safe to show on a terminal.
+
+use std::io::{self, Write};
+
+/// Control characters, and the Unicode ones that reorder or break the rest of a line.
+fn is_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Replaces each control character but line feed and tab.
+pub fn printable(text: &str) -> String {
+    text.replace(|c| is_control(c) && !matches!(c, '\n' | '\t'), "\u{fffd}")
+}
+
+/// Also replaces those two, so that a value cannot pass for another row or column.
+pub fn one_line(text: &str) -> String {
+    printable(text).replace(['\n', '\t'], " ")
+}
+
+/// Escapes the control characters that JSON allows in a string. The value stays the same.
+pub fn escape_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_control(c) {
+            escaped += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}
+
+/// Passes CSV on with each record as [`one_line`].
+#[derive(Debug)]
+pub struct PrintableCsv<W> {
+    sink: W,
+    record: Vec<u8>,
+    in_quotes: bool,
+}
+
+impl<W> PrintableCsv<W> {
+    pub fn new(sink: W) -> Self {
+        Self { sink, record: Vec::new(), in_quotes: false }
+    }
+}
+
+impl<W: Write> Write for PrintableCsv<W> {
+    fn write(&mut self, data: &[u8]) -> io::Result<usize> {
+        for &byte in data {
+            self.in_quotes ^= byte == b'"';
+            if byte == b'\n' && !self.in_quotes {
+                writeln!(self.sink, "{}", one_line(&String::from_utf8_lossy(&self.record)))?;
+                self.record.clear();
+            } else {
+                self.record.push(byte);
+            }
+        }
+        Ok(data.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.sink.flush()
+    }
+}

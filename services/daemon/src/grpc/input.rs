@@ -1,0 +1,143 @@
+//! Turns requests into the daemon's typed inputs.
+
+use std::time::Duration;
+
+use carlad_api::v1::{self, DatasetFormat};
+use carlad_dataset::Span;
+use carlad_wire::Command;
+
+use crate::{
+    Error, Result, convert,
+    names::seconds_or,
+    ops::{Capture, Play, SensorSource, WorldName},
+    recorder::{RecordOptions, Target},
+    replay::{PlayOptions, ReplaySource},
+    selector::Selector,
+    sensor::{StepOptions, Steps, StreamOptions, sensor_timeout},
+};
+
+const MAX_REQUEST_ID_BYTES: usize = 256;
+
+pub(super) fn play(request: v1::PlayReplayRequest) -> Result<(WorldName, Play)> {
+    use v1::play_replay_request::Source::{Recording, ServerPath};
+    let v1::PlayReplayRequest { server, lease, source, options, request_id } = request;
+    if request_id.len() > MAX_REQUEST_ID_BYTES {
+        return Err(Error::invalid(format!("request_id takes up to {MAX_REQUEST_ID_BYTES} bytes")));
+    }
+    let source = match source.ok_or_else(no_recording)? {
+        Recording(name) => ReplaySource::Stored(name),
+        ServerPath(path) => ReplaySource::ServerPath(path),
+    };
+    let given = options.unwrap_or_default();
+    let options = PlayOptions {
+        start_seconds: given.start_seconds,
+        duration_seconds: given.duration_seconds,
+        time_factor: given.time_factor.unwrap_or(1.0),
+        follow: followed(given.follow.as_ref()),
+        map_override: non_empty(given.map_override),
+        keep_scene: given.keep_scene,
+        ignore_hero: given.ignore_hero,
+        replay_sensors: given.replay_sensors,
+        replay_spectator: given.replay_spectator,
+        replay_weather: given.replay_weather,
+    };
+    Ok((WorldName { server, lease }, Play { source, options, request_id }))
+}
+
+pub(super) fn capture(request: v1::CaptureRequest) -> Result<(WorldName, Capture)> {
+    use v1::capture_request::Source::{Recording, ServerPath};
+    let v1::CaptureRequest { server, lease, source, rig, options } = request;
+    let given = options.unwrap_or_default();
+    let format = DatasetFormat::try_from(given.format).map_err(|_| {
+        Error::invalid(format!("this daemon knows no format {}; upgrade it", given.format))
+    })?;
+    let rate = Span::checked_rate(given.rate_hz)?;
+    let capture = Capture {
+        source: match source.ok_or_else(no_recording)? {
+            Recording(name) => ReplaySource::Stored(name),
+            ServerPath(path) => ReplaySource::ServerPath(path),
+        },
+        replay: PlayOptions {
+            start_seconds: given.start_seconds,
+            duration_seconds: given.duration_seconds,
+            follow: followed(given.follow.as_ref()),
+            map_override: non_empty(given.map_override),
+            replay_weather: given.replay_weather,
+            ..PlayOptions::default()
+        },
+        rig: rig.unwrap_or_default(),
+        stepping: StepOptions::new(rate.recip(), given.sensor_timeout_seconds)?,
+        format,
+        rate,
+    };
+    Ok((WorldName { server, lease }, capture))
+}
+
+pub(super) fn record(request: v1::StartRecorderRequest) -> Result<(WorldName, RecordOptions)> {
+    use v1::start_recorder_request::Target::{RecordingId, ServerFile};
+    let v1::StartRecorderRequest { server, lease, target, duration_seconds, additional_data } =
+        request;
+    let target = match target.ok_or_else(|| Error::invalid("give a recording_id to record to"))? {
+        RecordingId(name) => Target::in_store(&name)?,
+        ServerFile(name) => Target::on_server(&name)?,
+    };
+    let duration = seconds_or("duration_seconds", duration_seconds, Duration::ZERO)?;
+    Ok((WorldName { server, lease }, RecordOptions { target, duration, additional_data }))
+}
+
+pub(super) fn stream(request: v1::StreamSensorsRequest) -> Result<(SensorSource, StreamOptions)> {
+    use v1::stream_sensors_request::Source::{Lease, Server};
+    let options = StreamOptions {
+        sensor_ids: request.sensor_ids,
+        frame_limit: request.frame_limit,
+        whole_frames: request.whole_frames,
+        sensor_timeout: sensor_timeout(request.sensor_timeout_seconds)?,
+    };
+    let source = match request.source.ok_or_else(no_source)? {
+        Lease(name) => leased(name, request.rig)?,
+        Server(name) => SensorSource::Server { name, rig: Some(request.rig.unwrap_or_default()) },
+    };
+    Ok((source, options))
+}
+
+pub(super) fn step(request: v1::StepRequest) -> Result<(SensorSource, Steps)> {
+    use v1::step_request::Source::{Lease, Server};
+    let command =
+        |(id, control)| Ok(Command::VehicleControl(id, convert::vehicle_control(control)?));
+    let steps = Steps {
+        count: request.count.max(1),
+        options: StepOptions::new(request.fixed_delta_seconds, request.sensor_timeout_seconds)?,
+        controls: request.controls.into_iter().map(command).collect::<Result<_>>()?,
+        include_actors: request.include_actors,
+        whole_frames: request.whole_frames,
+    };
+    let source = match request.source.ok_or_else(no_source)? {
+        Lease(name) => leased(name, request.rig)?,
+        Server(name) => SensorSource::Server { name, rig: request.rig },
+    };
+    Ok((source, steps))
+}
+
+fn leased(name: String, rig: Option<v1::Rig>) -> Result<SensorSource> {
+    match rig {
+        Some(_) => Err(Error::invalid("a rig goes with a server; on a lease, use AttachRig first")),
+        None => Ok(SensorSource::Lease(name)),
+    }
+}
+
+/// The id 0 is no actor.
+fn followed(selector: Option<&v1::ActorSelector>) -> Option<Selector> {
+    Selector::of(selector).filter(|selector| *selector != Selector::Id(0))
+}
+
+fn non_empty(text: String) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+fn no_recording() -> Error {
+    Error::invalid("give a recording, or a server_path")
+}
+
+fn no_source() -> Error {
+    Error::invalid("name a lease or a server")
+}

@@ -1,0 +1,198 @@
+//! What every call passes through: credentials, limits, and the log of failures.
+
+use std::{collections::HashSet, convert::Infallible, sync::Arc};
+
+use carlad_api::{error_reason, v1::ErrorReason};
+use http::{HeaderMap, Request, Response};
+use http_body_util::BodyExt;
+use prost::Message;
+use prost_types::FileDescriptorSet;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
+use tonic::{Code, Status, body::Body, service::Routes};
+use tower::ServiceExt;
+use tracing::Span;
+
+use crate::{
+    Error, Result, auth,
+    connections::{CallKind, Connections, OpenCall},
+    daemon::Daemon,
+    descriptors::{self, Holder, Reservation},
+    log_limit,
+    pool::PEER_HEADER,
+};
+
+const HEALTH: [&str; 2] = ["/grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Watch"];
+/// Methods that may wait without end, besides carlad's streams.
+const WAITING: [&str; 2] = ["/carlad.v1.LeaseService/AcquireLease", "/grpc.health.v1.Health/Watch"];
+/// Streams that open no file. They stay available when descriptors are short, to keep leases alive.
+const WITHOUT_FILES: [&str; 5] = [
+    "/carlad.v1.LeaseService/HoldLease",
+    "/carlad.v1.ReplayService/WatchReplay",
+    "/carlad.v1.SensorService/Step",
+    "/carlad.v1.SensorService/StreamSensors",
+    "/carlad.v1.ServerService/WatchServer",
+];
+
+#[derive(Debug)]
+pub(crate) struct Middleware {
+    daemon: Arc<Daemon>,
+    connections: Arc<Connections>,
+    routes: Routes,
+    /// The paths of the methods that stream, either way.
+    streaming: HashSet<String>,
+    streams: Arc<Semaphore>,
+    calls: TaskTracker,
+}
+
+/// Lives as long as its call's reply.
+struct Call {
+    daemon: Arc<Daemon>,
+    span: Span,
+    from_peer: bool,
+    authenticated: bool,
+    on_connection: Option<OpenCall>,
+    descriptors: Option<Reservation>,
+    stream: Option<OwnedSemaphorePermit>,
+    _open: TaskTrackerToken,
+}
+
+impl Middleware {
+    pub(crate) fn new(
+        daemon: Arc<Daemon>,
+        connections: Arc<Connections>,
+        routes: Routes,
+    ) -> Result<Self> {
+        let api = FileDescriptorSet::decode(carlad_api::DESCRIPTORS)
+            .map_err(|error| Error::new(ErrorReason::InternalFault, error.to_string()))?;
+        let mut streaming = HashSet::new();
+        for file in &api.file {
+            for service in &file.service {
+                let methods = service.method.iter();
+                let streams = methods.filter(|it| it.client_streaming() || it.server_streaming());
+                let service = format!("{}.{}", file.package(), service.name());
+                streaming.extend(streams.map(|method| format!("/{service}/{}", method.name())));
+            }
+        }
+        let limit = daemon.config.limits.streams.min(Semaphore::MAX_PERMITS);
+        let streams = Arc::new(Semaphore::new(limit));
+        Ok(Self {
+            daemon,
+            connections,
+            routes: routes.prepare(),
+            streaming,
+            streams,
+            calls: TaskTracker::new(),
+        })
+    }
+
+    /// Waits until no call is open.
+    pub(crate) async fn idle(&self) {
+        self.calls.close();
+        self.calls.wait().await;
+    }
+
+    pub(crate) async fn handle(
+        self: Arc<Self>,
+        request: Request<Body>,
+    ) -> Result<Response<Body>, Infallible> {
+        let from_peer = request.headers().contains_key(PEER_HEADER);
+        let mut call = Call {
+            daemon: self.daemon.clone(),
+            span: Span::current(),
+            from_peer,
+            authenticated: false,
+            on_connection: None,
+            descriptors: None,
+            stream: None,
+            _open: self.calls.token(),
+        };
+        let mut response = match self.admit(&request, &mut call) {
+            Ok(()) => self.routes.clone().oneshot(request).await?,
+            Err(refusal) => Status::from(refusal).into_http(),
+        };
+        call.inspect_status(response.headers_mut());
+        Ok(response.map(|body| {
+            Body::new(body.map_frame(move |mut frame| {
+                if let Some(trailers) = frame.trailers_mut() {
+                    call.inspect_status(trailers);
+                }
+                frame
+            }))
+        }))
+    }
+
+    fn admit(&self, request: &Request<Body>, call: &mut Call) -> Result<()> {
+        let path = request.uri().path();
+        let streaming = self.streaming.contains(path);
+        let kind = match auth::check(&self.daemon.config, request) {
+            Ok(()) if streaming || WAITING.contains(&path) => CallKind::Long,
+            Ok(()) => CallKind::Short,
+            Err(_) if HEALTH.contains(&path) => CallKind::Public,
+            Err(refusal) => return Err(refusal),
+        };
+        call.authenticated = kind != CallKind::Public;
+        call.on_connection = Some(self.connections.begin_call(request, kind)?);
+        if streaming {
+            if !WITHOUT_FILES.contains(&path) {
+                call.descriptors = Some(descriptors::reserve(Holder::Transfer)?);
+            }
+            call.stream = Some(self.streams.clone().try_acquire_owned().map_err(|_| {
+                let limit = self.daemon.config.limits.streams;
+                let message = format!(
+                    "{limit} streams are open, which is the limit; close one, or raise limits.streams"
+                );
+                Error::new(ErrorReason::LimitReached, message)
+            })?);
+            self.daemon.counters.streams.inc();
+        }
+        Ok(())
+    }
+}
+
+impl Call {
+    /// Looks at the headers or trailers of the reply, one of which holds its status.
+    fn inspect_status(&self, headers: &mut HeaderMap) {
+        let failure = Status::from_header_map(headers).filter(|status| status.code() != Code::Ok);
+        let Some(mut status) = failure else { return };
+        // No handler uses this code. It is how tonic refuses a message that is too large.
+        if status.code() == Code::OutOfRange {
+            let limit = self.daemon.config.limits.message_bytes;
+            let message = format!(
+                "the message is over the limit of {limit} bytes; send less at a time, or raise \
+                 limits.message_bytes"
+            );
+            status = Error::new(ErrorReason::LimitReached, message).into();
+            // Our own text and details always fit a header.
+            let _ = status.add_header(headers);
+        }
+        let reason = error_reason(&status).unwrap_or_default();
+        // Peers ask several times a second, and "no" is a normal answer.
+        if self.from_peer
+            && matches!(reason, ErrorReason::PoolExhausted | ErrorReason::ShuttingDown)
+        {
+            return;
+        }
+        self.daemon.counters.call_failed(reason);
+        let (code, reason, mut detail) = (status.code(), reason.as_str_name(), status.message());
+        if !self.authenticated {
+            if !log_limit::UNAUTHENTICATED_CALLS.allows() {
+                return;
+            }
+            detail = log_limit::clip(detail);
+        }
+        if code == Code::Internal {
+            tracing::error!(parent: &self.span, ?code, reason, detail, "the call failed");
+        } else {
+            tracing::info!(parent: &self.span, ?code, reason, detail, "the call failed");
+        }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if self.stream.is_some() {
+            self.daemon.counters.streams.dec();
+        }
+    }
+}

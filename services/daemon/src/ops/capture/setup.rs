@@ -1,0 +1,148 @@
+//! Sets the world up for a capture: the replay held at its start, and the rig on its actors.
+
+use std::sync::Arc;
+
+use carlad_api::v1::{self, ErrorReason, actor_selector::By};
+use carlad_dataset::{DatasetSpec, Format, Manifest, Mount, Span};
+use tokio::task::spawn_blocking;
+
+use super::{Capture, frames::FrameSource, warnings};
+use crate::{
+    Error, Result, convert,
+    daemon::Daemon,
+    lease::Guard,
+    ops::Play,
+    replay::{PlayOptions, Replay, ReplaySource, Summary, Window},
+    selector::Selector,
+    sensor::{self, Sensor, StepOptions, Stepper},
+    simulator::Simulator,
+};
+
+/// A replay that is held at its start, and what is to be mounted on it.
+pub(super) struct PausedReplay {
+    replay: Arc<Replay>,
+    rig: v1::Rig,
+    rate: f64,
+    stepping: StepOptions,
+    warnings: Vec<String>,
+}
+
+/// After a failure, the lease has nothing that it did not have before.
+pub(super) async fn start_paused<F: Format>(
+    daemon: &Daemon,
+    guard: &Guard,
+    capture: Capture,
+) -> Result<PausedReplay> {
+    let Capture { source, replay: mut options, mut rig, rate, stepping, .. } = capture;
+    let planned = guard.run(daemon.sensors.check_rig(guard.require_lease()?, &rig)).await??;
+    check_steppable(&planned)?;
+    F::check(planned.iter().map(|it| (it.spec.id.as_str(), it.kind)))?;
+    for spec in &mut rig.sensors {
+        spec.parent = spec.parent.take().filter(|own| own.by.is_some()).or(rig.parent.clone());
+    }
+
+    let mut warnings = Vec::new();
+    if let ReplaySource::Stored(name) = &source {
+        warnings.extend(guard.run(fit_to_parents(daemon, name, &rig, rate, &mut options)).await??);
+    }
+    let options = PlayOptions { time_factor: 0.0, ..options };
+    let replay =
+        daemon.play_under(guard, Play { source, options, request_id: String::new() }).await?;
+    Ok(PausedReplay { replay, rig, rate, stepping, warnings })
+}
+
+pub(super) async fn set_up(
+    daemon: &Daemon,
+    guard: Guard,
+    PausedReplay { replay, rig, rate, stepping, mut warnings }: PausedReplay,
+    format: &str,
+) -> Result<(FrameSource, Manifest)> {
+    let (lease, simulator, view) = (guard.require_lease()?, guard.simulator(), replay.view());
+    let span = Span::new(view.start_seconds, view.end_seconds, rate)?;
+
+    let attached = daemon.sensors.attach(&guard, on_live_actors(rig, &replay).await?).await?;
+    let mut sensors = Vec::new();
+    for sensor in &attached {
+        sensors.push(mount(simulator, sensor).await?);
+    }
+    let stepper = Stepper::start(guard.clone(), stepping, daemon.warm_up_hook(lease)).await?;
+    replay.set_speed(&guard, 1.0).await?;
+
+    let (spec, build) = (DatasetSpec { span, sensors }, simulator.capabilities());
+    warnings.extend(warnings::of_server(&lease.server.status().view, &build));
+    warnings.extend(warnings::of_replay(&view, replay.info(), rate));
+    warnings.extend(warnings::of_sensors(&spec, &build));
+    let manifest = Manifest::new(&spec, format, &view, &build, warnings.clone());
+    Ok((FrameSource::new(spec, attached, guard, replay, stepper, warnings), manifest))
+}
+
+/// No one can tell in which frames the simulator's own timer will fire, so none could be missed.
+fn check_steppable(sensors: &[sensor::SensorPlan]) -> Result<()> {
+    let timed = sensors.iter().find(|it| it.kind.is_periodic() && it.period.is_none());
+    let error = Error::invalid("a capture cannot have both ros and sensor_tick; drop one");
+    timed.map_or(Ok(()), |it| Err(sensor::about(&it.spec.id, &error)))
+}
+
+/// Narrows the range to the time in which the rig's parents exist, and says so if frames are lost.
+async fn fit_to_parents(
+    daemon: &Daemon,
+    recording: &str,
+    rig: &v1::Rig,
+    rate: f64,
+    options: &mut PlayOptions,
+) -> Result<Option<String>> {
+    let file = daemon.store.check_out(recording).await?;
+    let summary = spawn_blocking(move || Summary::of_file(file.path())).await??;
+    let asked = Window::new(options.start_seconds, options.duration_seconds, summary.duration)?;
+    let mut parents = rig.sensors.iter().filter_map(|spec| Selector::of(spec.parent.as_ref()));
+    let Window { start, end } =
+        parents.try_fold(asked, |window, parent| while_alive(&summary, &parent, window, rate))?;
+    let frames = Span::new(start, end, rate)?.frames;
+    if frames == Span::new(asked.start, asked.end, rate)?.frames {
+        return Ok(None);
+    }
+    (options.start_seconds, options.duration_seconds) = (start, end - start);
+    Ok(Some(format!(
+        "the range is cut to {start:.2} s to {end:.2} s, when the rig's parents exist"
+    )))
+}
+
+/// The part of the window in which a parent exists. Most recordings begin before their hero does.
+fn while_alive(summary: &Summary, parent: &Selector, window: Window, rate: f64) -> Result<Window> {
+    let about_parent =
+        |error: Error| Error::new(error.reason(), format!("the rig's parent is unknown: {error}"));
+    let actor = summary.find(parent, window).map_err(about_parent)?;
+    let part = window.within(actor.created, actor.destroyed, rate);
+    if part.start < part.end {
+        return Ok(part);
+    }
+    let Window { start, end } = window;
+    let message = format!(
+        "the rig's parent is not in the recording: no actor has {parent} from {start:.2} s to \
+         {end:.2} s, as 'carlad recording actors' shows"
+    );
+    Err(Error::new(ErrorReason::ActorNotFound, message))
+}
+
+async fn on_live_actors(mut rig: v1::Rig, replay: &Replay) -> Result<v1::Rig> {
+    for parent in rig.sensors.iter_mut().filter_map(|spec| spec.parent.as_mut()) {
+        if let Some(selector) = Selector::of(Some(parent)) {
+            parent.by = Some(By::Id(replay.live_id(&selector).await?));
+        }
+    }
+    Ok(rig)
+}
+
+async fn mount(simulator: &Simulator, sensor: &Sensor) -> Result<Mount> {
+    let view = sensor.view();
+    let spec = view.spec.unwrap_or_default();
+    let attributes = simulator.describe(&spec.blueprint, &spec.attributes).await?.attributes;
+    Ok(Mount {
+        id: spec.id,
+        kind: sensor.kind,
+        attributes: attributes.into_iter().map(|set| (set.id, set.value)).collect(),
+        parent: Some(view.parent_id).filter(|id| *id != 0),
+        pose: convert::pose_view(sensor.mount),
+        intrinsics: sensor.intrinsics,
+    })
+}

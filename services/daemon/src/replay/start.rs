@@ -1,0 +1,204 @@
+//! Starts a checked replay: loads its map, clears the scene, and starts the replayer.
+
+use std::{sync::Arc, time::SystemTime};
+
+use carlad_api::v1;
+use carlad_wire::{Actor, ActorId, same_map};
+use futures::TryFutureExt;
+use tokio::sync::watch;
+
+use super::{
+    Checked, History, Replay, Replays,
+    clear::{self, ReplayerSettings},
+    clock::ReplayClock,
+    handle::{Running, Work, set_speed},
+    matching::{ActorSet, Matcher},
+    plan::ReplayPlan,
+    progress::follow,
+    recovery::{JournalRow, Record},
+    timeline::Timeline,
+    tracker::Tracker,
+};
+use crate::{
+    Error, Result,
+    lease::{Change, Guard},
+    names::{fresh_id, listing},
+    simulator::AfterLoad,
+};
+
+/// Ids count on from a recording's highest. The search for actors does not follow an absurd one.
+const MAX_SEARCHED_ID: ActorId = 1 << 20;
+
+impl Replays {
+    /// The caller holds the history's turn, and has stopped what played before.
+    pub(crate) async fn start(
+        &self,
+        guard: &Guard,
+        history: &Arc<History>,
+        mut checked: Checked,
+        request_id: String,
+    ) -> Result<Arc<Replay>> {
+        let start = Start { replays: self, guard, history };
+        let mut change = guard.change().await?;
+        start.prepare_world(&mut change, &mut checked).await?;
+        let replay = start.start_replayer(checked, request_id).await?;
+        history.add(guard, replay.clone());
+        let counted = replay.observe(&mut *replay.work.lock().await, None).await;
+        tokio::spawn(follow(replay.clone(), guard.for_background()));
+        counted.map(|()| replay)
+    }
+}
+
+struct Start<'a> {
+    replays: &'a Replays,
+    guard: &'a Guard,
+    history: &'a Arc<History>,
+}
+
+impl Start<'_> {
+    async fn prepare_world(&self, change: &mut Change<'_>, checked: &mut Checked) -> Result<()> {
+        let Self { replays, guard, history } = self;
+        let (simulator, keep_scene) = (guard.simulator(), checked.wanted.keep_scene);
+        // Only a lease's own teardown gives up its clock.
+        let keep_clock = keep_scene || change.is_clock_owned();
+        if !same_map(&simulator.current_episode().await?.map, &checked.map) {
+            let after = if keep_clock { AfterLoad::KeepSettings } else { AfterLoad::Defaults };
+            change.load_map(&checked.map, after, replays.config.simulator.hang_grace).await?;
+        }
+        let (client, own_clock) =
+            (guard.client()?, guard.lease().is_some_and(|it| it.owns_clock()));
+        if !keep_clock {
+            clear::free_clock(&client).await?;
+        } else if !own_clock && client.settings().await?.synchronous_mode {
+            let warning = "the world is synchronous, so the replay advances only when it is ticked";
+            checked.plan.warnings.push(warning.into());
+        }
+        if !keep_scene {
+            // Earlier replays' props are not traffic, but must go as well.
+            for earlier in history.replays() {
+                earlier.remove_actors(change).await?;
+            }
+            change.destroy(clear::traffic(simulator).await?).await?;
+        }
+        history.prune().await?;
+        change.forget_destroyed(&replays.leases.on(simulator)).await
+    }
+
+    async fn start_replayer(
+        &self,
+        mut checked: Checked,
+        request_id: String,
+    ) -> Result<Arc<Replay>> {
+        let Self { replays, guard, .. } = self;
+        let simulator = guard.simulator();
+        let (feed, episode) = (simulator.feed().await?, simulator.current_episode().await?.id);
+        let before = self.bystanders(&mut checked).await?;
+        let mut view = self.view(&checked);
+        let Checked { wanted, path, file, scene, summary, plan, options, .. } = checked;
+        let highest = plan
+            .recorded_actors
+            .iter()
+            .map(|recorded_actor| recorded_actor.spawn.id)
+            .max()
+            .unwrap_or(0);
+        let highest_id = highest.min(MAX_SEARCHED_ID);
+        simulator.saw_new_actor(highest_id);
+        let matcher = Matcher::new(plan.recorded_actors, plan.start, &before);
+        let record = Record {
+            view: view.clone(),
+            began: SystemTime::now(),
+            episode,
+            ends_with_daemon: guard.lease().is_some_and(|lease| !lease.grant().exclusive),
+            highest_id,
+            running: true,
+            claim: matcher.claim(),
+        };
+        // The call runs every event up to the start, which in a long recording takes a while.
+        let client = guard.client()?.with_deadline(replays.config.simulator.hang_grace);
+        let mut journal_row = JournalRow::open(replays.journal.clone(), record).await?;
+
+        let (ignore_hero, ignore_spectator) = (wanted.ignore_hero, !wanted.replay_spectator);
+        let settings = ReplayerSettings { factor: plan.factor, ignore_hero, ignore_spectator };
+        let started = settings.set(&client).and_then(|()| client.replay(&path, &options));
+        view.summary = match started.await {
+            Ok(summary) => summary.text,
+            Err(refusal @ carlad_wire::Error::Recording(_)) => {
+                journal_row.settle(ActorSet::new());
+                ReplayerSettings::DEFAULT.set(&client).await?;
+                return Err(refusal.into());
+            }
+            Err(unknown_outcome) => {
+                let error = Error::from(unknown_outcome);
+                self.history.roll_back(guard, journal_row.abandon(simulator.clone(), &error));
+                return Err(error);
+            }
+        };
+        let timeline = Timeline::new(plan.start, plan.end, plan.factor);
+        let mut clock = ReplayClock::start(timeline, episode, feed);
+
+        let mut tracker = Tracker::new(matcher, scene);
+        tracker.allow_for(plan.factor);
+        let running = Some(Running { tracker, began: clock.now(), pauses: 0, _file: file });
+        Ok(Arc::new(Replay {
+            simulator: simulator.clone(),
+            episode,
+            request_id,
+            info: summary.info,
+            view: watch::Sender::new(view),
+            clock: clock.into(),
+            work: Work { running, journal_row }.into(),
+        }))
+    }
+
+    /// The live actors that will never be this replay's to remove.
+    async fn bystanders(&self, checked: &mut Checked) -> Result<Vec<Actor>> {
+        let ReplayPlan { recorded_actors, start, .. } = &checked.plan;
+        // One that comes later would not be claimed by an early stop.
+        let spawns = recorded_actors
+            .iter()
+            .filter(|recorded_actor| recorded_actor.lives_in(*start, *start))
+            .map(|recorded_actor| &recorded_actor.spawn);
+        let expected: ActorSet = spawns.map(|spawn| (spawn.id, spawn.blueprint.clone())).collect();
+        let (mut before, _) = self.guard.simulator().actors().await?;
+        // The replayer takes over a live actor that has a recorded one's id and blueprint.
+        for earlier in self.history.replays() {
+            let inherited = earlier.hand_over(&expected).await;
+            before.retain(|actor| !inherited.contains_key(&actor.id));
+        }
+        let taken_over = before.iter().filter(|actor| {
+            let is_scenery = actor.type_id().starts_with("static.");
+            !is_scenery && expected.get(&actor.id).is_some_and(|name| name == actor.type_id())
+        });
+        let taken_over: Vec<_> = taken_over.map(|actor| actor.id).collect();
+        if !taken_over.is_empty() {
+            checked.plan.warnings.push(format!(
+                "the replay will move the live actors {}, which have a recorded actor's id and \
+                 blueprint",
+                listing(taken_over)
+            ));
+        }
+        Ok(before)
+    }
+
+    fn view(&self, checked: &Checked) -> v1::Replay {
+        let (simulator, lease, plan) = (self.guard.simulator(), self.guard.lease(), &checked.plan);
+        let mut view = v1::Replay {
+            name: format!("{}/replay", simulator.name),
+            uid: fresh_id(),
+            recording: checked.recording.clone(),
+            map: checked.map.clone(),
+            generation: simulator.generation,
+            lease: lease.map(|lease| lease.name()).unwrap_or_default(),
+            total_seconds: checked.summary.duration,
+            start_seconds: plan.start,
+            end_seconds: plan.end,
+            position_seconds: plan.start,
+            follow_id: plan.follow_id,
+            warnings: plan.warnings.clone(),
+            skipped_checks: checked.skipped_checks.clone(),
+            ..Default::default()
+        };
+        set_speed(&mut view, plan.factor);
+        view
+    }
+}

@@ -1,0 +1,130 @@
+//! Lidar points, radar detections and DVS events as packed records with named fields.
+
+use carlad_api::v1::{self, frame::Measurement, image, point_cloud};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Scalar {
+    U8,
+    U16,
+    U32,
+    F32,
+    F64,
+}
+
+impl Scalar {
+    pub(crate) fn size(self) -> usize {
+        match self {
+            Self::U8 => 1,
+            Self::U16 => 2,
+            Self::U32 | Self::F32 => 4,
+            Self::F64 => 8,
+        }
+    }
+}
+
+type Fields = &'static [(&'static str, Scalar)];
+
+const fn float(name: &'static str) -> (&'static str, Scalar) {
+    (name, Scalar::F32)
+}
+
+const LIDAR: Fields = &[float("x"), float("y"), float("z"), float("intensity")];
+const SEMANTIC_LIDAR: Fields = &[
+    float("x"),
+    float("y"),
+    float("z"),
+    float("cos_incidence"),
+    ("object_id", Scalar::U32),
+    ("tag", Scalar::U32),
+];
+const RADAR: Fields = &[float("x"), float("y"), float("z"), float("velocity")];
+const DVS: Fields =
+    &[("x", Scalar::U16), ("y", Scalar::U16), ("t", Scalar::F64), ("polarity", Scalar::U8)];
+
+/// Little-endian and without padding.
+#[derive(Debug)]
+pub(crate) struct Cloud {
+    pub fields: Fields,
+    pub data: Vec<u8>,
+}
+
+impl Cloud {
+    /// In CARLA's axes; `None` if the frame holds no points. `time` is its recorded time.
+    pub(crate) fn of(frame: &v1::Frame, time: f64) -> Option<Self> {
+        let (fields, data) = match frame.measurement.as_ref()? {
+            Measurement::PointCloud(cloud) => match cloud.encoding() {
+                point_cloud::Encoding::XyzSemantic => (SEMANTIC_LIDAR, frame.data.to_vec()),
+                _ => (LIDAR, frame.data.to_vec()),
+            },
+            Measurement::Radar(_) => (RADAR, radar_points(&frame.data)),
+            Measurement::Image(image) if image.encoding() == image::Encoding::DvsEvents => {
+                (DVS, dvs_events(&frame.data, time - frame.time_seconds))
+            }
+            _ => return None,
+        };
+        Some(Self { fields, data })
+    }
+
+    pub(crate) fn stride(&self) -> usize {
+        self.fields.iter().map(|(_, scalar)| scalar.size()).sum()
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.data.len() / self.stride()
+    }
+
+    /// Turns y from right to left. DVS events are in pixels, and stay as they are.
+    pub(crate) fn mirrored(mut self) -> Self {
+        const SIGN_OF_Y: usize = 7;
+        if self.fields != DVS {
+            let stride = self.stride();
+            self.data.chunks_exact_mut(stride).for_each(|point| point[SIGN_OF_Y] ^= 0x80);
+        }
+        self
+    }
+}
+
+fn radar_points(data: &[u8]) -> Vec<u8> {
+    let detections = data.as_chunks::<4>().0.as_chunks::<4>().0;
+    let points = detections.iter().flat_map(|detection| {
+        let [velocity, azimuth, altitude, depth] = detection.map(f32::from_le_bytes);
+        let level = depth * altitude.cos();
+        [level * azimuth.cos(), level * azimuth.sin(), depth * altitude.sin(), velocity]
+    });
+    points.flat_map(f32::to_le_bytes).collect()
+}
+
+/// Neither PLY nor PointCloud2 has 64-bit integers, so the simulator's nanoseconds become seconds.
+fn dvs_events(data: &[u8], clock_shift: f64) -> Vec<u8> {
+    let mut events = data.to_vec();
+    for [_, _, _, _, time @ .., _] in events.as_chunks_mut::<13>().0 {
+        *time = (i64::from_le_bytes(*time) as f64 / 1e9 + clock_shift).to_le_bytes();
+    }
+    events
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_radar_detection_to_the_right_has_a_negative_y_once_mirrored() {
+        let detection = [-3.0, 30f32.to_radians(), 0.0, 10.0];
+        let frame = v1::Frame {
+            data: detection.into_iter().flat_map(f32::to_le_bytes).collect(),
+            measurement: Some(Measurement::Radar(v1::RadarScan { detection_count: 1 })),
+            ..Default::default()
+        };
+        let cloud = Cloud::of(&frame, 0.0).unwrap().mirrored();
+        let values = cloud.data.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes));
+        let rounded: Vec<_> = values.map(|value| (value * 100.0).round() / 100.0).collect();
+        assert_eq!(rounded, [8.66, -5.0, 0.0, -3.0]);
+    }
+
+    #[test]
+    fn a_dvs_event_gets_the_recorded_time() {
+        let event = [&[1, 0, 2, 0][..], &99_750_000_000i64.to_le_bytes(), &[1]].concat();
+        let expected = [&[1, 0, 2, 0][..], &1.75f64.to_le_bytes(), &[1]].concat();
+        assert_eq!(dvs_events(&event, 2.0 - 100.0), expected);
+    }
+}
