@@ -23,6 +23,6 @@ def standin():
 @pytest.fixture
 def real_recordings():
     """The folder of recordings that real CARLA servers wrote."""
-    if "CARLAD_REAL_RECORDINGS" not in os.environ:
+    if not os.getenv("CARLAD_REAL_RECORDINGS"):
         pytest.skip("needs CARLAD_REAL_RECORDINGS")
     return Path(os.environ["CARLAD_REAL_RECORDINGS"]).resolve()

@@ -17,12 +17,12 @@ T = TypeVar("T")
 CARLAD = Path(os.environ["CARLAD"])
 PROTOS = Path(__file__).resolve().parent.parent / "proto"
 # Only a failing test waits this many seconds.
-PATIENCE = 60.0
+TIMEOUT = 60.0
 
 
 def until(what: str, ask: Callable[[], T | None]) -> T:
     """Asks until the answer is true, and returns it."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (answer := ask()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"never saw that {what}")

@@ -63,14 +63,14 @@ def frame_body(spawns: tuple[bytes, ...] = (), contacts: tuple[bytes, ...] = ())
 
 def write_recording(path: Path, size: int) -> int:
     """Returns how many collisions it holds."""
-    cast = (spawn(SPECTATOR, 0, "spectator", ""), spawn(HERO, 1, "vehicle.audi.tt", "hero"))
+    actors = (spawn(SPECTATOR, 0, "spectator", ""), spawn(HERO, 1, "vehicle.audi.tt", "hero"))
     quiet = frame_body()
     crash = frame_body(contacts=(struct.pack("<IIIBB", 0, HERO, SCENERY, 1, 0),))
     start = struct.Struct("<BIQdd")
     frames = size // (start.size + len(quiet))
     with path.open("wb", buffering=1 << 20) as file:
         file.write(struct.pack("<H", 1) + text("CARLA_RECORDER") + bytes(8) + text("Town03"))
-        file.write(start.pack(0, 24, 1, STEP, 0) + frame_body(spawns=cast))
+        file.write(start.pack(0, 24, 1, STEP, 0) + frame_body(spawns=actors))
         for number in range(2, frames + 1):
             file.write(start.pack(0, 24, number, STEP, (number - 1) * STEP))
             file.write(quiet if number % FRAMES_A_COLLISION else crash)

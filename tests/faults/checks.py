@@ -1,88 +1,122 @@
-"""What must hold after each round, seen through procfs and the official client."""
+"""What must hold after each round, seen through procfs, the journal and the official client."""
 
 import json
 import os
+import sqlite3
 import subprocess
+from collections.abc import Callable
+from contextlib import closing, suppress
+from itertools import product
 
 import psutil
-from bed import POOL_SIZE, SHARED_SERVERS, Bed, Server
+from environment import SERVER_COUNT, SHARED_SERVERS, Environment
 from work import OFFICIAL
 
+import carlad
+from carlad.v1.lease_pb2 import ListLeasesRequest
+from carlad.v1.recording_pb2 import DeleteRecordingRequest, ListRecordingsRequest
+from carlad.v1.replay_pb2 import StopReplayRequest
+from carlad.v1.server_pb2 import DeleteServerRequest, Server
+from carlad.v1.world_pb2 import GetWorldRequest
 from support import until
 
+# The journal's rows that describe a server. Every other row describes work, and goes with it.
+SERVER_ROWS = ("server", "uses")
 
-def settle(bed: Bed) -> list[Server]:
-    """Does what the round's users would do last, and waits for the daemon to do the rest."""
 
-    def attempt(*arguments: str) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(bed.daemon.command(*arguments), capture_output=True, text=True)
-
-    def at_peace() -> list[Server] | None:
+def await_idle(env: Environment) -> list[Server]:
+    def idle() -> list[Server] | None:
         try:
-            bed.start_servers()
-        except subprocess.CalledProcessError:
+            env.start_servers()
+            # A server whose connection is stuck in half a message stays READY for a moment.
+            for server in env.servers():
+                env.client.api.world.GetWorld(GetWorldRequest(server=server.name))
+        except carlad.CarladError:
             return None
-        leases, servers = bed.daemon.cli("lease", "list"), bed.servers()
-        ready = [server for server in servers if server["state"] == "READY"]
-        whole = len(ready) == len(servers) == POOL_SIZE + len(SHARED_SERVERS)
-        return servers if whole and not leases else None
+        leases, servers = env.client.api.leases.ListLeases(ListLeasesRequest()), env.servers()
+        ready = [server for server in servers if server.state == Server.READY]
+        return servers if len(ready) == len(servers) == SERVER_COUNT and not leases.leases else None
 
-    attempt("server", "delete", "extra")
-    until("no lease is left and each server is READY", at_peace)
-    # A replay without a lease keeps its actors until it is stopped.
+    return until("no lease is left and each server is READY", idle)
+
+
+def remove_unleased_work(env: Environment) -> None:
+    """Does what the jobs' users would do last, as no lease does it for them."""
+
+    def stop_replay(server: str) -> bool:
+        try:
+            with suppress(carlad.NotFound):
+                env.client.api.replays.StopReplay(StopReplayRequest(name=server))
+        except carlad.CarladError:
+            return False
+        return True
+
+    with suppress(carlad.NotFound):
+        env.client.api.servers.DeleteServer(DeleteServerRequest(name="extra"))
+    await_idle(env)
     for server in SHARED_SERVERS:
-        until(
-            f"the replay on {server} is stopped",
-            lambda server=server: (
-                (stop := attempt("replay", "stop", server)).returncode == 0
-                or "played nothing" in stop.stderr
-            ),
-        )
-    return until("all is at peace", at_peace)
+        until(f"the replay on {server} is stopped", lambda server=server: stop_replay(server))
 
 
-def check_processes_and_ports(bed: Bed, servers: list[Server]) -> None:
-    simulators = {
-        bed.outside.process.pid,
-        *(server["pid"] for server in servers if "pid" in server),
-    }
-    expected = {1, os.getpid(), bed.daemon.pid, *simulators}
+def await_none(what: str, find: Callable[[], list[object]]) -> None:
+    try:
+        until(f"there are no {what}", lambda: not find())
+    except TimeoutError:
+        raise AssertionError(f"{what}: {find()}") from None
 
-    def strays() -> list[dict[str, object]]:
+
+def check_processes_and_ports(env: Environment, servers: list[Server]) -> None:
+    simulators = {env.attached.process.pid, *(server.pid for server in servers if server.pid)}
+    expected = {1, os.getpid(), env.daemon.pid, *simulators}
+
+    def unexpected() -> list[object]:
         processes = psutil.process_iter(["pid", "status", "cmdline"])
         return [process.info for process in processes if process.pid not in expected]
 
-    try:
-        until("no process strays", lambda: not strays())
-    except TimeoutError:
-        raise AssertionError(f"stray processes: {strays()}") from None
+    await_none("unexpected processes", unexpected)
     listeners = [each for each in psutil.net_connections("tcp") if each.status == "LISTEN"]
     assert len(listeners) == 1 + 3 * len(simulators), f"bound ports: {listeners}"
 
 
 def check_worlds(servers: list[Server]) -> None:
-    ports = [str(server["endpoint"]["rpcPort"]) for server in servers]
-    flaws = json.loads(subprocess.check_output([*OFFICIAL, "inspect", *ports]))
-    assert flaws == {port: [] for port in ports}, f"left in the worlds: {flaws}"
+    ports = [str(server.endpoint.rpc_port) for server in servers]
+    leftovers = json.loads(subprocess.check_output([*OFFICIAL, "inspect", *ports]))
+    assert leftovers == {port: [] for port in ports}, f"left in the worlds: {leftovers}"
 
 
-def check_uploads(bed: Bed) -> None:
-    """Each acknowledged upload is there, and each that is listed is whole."""
-    listed = [
-        entry["name"].removeprefix("recordings/") for entry in bed.daemon.cli("recording", "list")
-    ]
-    assert bed.uploads <= set(listed), f"lost uploads: {bed.uploads - set(listed)}"
-    for name in filter(lambda name: name.startswith("upload-"), listed):
-        copy = bed.folder / "round" / f"copy-of-{name}"
-        bed.daemon.cli("recording", "download", name, "--out", str(copy))
-        assert copy.read_bytes() == (bed.folder / "round" / name).read_bytes(), name
-        bed.daemon.cli("recording", "delete", name)
-    bed.uploads.clear()
+def check_journal(env: Environment, servers: list[Server]) -> None:
+    """An idle daemon has rows only for its servers. The others may take a moment to go."""
+    ids = [server.name.removeprefix("servers/") for server in servers]
+    allowed = set(product(SERVER_ROWS, ids))
+
+    def stale_rows() -> list[object]:
+        uri = f"{(env.folder / 'state' / 'journal.sqlite').as_uri()}?mode=ro"
+        with closing(sqlite3.connect(uri, uri=True)) as journal:
+            rows = journal.execute("SELECT kind, id, body FROM entries").fetchall()
+        return [row for row in rows if row[:2] not in allowed]
+
+    await_none("stale rows in the journal", stale_rows)
 
 
-def check(bed: Bed) -> list[Server]:
-    servers = settle(bed)
-    check_processes_and_ports(bed, servers)
+def check_store(env: Environment) -> None:
+    """Each acknowledged upload is there, and each that is listed is whole. Deletes the round's."""
+    store = env.client.api.recordings
+    recordings = store.ListRecordings(ListRecordingsRequest()).recordings
+    listed = [recording.name.removeprefix("recordings/") for recording in recordings]
+    assert env.uploads <= set(listed), f"lost uploads: {env.uploads - set(listed)}"
+    for name in listed:
+        if name.startswith("upload-"):
+            copy = env.folder / "round" / f"copy-of-{name}"
+            env.client.download(name, copy)
+            assert copy.read_bytes() == (env.folder / "round" / name).read_bytes(), name
+        if name.startswith(("upload-", "recorded-")):
+            store.DeleteRecording(DeleteRecordingRequest(name=name))
+    env.uploads.clear()
+
+
+def check(env: Environment) -> None:
+    servers = await_idle(env)
+    check_processes_and_ports(env, servers)
     check_worlds(servers)
-    check_uploads(bed)
-    return servers
+    check_journal(env, servers)
+    check_store(env)

@@ -2,29 +2,29 @@
 
 import os
 import signal
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from random import Random
 
-from bed import Bed, Server
+import simulator
+from environment import Environment
 from work import Client
+
+from carlad.v1.server_pb2 import Server
 
 
 @dataclass(frozen=True)
-class Scene:
-    bed: Bed
+class Round:
+    env: Environment
     # As they were when the round began.
     servers: list[Server]
     clients: list[Client]
     random: Random
 
-    def a_simulator(self) -> int:
+    def launched_simulator(self) -> int:
         """The pid of one that carlad started."""
-        return int(
-            self.random.choice([server["pid"] for server in self.servers if "pid" in server])
-        )
+        return self.random.choice([server.pid for server in self.servers if server.pid])
 
 
 def send(pid: int, number: signal.Signals) -> None:
@@ -40,56 +40,51 @@ def frozen(pid: int) -> Iterator[None]:
     send(pid, signal.SIGCONT)
 
 
-def kill_client(scene: Scene) -> Iterator[None]:
+def kill_client(current: Round) -> Iterator[None]:
     with suppress(ProcessLookupError):
-        os.killpg(scene.random.choice(scene.clients).process.pid, signal.SIGKILL)
+        os.killpg(current.random.choice(current.clients).process.pid, signal.SIGKILL)
     yield
 
 
-def interrupt_client(scene: Scene) -> Iterator[None]:
-    scene.random.choice(scene.clients).process.send_signal(signal.SIGINT)
+def interrupt_client(current: Round) -> Iterator[None]:
+    current.random.choice(current.clients).process.send_signal(signal.SIGINT)
     yield
 
 
-def freeze_client(scene: Scene) -> Iterator[None]:
-    with frozen(scene.random.choice(scene.clients).process.pid):
+def freeze_client(current: Round) -> Iterator[None]:
+    with frozen(current.random.choice(current.clients).process.pid):
         yield
 
 
-def kill_simulator(scene: Scene) -> Iterator[None]:
-    send(scene.a_simulator(), signal.SIGKILL)
+def kill_simulator(current: Round) -> Iterator[None]:
+    send(current.launched_simulator(), signal.SIGKILL)
     yield
 
 
-def freeze_simulator(scene: Scene) -> Iterator[None]:
-    with frozen(scene.random.choice([scene.a_simulator(), scene.bed.outside.process.pid])):
+def freeze_simulator(current: Round) -> Iterator[None]:
+    with frozen(
+        current.random.choice([current.launched_simulator(), current.env.attached.process.pid])
+    ):
         yield
 
 
-def ended_daemon(scene: Scene, number: signal.Signals) -> Iterator[None]:
-    daemon = scene.bed.daemon
-    assert daemon.process is not None
-    with daemon.process:
-        daemon.process.send_signal(number)
-    yield
-    daemon.start(daemon.address)
-
-
-def kill_daemon(scene: Scene) -> Iterator[None]:
-    yield from ended_daemon(scene, signal.SIGKILL)
-
-
-def restart_daemon(scene: Scene) -> Iterator[None]:
-    yield from ended_daemon(scene, signal.SIGTERM)
-
-
-def freeze_daemon(scene: Scene) -> Iterator[None]:
-    with frozen(scene.bed.daemon.pid):
+def kill_daemon(current: Round) -> Iterator[None]:
+    with current.env.daemon_down(signal.SIGKILL):
         yield
 
 
-def fill_disk(scene: Scene) -> Iterator[None]:
-    filler = scene.bed.folder / "state" / "filler"
+def restart_daemon(current: Round) -> Iterator[None]:
+    with current.env.daemon_down(signal.SIGTERM):
+        yield
+
+
+def freeze_daemon(current: Round) -> Iterator[None]:
+    with frozen(current.env.daemon.pid):
+        yield
+
+
+def fill_disk(current: Round) -> Iterator[None]:
+    filler = current.env.folder / "state" / "filler"
     with filler.open("wb", buffering=0) as file, suppress(OSError):
         while True:
             file.write(bytes(1 << 16))
@@ -97,28 +92,25 @@ def fill_disk(scene: Scene) -> Iterator[None]:
     filler.unlink()
 
 
-def call_standin(scene: Scene, method: str, *arguments: bytes) -> None:
-    """A msgpack-rpc request with the arguments already encoded."""
-    port = scene.random.choice(scene.servers)["endpoint"]["rpcPort"]
-    name = bytes([0xD9, len(method)]) + method.encode()
-    parameters = bytes([0x91 + len(arguments)]) + b"\x91\xc2" + b"".join(arguments)
-    with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=5) as rpc:
-        rpc.sendall(b"\x94\x00\x01" + name + parameters)
-        rpc.recv(64)
+def call_standin(current: Round, method: str, *arguments: bytes) -> None:
+    port = current.random.choice(current.servers).endpoint.rpc_port
+    # The work of the round may have ended it already.
+    with suppress(OSError):
+        simulator.call(port, method, *arguments, timeout=5)
 
 
-def rubbish(random: Random) -> bytes:
+def garbage(random: Random) -> bytes:
     content = random.randbytes(random.randrange(1, 200))
     return bytes([0xC4, len(content)]) + content
 
 
-def rubbish_on_rpc(scene: Scene) -> Iterator[None]:
-    call_standin(scene, "standin_rubbish_rpc", rubbish(scene.random))
+def garbage_on_rpc(current: Round) -> Iterator[None]:
+    call_standin(current, "standin_rubbish_rpc", garbage(current.random))
     yield
 
 
-def rubbish_on_world_state(scene: Scene) -> Iterator[None]:
-    call_standin(scene, "standin_rubbish_stream", b"\x01", rubbish(scene.random))
+def garbage_on_world_state(current: Round) -> Iterator[None]:
+    call_standin(current, "standin_rubbish_stream", b"\x01", garbage(current.random))
     yield
 
 
@@ -132,6 +124,6 @@ FAULTS = [
     restart_daemon,
     freeze_daemon,
     fill_disk,
-    rubbish_on_rpc,
-    rubbish_on_world_state,
+    garbage_on_rpc,
+    garbage_on_world_state,
 ]

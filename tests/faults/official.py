@@ -1,6 +1,6 @@
 """What the official client does in the trials, each time in a process of its own.
 
-It reconnects without pause to a simulator that has gone, and dies on a stream's rubbish.
+It reconnects without pause to a simulator that has gone, and dies on garbage in a stream.
 """
 
 import json
@@ -19,11 +19,11 @@ def connect(port: int) -> Any:
     return client
 
 
-def flaws(port: int) -> list[str]:
+def leftovers(port: int) -> list[str]:
     """What a clean, running world would not have."""
     world = connect(port).get_world()
     if world.get_settings().synchronous_mode:
-        return ["a frozen world"]
+        return ["synchronous mode"]
     world.wait_for_tick()
     return [actor.type_id for actor in world.get_actors() if actor.type_id.startswith(SPAWNED)]
 
@@ -35,8 +35,8 @@ def spawn_hero(world: Any) -> Any:
 
 
 def hold(port: int) -> None:
-    """Acts as a pool's client: reports what it was handed, and leaves a mess."""
-    print(json.dumps(flaws(port)), flush=True)
+    """As a pool's client, reports what it was handed and leaves a car in a synchronous world."""
+    print(json.dumps(leftovers(port)), flush=True)
     world = connect(port).get_world()
     spawn_hero(world)
     world.apply_settings(carla.WorldSettings(synchronous_mode=True, fixed_delta_seconds=0.05))
@@ -59,7 +59,7 @@ def record(port: int, path: str) -> None:
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["inspect", *ports]:
-            print(json.dumps({port: flaws(int(port)) for port in ports}), flush=True)
+            print(json.dumps({port: leftovers(int(port)) for port in ports}), flush=True)
         case ["hold"]:
             hold(int(os.environ["CARLA_PORT"]))
         case ["record", port, path]:

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from bed import SHARED_SERVERS, Bed
+from environment import MAPS, RECORDING, SHARED_SERVERS, Environment
 
 OFFICIAL = [sys.executable, str(Path(__file__).with_name("official.py"))]
-RECORDING = "drive.log"
 # In a recording's header, after the version and the magic.
 DATE_OFFSET = 18
 
@@ -20,66 +19,73 @@ DATE_OFFSET = 18
 class Client:
     process: subprocess.Popen[str]
     # Is given the exit status and the output.
-    judge: Callable[[int, str], None]
+    check_result: Callable[[int, str], None]
 
 
 def launch(
-    bed: Bed, *arguments: str, judge: Callable[[int, str], None] = lambda *_: None
+    env: Environment, *arguments: str, check_result: Callable[[int, str], None] = lambda *_: None
 ) -> Client:
     process = subprocess.Popen(
-        bed.daemon.command(*arguments),
-        cwd=bed.folder,
+        env.daemon.command(*arguments),
+        cwd=env.folder,
         text=True,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
     )
-    return Client(process, judge)
+    return Client(process, check_result)
 
 
-def stream(bed: Bed, random: Random) -> Client:
+def stream(env: Environment, random: Random) -> Client:
     sensor = random.choice(["sensor.other.imu", "sensor.lidar.ray_cast"])
     mode = random.choice([["--frames", "20"], ["--sync", "--frames", "150"]])
     return launch(
-        bed, "sensor", "stream", random.choice(SHARED_SERVERS), "--blueprint", sensor, *mode
+        env, "sensor", "stream", random.choice(SHARED_SERVERS), "--blueprint", sensor, *mode
     )
 
 
-def replay(bed: Bed, random: Random) -> Client:
+def map_override(random: Random) -> list[str]:
+    """At times another map, so that faults strike during map loads too."""
+    return ["--map-override", random.choice(MAPS)] if random.random() < 0.3 else []
+
+
+def replay(env: Environment, random: Random) -> Client:
     server = random.choice(SHARED_SERVERS)
-    return launch(bed, "replay", "play", server, RECORDING, "--follow", "hero", "--wait")
+    options = ["--follow", "hero", "--wait", *map_override(random)]
+    return launch(env, "replay", "play", server, RECORDING, *options)
 
 
-def capture(bed: Bed, random: Random) -> Client:
+def capture(env: Environment, random: Random) -> Client:
     server, out = random.choice(SHARED_SERVERS), f"round/dataset-{random.getrandbits(32)}"
-    return launch(bed, "capture", server, RECORDING, "--rig", "rig.json", "--out", out)
+    options = ["--rig", "rig.json", "--out", out, *map_override(random)]
+    return launch(env, "capture", server, RECORDING, *options)
 
 
-def upload(bed: Bed, random: Random) -> Client:
-    content = bytearray((bed.folder / RECORDING).read_bytes())
+def upload(env: Environment, random: Random) -> Client:
+    content = bytearray((env.folder / RECORDING).read_bytes())
     struct.pack_into("<q", content, DATE_OFFSET, random.getrandbits(30))
     name = f"upload-{random.getrandbits(32)}.log"
-    (bed.folder / "round" / name).write_bytes(content)
+    (env.folder / "round" / name).write_bytes(content)
 
     def remember(status: int, _: str) -> None:
         if status == 0:
-            bed.uploads.add(name)
+            env.uploads.add(name)
 
-    return launch(bed, "recording", "upload", f"round/{name}", judge=remember)
+    return launch(env, "recording", "upload", f"round/{name}", check_result=remember)
 
 
-def start(bed: Bed, random: Random) -> Client:
+def start(env: Environment, random: Random) -> Client:
     if random.random() < 0.3:
-        return launch(bed, "server", "restart", "named")
-    return launch(bed, "server", "start", "extra", "--standin", "--map", "Town01")
+        return launch(env, "server", "restart", "named")
+    return launch(env, "server", "start", "extra", "--standin", "--map", "Town01")
 
 
-def lease(bed: Bed, _: Random) -> Client:
+def lease(env: Environment, _: Random) -> Client:
     def was_clean(_: int, output: str) -> None:
-        # A second holder, or the one before, would show as a car or a frozen world.
+        # A second holder, or the one before, would show as a car or as synchronous mode.
         assert output.strip() in ("", "[]"), f"a pool handed out a world with {output}"
 
-    return launch(bed, "run", "--", *OFFICIAL, "hold", judge=was_clean)
+    return launch(env, "run", "--", *OFFICIAL, "hold", check_result=was_clean)
 
 
 WORK = [stream, stream, replay, capture, upload, start, lease, lease]

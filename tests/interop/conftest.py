@@ -12,7 +12,7 @@ def official():
 
     def connect(port):
         client = carla.Client("127.0.0.1", port, worker_threads=2)
-        client.set_timeout(support.PATIENCE)
+        client.set_timeout(support.TIMEOUT)
         return client
 
     return connect

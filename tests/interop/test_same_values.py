@@ -40,7 +40,7 @@ def drive(stubs):
     """One car drives into another. Gives what each client saw, by sensor and frame number."""
     with support.daemon() as daemon, grpc.insecure_channel(daemon.address) as channel:
         client = carla.Client("127.0.0.1", daemon.start_standin("sim")["endpoint"]["rpcPort"])
-        client.set_timeout(support.PATIENCE)
+        client.set_timeout(support.TIMEOUT)
         yield run_drive(channel, client)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import grpc
 from google.protobuf import descriptor_pool, json_format, message_factory
-from kube import PATIENCE, Json, Pod, eventually, run
+from kube import TIMEOUT, Json, Pod, eventually, run
 
 import support
 
@@ -50,7 +50,7 @@ class Client:
         metadata = (("authorization", f"Bearer {self.token}"),) if self.token else ()
         with self.channel(address) as channel:
             send: Any = channel.unary_stream(f"/carlad.v1.{method}")
-            replies = send(request.SerializeToString(), timeout=PATIENCE, metadata=metadata)
+            replies = send(request.SerializeToString(), timeout=TIMEOUT, metadata=metadata)
             yield (json_format.MessageToDict(reply.FromString(data)) for data in replies)
 
     def call(self, address: str, method: str, **fields: Any) -> Json:
@@ -116,7 +116,7 @@ def finish_boot(pod: Pod) -> None:
 
     def released() -> bytes | None:
         try:
-            with socket.create_connection((pod.ip, 2000), PATIENCE) as connection:
+            with socket.create_connection((pod.ip, 2000), TIMEOUT) as connection:
                 connection.sendall(request)
                 return connection.recv(64)
         except ConnectionRefusedError:

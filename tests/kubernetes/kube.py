@@ -16,7 +16,7 @@ Json = dict[str, Any]
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
 CHART = str(DEPLOY / "helm/carlad")
 # Only a failing test waits this many seconds.
-PATIENCE = 120.0
+TIMEOUT = 120.0
 
 STANDIN: Json = {
     "image": {"repository": "localhost/carlad", "tag": "standin", "pullPolicy": "Never"},
@@ -39,7 +39,7 @@ def run(*command: str, stdin: str = "", env: dict[str, str] | None = None) -> st
 
 def eventually(what: str, ask: Callable[[], T | None]) -> T:
     """Asks at a pace that leaves the cluster some CPU, and returns the first true answer."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (answer := ask()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"never saw that {what}")

@@ -43,7 +43,7 @@ def test_helm_finds_no_fault() -> None:
     run("helm", "lint", "--strict", CHART)
 
 
-def test_by_default_a_pod_asks_for_a_gpu_and_is_fenced() -> None:
+def test_by_default_a_pod_asks_for_a_gpu_and_has_a_network_policy() -> None:
     objects = admit({})
     assert container(objects)["resources"]["limits"] == {"nvidia.com/gpu": "1"}
     assert {"name": "NVIDIA_DRIVER_CAPABILITIES", "value": "all"} in container(objects)["env"]

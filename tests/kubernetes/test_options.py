@@ -79,7 +79,7 @@ def test_a_client_needs_a_certificate(release: Release, client: Client) -> None:
     assert "READY" in release.kubectl("exec", pod.name, "--", "carlad", "server", "list")
 
 
-def test_peers_lend_every_gpu_over_mutual_tls(release: Release, client: Client) -> None:
+def test_peers_lease_out_every_gpu_over_mutual_tls(release: Release, client: Client) -> None:
     pods = release.settled()
     leases = [client.acquire(pods[0]) for _ in range(4)]
     seats = set()
@@ -105,7 +105,7 @@ def test_pods_share_the_recordings_volume(release: Release, client: Client) -> N
     assert [recording["name"] for recording in listed] == [saved["recording"]]
 
 
-def test_a_lease_that_outstays_the_drain_is_told_why(release: Release, client: Client) -> None:
+def test_a_lease_that_outlasts_the_drain_is_told_why(release: Release, client: Client) -> None:
     pod = release.settled()[0]
     with client.hold(client.acquire(pod, local_only=True)) as updates:
         release.kubectl("delete", "pod", pod.name, "--wait=false")

@@ -87,3 +87,10 @@ def test_refusals_are_typed_and_keep_the_daemons_advice(client, daemon, sim):
         client.lease_server("shared", exclusive=True)
     with pytest.raises(carlad.Unsupported), client.launch(standin=True, nullrhi=True) as blind:
         blind.attach(carlad.sensor("sensor.camera.rgb"))
+
+
+def test_a_local_daemon_keeps_its_configuration_from_other_users(monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with carlad.local_daemon():
+        [config] = tmp_path.glob("carlad-*/carlad.toml")
+        assert (config.parent.stat().st_mode & 0o777, config.stat().st_mode & 0o077) == (0o711, 0)

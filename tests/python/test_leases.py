@@ -85,7 +85,7 @@ def test_a_pool_hands_out_each_server_once_and_clean(pool):
         first.release()
         with pytest.raises(carlad.NotFound, match="Atlantis"):
             client.lease(map="Atlantis")
-        again = client.lease(timeout=support.PATIENCE)
+        again = client.lease(timeout=support.TIMEOUT)
         assert (again.server, again.actors("vehicle.")) == (first.server, [])
 
 

@@ -56,7 +56,7 @@ def test_a_real_recording_plays_to_its_end_and_leaves_no_actor(sim, real_recordi
         with pytest.raises(carlad.NotFound):
             replay.live_id("villain")
         replay.set_speed(10)
-        replay.wait(support.PATIENCE)
+        replay.wait(support.TIMEOUT)
         assert replay.info.state == Replay.COMPLETED
     support.until("its cars are gone", lambda: not sim.actors("vehicle."))
 

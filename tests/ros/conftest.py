@@ -1,8 +1,8 @@
 import pytest
-from harness import Lab
+from harness import Processes
 
 
 @pytest.fixture
-def lab(tmp_path):
-    with Lab(tmp_path) as lab:
-        yield lab
+def processes(tmp_path):
+    with Processes(tmp_path) as processes:
+        yield processes

@@ -6,17 +6,17 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import Lab, peer
+from harness import Processes, peer
 
 RUNS = 7
 
 
-def measure(lab, daemon, domain):
+def measure(processes, daemon, domain):
     """Milliseconds for carlad, an rclpy probe run once the world is up, and a waiting one."""
     env = {"ROS_DOMAIN_ID": str(domain), "FASTDDS_BUILTIN_TRANSPORTS": "UDPv4?sockets_size=4MB"}
 
     def listening_probe():
-        probe = lab.spawn(peer("rclpy_probe"), env, stdout=subprocess.PIPE)
+        probe = processes.spawn(peer("rclpy_probe"), env, stdout=subprocess.PIPE)
         assert probe.stdout.readline() == "listening\n"
         return probe
 
@@ -37,10 +37,12 @@ def measure(lab, daemon, domain):
     return [1000 * (done - first_sample) for done in (ready.result(), fresh_done, waiting_done)]
 
 
-with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
+with tempfile.TemporaryDirectory() as folder, Processes(folder) as processes:
     # CARLA, too, makes its writers well before its first frame.
-    daemon = lab.daemon(switches=["boot-time=2"], env={"CARLAD_LOG": "error"}, survey_seconds=1)
-    runs = [measure(lab, daemon, domain) for domain in range(1, RUNS + 1)]
+    daemon = processes.daemon(
+        switches=["boot-time=2"], env={"CARLAD_LOG": "error"}, survey_seconds=1
+    )
+    runs = [measure(processes, daemon, domain) for domain in range(1, RUNS + 1)]
 ours, fresh, waiting = map(statistics.median, zip(*runs, strict=True))
 print(
     f"| ROS 2: first sample to READY (debug build, median of {RUNS}) "

@@ -15,9 +15,9 @@ PROGRAMS = Path(os.environ["CARLAD_ROS_PROGRAMS"])
 CARLAD = PROGRAMS / "carlad"
 CARLAD_ROS = PROGRAMS / "carlad-ros"
 PEERS = Path(__file__).parent / "peers"
-DEADLINE = 90
-# Long enough to discover a stranger even when discovery stalls.
-THOROUGH = {"survey_seconds": 4}
+TIMEOUT = 90
+# Long enough to discover another publisher even when discovery stalls.
+LONG_SURVEY = {"survey_seconds": 4}
 
 if [name for _, name in socket.if_nameindex()] != ["lo"]:
     sys.exit("DDS discovers by multicast, so this runs only through tests/ros/run")
@@ -25,7 +25,7 @@ if [name for _, name in socket.if_nameindex()] != ["lo"]:
 
 def eventually(look, accept=bool, pause=lambda: time.sleep(0.05)):
     """Returns the first value of `look()` that is accepted."""
-    deadline = time.monotonic() + DEADLINE
+    deadline = time.monotonic() + TIMEOUT
     while not accept(seen := look()):
         assert time.monotonic() < deadline, f"gave up waiting; last seen: {seen!r}"
         pause()
@@ -57,7 +57,7 @@ def peer(name, *args):
     return [sys.executable, str(PEERS / f"{name}.py"), *map(str, args)]
 
 
-class Lab(ExitStack):
+class Processes(ExitStack):
     """Starts processes, and ends them when it closes."""
 
     def __init__(self, folder):
@@ -75,7 +75,7 @@ class Lab(ExitStack):
     def end(process):
         process.terminate()
         try:
-            process.wait(DEADLINE)
+            process.wait(TIMEOUT)
         finally:
             process.kill()
 
@@ -83,13 +83,13 @@ class Lab(ExitStack):
         """A daemon whose stand-ins get `switches`, and whose [ros] table is `ros`."""
         arguments = [f"--standin-{switch}" for switch in [f"dialect={dialect}", *switches]]
         lines = ["[simulator]", f"arguments = {json.dumps(arguments)}", "[ros]"]
-        ros = {"timeout_seconds": DEADLINE, "survey_seconds": 0.01} | ros
+        ros = {"timeout_seconds": TIMEOUT, "survey_seconds": 0.01} | ros
         lines += [f"{key} = {json.dumps(value)}" for key, value in ros.items()]
         (self.folder / "carlad.toml").write_text("\n".join(lines))
         return Daemon(self, env)
 
     def standin(self, *flags):
-        """A stand-in of nobody's. Returns its RPC port."""
+        """A stand-in that no daemon started. Returns its RPC port."""
         port, streams = free_port(), free_port()
         ports = [f"-carla-rpc-port={port}", f"-carla-streaming-port={streams}"]
         ports.append(f"-carla-secondary-port={free_port()}")
@@ -104,16 +104,21 @@ class Lab(ExitStack):
         return writer
 
     def world(self, port):
-        return World(self.enter_context(socket.create_connection(("127.0.0.1", port), DEADLINE)))
+        return World(self.enter_context(socket.create_connection(("127.0.0.1", port), TIMEOUT)))
 
 
 class Daemon:
-    def __init__(self, lab, env):
+    def __init__(self, processes, env):
         port = free_port()
         self.env = {"CARLAD_ADDR": f"127.0.0.1:{port}"}
-        files = ["--state-dir", lab.folder / "state", "--config", lab.folder / "carlad.toml"]
+        files = [
+            "--state-dir",
+            processes.folder / "state",
+            "--config",
+            processes.folder / "carlad.toml",
+        ]
         command = [CARLAD, "serve", "--listen", self.env["CARLAD_ADDR"], *files]
-        self.process = lab.spawn(command, env, stdout=subprocess.DEVNULL)
+        self.process = processes.spawn(command, env, stdout=subprocess.DEVNULL)
         eventually(lambda: is_listening(port) or self.process.poll() is not None)
         assert self.process.poll() is None
 
@@ -123,7 +128,7 @@ class Daemon:
             env=os.environ | self.env,
             capture_output=True,
             text=True,
-            timeout=2 * DEADLINE,
+            timeout=2 * TIMEOUT,
             check=False,
         )
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from harness import CARLAD_ROS, DEADLINE, eventually, verdict
+from harness import CARLAD_ROS, TIMEOUT, eventually, verdict
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -15,11 +15,11 @@ from std_srvs.srv import Trigger
 DOMAIN = {"ROS_DOMAIN_ID": "21"}
 
 
-class Operator:
+class BridgeClient:
     """A node that knows the bridge by its ROS interface alone."""
 
     def __init__(self):
-        self.node = rclpy.create_node("operator")
+        self.node = rclpy.create_node("bridge_client")
         self.ready = None
         self.statuses = {}
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -67,82 +67,82 @@ class Operator:
 
 
 @pytest.fixture
-def operator():
+def client():
     rclpy.init(
         args=["--ros-args", "--disable-external-lib-logs"], domain_id=int(DOMAIN["ROS_DOMAIN_ID"])
     )
-    yield Operator()
+    yield BridgeClient()
     rclpy.shutdown()
 
 
-def bridge(lab, daemon):
+def bridge(processes, daemon):
     command = [CARLAD_ROS, "bridge", "--ros-args", "-p", "launch.standin:=dev"]
-    return lab.spawn(command, daemon.env | DOMAIN)
+    return processes.spawn(command, daemon.env | DOMAIN)
 
 
-def gate(lab, *flags):
-    return lab.spawn([CARLAD_ROS, "wait", *flags], DOMAIN, stderr=subprocess.PIPE)
+def run_wait(processes, *flags):
+    return processes.spawn([CARLAD_ROS, "wait", *flags], DOMAIN, stderr=subprocess.PIPE)
 
 
-def test_a_server_is_started_restarted_and_stopped(lab, operator):
-    daemon = lab.daemon()
-    process = bridge(lab, daemon)
-    waiting = gate(lab)
-    operator.until(lambda: operator.ready is False)
-    assert operator.set("launch.map", "Town03").successful
+def test_a_server_is_started_restarted_and_stopped(processes, client):
+    daemon = processes.daemon()
+    process = bridge(processes, daemon)
+    waiting = run_wait(processes)
+    client.until(lambda: client.ready is False)
+    assert client.set("launch.map", "Town03").successful
     assert waiting.poll() is None
 
-    assert "READY" in operator.trigger("start_server")
+    assert "READY" in client.trigger("start_server")
     server = daemon.get("carla")
     assert verdict(server) == ("READY", "PUBLISHING")
     assert (server["map"], server["ros"]["domainId"]) == ("Town03", 21)
-    operator.until(lambda: operator.ready)
-    assert waiting.wait(DEADLINE) == 0
-    assert gate(lab).wait(DEADLINE) == 0, "the topic is latched"
-    assert operator.diagnosed("topics", "condition", "PUBLISHING").level == DiagnosticStatus.OK
+    client.until(lambda: client.ready)
+    assert waiting.wait(TIMEOUT) == 0
+    assert run_wait(processes).wait(TIMEOUT) == 0, "the topic is latched"
+    assert client.diagnosed("topics", "condition", "PUBLISHING").level == DiagnosticStatus.OK
 
-    operator.trigger("restart_server")
-    operator.diagnosed("server", "generation", "2")
-    operator.trigger("stop_server")
-    operator.until(lambda: operator.ready is False)
+    client.trigger("restart_server")
+    client.diagnosed("server", "generation", "2")
+    client.trigger("stop_server")
+    client.until(lambda: client.ready is False)
     assert daemon.get("carla")["state"] == "STOPPED"
     process.terminate()
-    assert process.wait(DEADLINE) == 0
+    assert process.wait(TIMEOUT) == 0
 
 
-def test_a_replay_is_played_paused_and_stopped(lab, operator):
-    daemon = lab.daemon()
-    bridge(lab, daemon)
-    operator.trigger("start_server")
+def test_a_replay_is_played_paused_and_stopped(processes, client):
+    daemon = processes.daemon()
+    bridge(processes, daemon)
+    client.trigger("start_server")
     daemon.call("recording", "record", "clip", "carla", "drive.log", "--duration", 1)
 
-    assert operator.set("replay.recording", "missing.log").successful
-    assert "missing.log" in operator.trigger("play_replay", success=False)
-    assert operator.set("replay.recording", "drive.log").successful
-    assert operator.set("replay.speed", 0.001).successful
-    operator.trigger("play_replay")
-    operator.diagnosed("replay", "state", "PLAYING")
+    assert client.set("replay.recording", "missing.log").successful
+    assert "missing.log" in client.trigger("play_replay", success=False)
+    assert client.set("replay.recording", "drive.log").successful
+    assert client.set("replay.speed", 0.001).successful
+    client.trigger("play_replay")
+    client.diagnosed("replay", "state", "PLAYING")
 
-    assert "0 or more" in operator.set("replay.speed", -1.0).reason
-    assert operator.set("replay.speed", 0).successful
-    operator.diagnosed("replay", "state", "PAUSED")
-    assert "STOPPED" in operator.trigger("stop_replay")
+    assert "0 or more" in client.set("replay.speed", -1.0).reason
+    assert client.set("replay.speed", 0).successful
+    client.diagnosed("replay", "state", "PAUSED")
+    assert "STOPPED" in client.trigger("stop_replay")
 
 
-def test_failures_reach_the_caller_and_the_diagnostics(lab, operator):
-    daemon = lab.daemon(switches=["ros-not-built"])
-    bridge(lab, daemon)
-    assert not operator.set("launch.port", 70000).successful
-    assert operator.set("ros.rmw", "opendds").successful
-    assert "fastdds, cyclonedds, zenoh" in operator.trigger("start_server", success=False)
-    assert operator.set("ros.rmw", "fastdds").successful
+def test_failures_reach_the_caller_and_the_diagnostics(processes, client):
+    daemon = processes.daemon(switches=["ros-not-built"])
+    bridge(processes, daemon)
+    assert not client.set("launch.port", 70000).successful
+    assert client.set("ros.rmw", "opendds").successful
+    assert "fastdds, cyclonedds, zenoh" in client.trigger("start_server", success=False)
+    assert client.set("ros.rmw", "fastdds").successful
 
-    starting = gate(lab, "--start")
-    assert "ROS2 extension not build" in starting.communicate(timeout=DEADLINE)[1]
+    starting = run_wait(processes, "--start")
+    assert "ROS2 extension not build" in starting.communicate(timeout=TIMEOUT)[1]
     assert starting.returncode == 1
-    assert operator.diagnosed("topics", "condition", "DISABLED").level == DiagnosticStatus.ERROR
-    assert gate(lab, "--timeout", "1").wait(DEADLINE) == 1
+    assert client.diagnosed("topics", "condition", "DISABLED").level == DiagnosticStatus.ERROR
+    assert run_wait(processes, "--timeout", "1").wait(TIMEOUT) == 1
 
-    lab.end(daemon.process)
-    assert "cannot reach carlad" in operator.trigger("start_server", success=False)
-    operator.until(lambda: operator.statuses["carlad: server"].level == DiagnosticStatus.STALE)
+    processes.end(daemon.process)
+    assert "cannot reach carlad" in client.trigger("start_server", success=False)
+    client.until(lambda: client.statuses["carlad: server"].level == DiagnosticStatus.STALE)

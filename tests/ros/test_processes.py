@@ -22,11 +22,11 @@ def replacement(daemon, word, old):
     return eventually(lambda: [pid for pid in daemon.children(word) if pid != old])[0]
 
 
-def test_a_killed_probe_is_restarted_and_the_server_stays_ready(lab):
-    daemon = lab.daemon()
+def test_a_killed_probe_is_restarted_and_the_server_stays_ready(processes):
+    daemon = processes.daemon()
     port = daemon.start("a")["endpoint"]["rpcPort"]
     command = [CARLAD, "--json", "server", "watch", "a"]
-    watch = lab.spawn(command, daemon.env, stdout=subprocess.PIPE)
+    watch = processes.spawn(command, daemon.env, stdout=subprocess.PIPE)
     changes = (verdict(json.loads(line)) for line in watch.stdout)
     assert next(changes) == ("READY", "PUBLISHING")
 
@@ -34,49 +34,49 @@ def test_a_killed_probe_is_restarted_and_the_server_stays_ready(lab):
     os.kill(first, signal.SIGKILL)
     second = replacement(daemon, "probe", first)
     # Only a working probe can notice this.
-    lab.world(port).set_synchronous(True)
+    processes.world(port).set_synchronous(True)
     daemon.reaches("a", "READY", "WAITING_FOR_TICK")
     before = takewhile(lambda change: change != ("READY", "WAITING_FOR_TICK"), changes)
     assert {state for state, _ in before} <= {"READY"}
 
     daemon.call("server", "stop", "a")
     eventually(lambda: not is_running(second))
-    assert not (lab.folder / ".ros").exists()
+    assert not (processes.folder / ".ros").exists()
 
 
-def test_the_probe_ends_with_a_killed_daemon_and_the_next_one_probes_again(lab):
-    daemon = lab.daemon()
+def test_the_probe_ends_with_a_killed_daemon_and_the_next_one_probes_again(processes):
+    daemon = processes.daemon()
     before = daemon.start("a", "--ros-domain-id", "auto")
     probes = daemon.children("probe")
     daemon.process.kill()
     daemon.process.wait()
 
-    successor = lab.daemon()
+    successor = processes.daemon()
     assert probes
     eventually(lambda: not any(map(is_running, probes)))
     assert successor.reaches("a", "READY", "PUBLISHING")["domainId"] == before["ros"]["domainId"]
     assert successor.get("a")["pid"] == before["pid"]
 
 
-def test_zenoh_without_a_router_is_refused_before_the_spawn(lab):
-    daemon = lab.daemon()
+def test_zenoh_without_a_router_is_refused_before_the_spawn(processes):
+    daemon = processes.daemon()
     assert "rmw_zenohd" in daemon.refusal("a", "--rmw", "zenoh")
     assert daemon.children("standin") == []
 
 
-def test_a_running_router_is_used_and_a_middleware_that_is_not_built_in_is_named(lab):
-    lab.spawn(peer("zenoh_router", "127.0.0.1:7447"))
+def test_a_running_router_is_used_and_a_middleware_that_is_not_built_in_is_named(processes):
+    processes.spawn(peer("zenoh_router", "127.0.0.1:7447"))
     eventually(lambda: is_listening(7447))
-    daemon = lab.daemon()
+    daemon = processes.daemon()
     assert "not compiled into this binary" in daemon.refusal("a", "--rmw", "zenoh")
     assert verdict(daemon.get("a")) == ("DEGRADED", "DISABLED")
 
 
-def test_the_configured_router_is_supervised(lab):
+def test_the_configured_router_is_supervised(processes):
     port = free_port()
     address = f"127.0.0.1:{port}"
     command = peer("zenoh_router", address)
-    daemon = lab.daemon(
+    daemon = processes.daemon(
         "0.9.16", ["ros-not-built"], zenoh_router=address, zenoh_router_command=command
     )
     assert "rmw_zenoh_cpp" in daemon.refusal("a", "--rmw", "zenoh")
@@ -91,5 +91,5 @@ def test_the_configured_router_is_supervised(lab):
     os.kill(first, signal.SIGKILL)
     second = replacement(daemon, address, first)
     eventually(lambda: is_listening(port))
-    lab.end(daemon.process)
+    processes.end(daemon.process)
     assert not is_running(second)

@@ -1,12 +1,12 @@
 """Servers whose topics are there."""
 
 import pytest
-from harness import DEADLINE, THOROUGH, eventually, peer, verdict
+from harness import LONG_SURVEY, TIMEOUT, eventually, peer, verdict
 
 
 @pytest.mark.parametrize("rmw", ["fastdds", "cyclonedds"])
-def test_a_subscriber_with_the_given_domain_gets_both_topics(lab, rmw):
-    daemon = lab.daemon(switches=["fps=20"])
+def test_a_subscriber_with_the_given_domain_gets_both_topics(processes, rmw):
+    daemon = processes.daemon(switches=["fps=20"])
     server = daemon.start("a", "--rmw", rmw, "--ros-domain-id", 7)
     assert verdict(server) == ("READY", "PUBLISHING")
 
@@ -15,21 +15,21 @@ def test_a_subscriber_with_the_given_domain_gets_both_topics(lab, rmw):
     assert environment == {"ROS_DOMAIN_ID": "7", "RMW_IMPLEMENTATION": package}
     # The wheels have only Fast DDS.
     environment["RMW_IMPLEMENTATION"] = "rmw_fastrtps_cpp"
-    assert lab.spawn(peer("rclpy_probe"), environment).wait(DEADLINE) == 0
+    assert processes.spawn(peer("rclpy_probe"), environment).wait(TIMEOUT) == 0
     eventually(lambda: daemon.get("a")["ros"].get("clockRateHz", 0), lambda rate: 15 < rate < 25)
 
 
-def test_a_real_cyclone_writer_with_a_large_map_is_read(lab):
-    lab.cyclone_writer(domain=9, map_bytes=1_000_000)
-    port = lab.standin("--standin-dialect=dev")
+def test_a_real_cyclone_writer_with_a_large_map_is_read(processes):
+    processes.cyclone_writer(domain=9, map_bytes=1_000_000)
+    port = processes.standin("--standin-dialect=dev")
     flags = ["--ros2", "--rmw", "cyclonedds", "--ros-domain-id", 9]
-    server = lab.daemon().call("server", "attach", "a", f"127.0.0.1:{port}", *flags)
+    server = processes.daemon().call("server", "attach", "a", f"127.0.0.1:{port}", *flags)
     assert verdict(server) == ("READY", "PUBLISHING")
     assert "1000000 bytes" in server["ros"]["message"]
 
 
-def test_two_servers_get_two_domains(lab):
-    daemon = lab.daemon()
+def test_two_servers_get_two_domains(processes):
+    daemon = processes.daemon()
     servers = [daemon.start(name, "--ros-domain-id", "auto") for name in "ab"]
     assert [verdict(server) for server in servers] == [("READY", "PUBLISHING")] * 2
     assert [server["ros"]["domainId"] for server in servers] == [1, 2]
@@ -39,35 +39,35 @@ def test_two_servers_get_two_domains(lab):
     assert daemon.call("server", "restart", "b")["ros"]["domainId"] == 2
 
 
-def test_auto_passes_over_a_strangers_domain(lab):
-    lab.cyclone_writer(domain=1)
-    server = lab.daemon(**THOROUGH).start("a", "--ros-domain-id", "auto")
+def test_auto_passes_over_a_domain_in_use(processes):
+    processes.cyclone_writer(domain=1)
+    server = processes.daemon(**LONG_SURVEY).start("a", "--ros-domain-id", "auto")
     assert (verdict(server), server["ros"]["domainId"]) == (("READY", "PUBLISHING"), 2)
 
 
-def test_the_domain_is_the_daemons_unless_the_request_names_one(lab):
-    daemon = lab.daemon(env={"ROS_DOMAIN_ID": "11"})
+def test_the_domain_is_the_daemons_unless_the_request_names_one(processes):
+    daemon = processes.daemon(env={"ROS_DOMAIN_ID": "11"})
     server = daemon.start("a")
     assert (verdict(server), server["ros"]["domainId"]) == (("READY", "PUBLISHING"), 11)
 
 
 @pytest.mark.parametrize("dialect", ["0.9.16", "0.10.0"])
-def test_a_release_is_ready_on_the_clock_alone(lab, dialect):
-    server = lab.daemon(dialect).start("a")
+def test_a_release_is_ready_on_the_clock_alone(processes, dialect):
+    server = processes.daemon(dialect).start("a")
     assert verdict(server) == ("READY", "CLOCK_ONLY")
     assert f"CARLA {dialect} has no /carla/map" in server["stateDetail"]
 
 
-def test_the_map_can_be_waived(lab):
-    server = lab.daemon(switches=["ros-no-map"]).start("a", "--ros-map-topic", "waived")
+def test_the_map_can_be_waived(processes):
+    server = processes.daemon(switches=["ros-no-map"]).start("a", "--ros-map-topic", "waived")
     assert verdict(server) == ("READY", "CLOCK_ONLY")
 
 
-def test_an_unticked_synchronous_world_is_ready(lab):
-    port = lab.standin("--standin-dialect=dev", "--ros2")
-    world = lab.world(port)
+def test_an_unticked_synchronous_world_is_ready(processes):
+    port = processes.standin("--standin-dialect=dev", "--ros2")
+    world = processes.world(port)
     world.set_synchronous(True)
-    daemon = lab.daemon()
+    daemon = processes.daemon()
     server = daemon.call("server", "attach", "a", f"127.0.0.1:{port}", "--ros2")
     assert verdict(server) == ("READY", "WAITING_FOR_TICK")
     assert "nobody ticks" in server["stateDetail"]
@@ -78,8 +78,8 @@ def test_an_unticked_synchronous_world_is_ready(lab):
     daemon.reaches("a", "READY", "WAITING_FOR_TICK")
 
 
-def test_a_command_that_carlad_runs_hears_the_topics_with_the_variables_that_it_gets(lab):
+def test_a_command_that_carlad_runs_hears_the_topics_with_the_variables_that_it_gets(processes):
     options = ["--standin", "--ros2", "--ros-domain-id", "7"]
-    result = lab.daemon().run("run", *options, "--", *peer("rclpy_probe"))
+    result = processes.daemon().run("run", *options, "--", *peer("rclpy_probe"))
     assert result.returncode == 0, result.stderr
     assert float(result.stdout.split()[-1]) > 0

@@ -5,8 +5,9 @@
 # accepts only in a user namespace. There is no route out, and nothing outlasts this script.
 set -euo pipefail
 
-# Waits for the end of its input, which comes however this script ends, SIGKILL included.
-janitor() {
+# Kills the cgroup and removes the scratch folder at the end of its input, which comes however this
+# script ends, SIGKILL included.
+clean_up() {
   read -r
   echo 1 >"$1/cgroup.kill"
   until grep -q 'populated 0' "$1/cgroup.events"; do sleep 0.05; done
@@ -14,14 +15,14 @@ janitor() {
   rm -rf "$2"
 }
 
-# Inside the user namespace, which has no rights until the parent has mapped its ids.
+# Makes the other namespaces, once the parent has mapped the ids of the user namespace.
 enter() {
   until grep -q . /proc/self/gid_map; do sleep 0.05; done
   exec unshare --net --mount --pid --uts --ipc --cgroup --fork --kill-child --mount-proc \
     --propagation private "$0" --inside "$@"
 }
 
-furnish() {
+set_up_namespaces() {
   hostname node1
   mkdir "$HOME/lib" "$HOME/log"
   mount -t tmpfs tmpfs /run
@@ -44,7 +45,7 @@ furnish() {
 
 case "$1" in
   --unmapped) enter "${@:2}" ;;
-  --inside) furnish "${@:2}" ;;
+  --inside) set_up_namespaces "${@:2}" ;;
 esac
 
 home="$(mktemp --directory --tmpdir carlad-cluster.XXXXXX)"
@@ -55,16 +56,16 @@ if ! mkdir "$cgroup" || [[ ! -e "$cgroup/cgroup.kill" ]]; then
   echo "the cluster needs a writable cgroup v2 hierarchy, and Linux 5.14 or later" >&2
   exit 1
 fi
-exec {lifeline}> >(exec setsid bash -c "$(declare -f janitor); janitor \"\$@\"" - "$cgroup" "$home")
-janitor_pid=$!
-trap 'exec {lifeline}>&-; wait "$janitor_pid"' EXIT
+exec {alive_fd}> >(exec setsid bash -c "$(declare -f clean_up); clean_up \"\$@\"" - "$cgroup" "$home")
+clean_up_pid=$!
+trap 'exec {alive_fd}>&-; wait "$clean_up_pid"' EXIT
 trap 'exit 1' HUP INT TERM
 
 (
   echo "$BASHPID" >"$cgroup/cgroup.procs"
   exec env --ignore-environment PATH="$PATH" HOME="$home" TMPDIR="$home" LANG=C.UTF-8 \
     CARLAD="$CARLAD" ${CARLAD_REAL_RECORDINGS:+"CARLAD_REAL_RECORDINGS=$CARLAD_REAL_RECORDINGS"} \
-    unshare --user "$0" --unmapped "$@" {lifeline}>&-
+    unshare --user "$0" --unmapped "$@" {alive_fd}>&-
 ) &
 child=$!
 while [[ "/proc/$child/ns/user" -ef /proc/self/ns/user ]]; do sleep 0.05; done
