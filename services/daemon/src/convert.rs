@@ -1,34 +1,15 @@
 //! Between CARLA's types and the API's.
 
 use carlad_api::v1;
+use carlad_dataset::geometry::{finite_transform, pose_view, rotation_view, vector_view};
 use carlad_wire::{self as wire, stream::ActorState};
 
 use crate::{Error, Result};
 
-pub(crate) fn vector_view(wire::Vec3 { x, y, z }: wire::Vec3) -> v1::Vector3 {
-    v1::Vector3 { x: x.into(), y: y.into(), z: z.into() }
-}
-
-fn rotation_view(wire::Rotation { pitch, yaw, roll }: wire::Rotation) -> v1::Rotation {
-    v1::Rotation { pitch: pitch.into(), yaw: yaw.into(), roll: roll.into() }
-}
-
-pub(crate) fn pose_view(transform: wire::Transform) -> v1::Pose {
-    v1::Pose {
-        location: Some(vector_view(transform.location)),
-        rotation: Some(rotation_view(transform.rotation)),
-    }
-}
-
 /// Refuses numbers that would crash the engine's physics.
 pub(crate) fn transform(pose: v1::Pose) -> Result<wire::Transform> {
-    let v1::Vector3 { x, y, z } = pose.location.unwrap_or_default();
-    let v1::Rotation { pitch, yaw, roll } = pose.rotation.unwrap_or_default();
-    let numbers @ [x, y, z, pitch, yaw, roll] = [x, y, z, pitch, yaw, roll].map(|n| n as f32);
-    if !numbers.iter().all(|number| number.is_finite()) {
-        return Err(Error::invalid(format!("the pose {numbers:?} needs six finite numbers")));
-    }
-    Ok(wire::Transform::new(wire::Vec3::new(x, y, z), wire::Rotation::new(pitch, yaw, roll)))
+    finite_transform(pose)
+        .map_err(|numbers| Error::invalid(format!("the pose {numbers:?} needs six finite numbers")))
 }
 
 /// `state` is the actor in a frame of the world, if one has shown it.

@@ -15,7 +15,7 @@ mod dataset;
 mod error;
 mod files;
 mod folder;
-mod geometry;
+pub mod geometry;
 mod manifest;
 mod mcap;
 mod pixels;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use carlad_api::v1;
+use carlad_dataset::geometry::pose_view;
 use carlad_wire::{Settings, short_map_name};
 
 use crate::{Error, Result, convert, lease::Guard, names::page, simulator::Simulator};
@@ -17,7 +18,7 @@ pub(crate) async fn view(simulator: &Simulator) -> Result<v1::World> {
     Ok(v1::World {
         episode_id: episode.id,
         map: short_map_name(&map.name).into(),
-        spawn_points: map.spawn_points.into_iter().map(convert::pose_view).collect(),
+        spawn_points: map.spawn_points.into_iter().map(pose_view).collect(),
         settings: Some(convert::settings_view(&settings)),
         weather: Some(convert::weather_view(weather)),
     })

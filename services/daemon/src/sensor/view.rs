@@ -2,17 +2,14 @@
 
 use bytes::Bytes;
 use carlad_api::v1::{self, frame::Measurement, image::Encoding, point_cloud};
+use carlad_dataset::geometry::{pose_view, vector_view};
 use carlad_wire::{
     SensorKind,
     stream::{Payload, Record, Scan},
 };
 
 use super::{Reading, Sensor};
-use crate::{
-    Result,
-    convert::{actor_view, pose_view, vector_view},
-    simulator::Simulator,
-};
+use crate::{Result, convert::actor_view, simulator::Simulator};
 
 /// Well under gRPC's default limit, and small enough to stay in a client's cache.
 const PIECE_BYTES: usize = 1 << 20;

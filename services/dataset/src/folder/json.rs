@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     dataset::{FrameTruth, Mount},
-    geometry::{box_in_world, to_pose, transform},
+    geometry::{box_in_world, pose_view, transform},
 };
 
 /// The simulator's numbers are f32. Printed as f64, they would trail digits that mean nothing.
@@ -41,7 +41,7 @@ pub(super) fn calibration(sensor: &Mount) -> Value {
 }
 
 pub(super) fn actor(actor: &v1::Actor, truth: &FrameTruth) -> Value {
-    let mut bounds = pose(Some(to_pose(box_in_world(actor))));
+    let mut bounds = pose(Some(pose_view(box_in_world(actor))));
     bounds["extent"] = vector(actor.bounding_box.unwrap_or_default().extent);
     json!({
         "id": actor.id,

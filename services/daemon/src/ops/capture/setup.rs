@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use carlad_api::v1::{self, ErrorReason, actor_selector::By};
-use carlad_dataset::{DatasetSpec, Format, Manifest, Mount, Span};
+use carlad_dataset::{DatasetSpec, Format, Manifest, Mount, Span, geometry::pose_view};
 use tokio::task::spawn_blocking;
 
 use super::{Capture, frames::FrameSource, warnings};
 use crate::{
-    Error, Result, convert,
+    Error, Result,
     daemon::Daemon,
     lease::Guard,
     ops::Play,
@@ -37,8 +37,8 @@ pub(super) async fn start_paused<F: Format>(
     let planned = guard.run(daemon.sensors.check_rig(guard.require_lease()?, &rig)).await??;
     check_steppable(&planned)?;
     F::check(planned.iter().map(|it| (it.spec.id.as_str(), it.kind)))?;
-    for spec in &mut rig.sensors {
-        spec.parent = spec.parent.take().filter(|own| own.by.is_some()).or(rig.parent.clone());
+    for (spec, plan) in rig.sensors.iter_mut().zip(planned) {
+        spec.parent = plan.spec.parent;
     }
 
     let mut warnings = Vec::new();
@@ -142,7 +142,7 @@ async fn mount(simulator: &Simulator, sensor: &Sensor) -> Result<Mount> {
         kind: sensor.kind,
         attributes: attributes.into_iter().map(|set| (set.id, set.value)).collect(),
         parent: Some(view.parent_id).filter(|id| *id != 0),
-        pose: convert::pose_view(sensor.mount),
+        pose: pose_view(sensor.mount),
         intrinsics: sensor.intrinsics,
     })
 }
