@@ -112,9 +112,11 @@ impl Record {
             let inline = std::mem::take(&mut changes.actors);
             let record = Self::new(id.clone(), grant, journal.clone());
             *record.state.lock() = State { changes, ending, ..State::default() };
-            // The actors' rows are queued first, so that no commit has them in neither place.
-            inline.into_iter().for_each(|actor| record.add_actor(actor));
-            record.note();
+            if !inline.is_empty() {
+                // The actors' rows are queued first, so that no commit has them in neither place.
+                inline.into_iter().for_each(|actor| record.add_actor(actor));
+                record.note();
+            }
             records.insert(id, record);
         }
         for (key, actor) in journal.take::<OwnedActor>() {
