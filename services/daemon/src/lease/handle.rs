@@ -16,7 +16,7 @@ use super::{
     host_lock::HostLock,
     record::Record,
     state::{End, LeaseState, Phase},
-    teardown::Teardown,
+    teardown::{Permit, Teardown},
     world::World,
 };
 use crate::{Error, Result, journal::Commit, server::Server, simulator::Simulator};
@@ -197,8 +197,13 @@ impl Lease {
 
     /// Admits a change under this lease, once any teardown that is under way is done.
     pub(crate) async fn guard(self: &Arc<Self>) -> Result<Guard> {
-        let guard = Guard::new(&self.world, Some(self), self.teardown.admit().await, None);
+        let guard = self.guard_with(self.teardown.admit().await);
         self.check_active().map(|()| guard)
+    }
+
+    /// `permit` comes from this lease's teardown.
+    pub(super) fn guard_with(self: &Arc<Self>, permit: Permit) -> Guard {
+        Guard::new(&self.world, Some(self), permit, None)
     }
 
     /// For work that the next teardown should cut short, but not wait for.
@@ -213,8 +218,7 @@ impl Lease {
     }
 
     pub(super) async fn undo(self: &Arc<Self>, stages: impl Fn(Stage) -> bool) -> Result<Undone> {
-        let guard = |permit| Guard::new(&self.world, Some(self), permit, None).for_undo();
-        self.teardown.run(stages, guard).await
+        self.teardown.run(stages, |permit| self.guard_with(permit).for_undo()).await
     }
 
     /// Adds to a teardown's failure what is still in the world.

@@ -79,7 +79,7 @@ impl Leases {
     /// A guard for work that an earlier daemon began under this lease, or under none.
     pub(crate) fn recovered_guard(&self, simulator: &Arc<Simulator>, lease: &str) -> Guard {
         match self.find(lease).filter(|lease| Arc::ptr_eq(&lease.simulator, simulator)) {
-            Some(lease) => Guard::new(&lease.world, Some(&lease), lease.teardown.admit_now(), None),
+            Some(lease) => lease.guard_with(lease.teardown.admit_now()),
             None => self.background_guard(simulator),
         }
     }

@@ -19,7 +19,7 @@ pub(super) async fn reset(leases: &Leases, lease: &Arc<Lease>) -> Result<()> {
     }
     let simulator = &lease.simulator;
     let launched = simulator.is_launched();
-    let guard = Guard::new(&lease.world, Some(lease), lease.teardown.admit_now(), None).for_undo();
+    let guard = lease.guard_with(lease.teardown.admit_now()).for_undo();
     let reloaded = tokio::select! {
         biased;
         // A process that is about to end needs no reload.

@@ -12,6 +12,7 @@ use tokio::{
 use super::{
     Reading, Rig,
     collector::Collector,
+    queue::Sample,
     silence::explain_timeout,
     ticker::{Ticker, world_replaced},
 };
@@ -127,20 +128,13 @@ impl Stepper {
 
     pub(crate) async fn next(&mut self) -> Result<Bundle> {
         let _turn = self.turn().await?;
-        let Self { guard, step_state, ticker, options, .. } = self;
-        step_state.resting_in = None;
-        let world = ticker.run(1).await?.remove(0);
-        let samples = guard
-            .run(step_state.collector.periodic(
-                guard.simulator(),
-                world.frame,
-                options.sensor_timeout,
-            ))
-            .await??;
+        self.step_state.resting_in = None;
+        let world = self.ticker.run(1).await?.remove(0);
+        let samples = self.samples_of(world.frame).await?;
         if samples.iter().any(|(_, sample)| sample.header.frame != world.frame) {
-            return Err(ticker.explain_extra_frames().await);
+            return Err(self.ticker.explain_extra_frames().await);
         }
-        let mut readings = step_state.collector.due(samples, self.delta);
+        let mut readings = self.step_state.collector.due(samples, self.delta);
         readings.extend(self.late_events()?);
         // A teardown takes sensors away, and this bundle may lack them.
         self.guard.check()?;
@@ -247,22 +241,23 @@ impl Stepper {
 
     /// Ticks until no cue is outstanding and no measurement is on its way. Returns the last frame.
     async fn settle(&mut self) -> Result<u64> {
-        let Self { guard, step_state, ticker, options, .. } = self;
         for _ in 0..SETTLING_TICKS {
-            let (number, at_rest) = ticker.cue().await?;
-            ticker.reach(number).await?;
-            guard
-                .run(step_state.collector.periodic(
-                    guard.simulator(),
-                    number,
-                    options.sensor_timeout,
-                ))
-                .await??;
+            let (number, at_rest) = self.ticker.cue().await?;
+            self.ticker.reach(number).await?;
+            self.samples_of(number).await?;
             if at_rest {
                 return Ok(number);
             }
         }
-        Err(ticker.explain_extra_frames().await)
+        Err(self.ticker.explain_extra_frames().await)
+    }
+
+    /// Waits until each periodic sensor has sent this frame or a later one.
+    async fn samples_of(&mut self, frame: u64) -> Result<Vec<(usize, Sample)>> {
+        let Self { guard, step_state, options, .. } = self;
+        let samples =
+            step_state.collector.periodic(guard.simulator(), frame, options.sensor_timeout);
+        guard.run(samples).await?
     }
 }
 
