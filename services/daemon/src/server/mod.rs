@@ -157,7 +157,7 @@ impl Servers {
     /// Fails if one of them could not be stopped.
     pub(crate) async fn shutdown(&self) -> Result<()> {
         self.0.table.lock().closed = true;
-        let desired_states = self.list().into_iter().filter_map(|server| {
+        let requests = self.list().into_iter().filter_map(|server| {
             let view = server.status().view;
             let leave = self.0.config.keep_servers || view.attached || is_terminal(&view);
             let stop = !leave || (server.is_changing() && !self.0.config.keep_servers);
@@ -165,7 +165,7 @@ impl Servers {
             let limit = if view.attached { ATTACHED_STOP_TIMEOUT } else { Duration::MAX };
             Some(timeout(limit, server.request(request).ok()?.served()))
         });
-        join_all(desired_states).await;
+        join_all(requests).await;
         self.0.launcher.ros.shutdown().await;
 
         let statuses = self.list().into_iter().map(|server| server.status());

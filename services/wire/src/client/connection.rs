@@ -31,7 +31,7 @@ const READ_SIZE: usize = 16 << 10;
 const KEEPALIVE: Duration = Duration::from_secs(10);
 
 pub(super) async fn open_socket(address: SocketAddr, deadline: Duration) -> Result<TcpStream> {
-    let open_socket = async {
+    let connecting = async {
         let socket = tokio::time::timeout(deadline, TcpStream::connect(address)).await??;
         // Polling a free local port can end in a socket that is connected to itself.
         if socket.local_addr()? == socket.peer_addr()? {
@@ -42,7 +42,7 @@ pub(super) async fn open_socket(address: SocketAddr, deadline: Duration) -> Resu
         SockRef::from(&socket).set_tcp_keepalive(&keepalive)?;
         Ok(socket)
     };
-    open_socket.await.map_err(|source| Error::Connect { address, source })
+    connecting.await.map_err(|source| Error::Connect { address, source })
 }
 
 /// A call's undecoded result, or the text of the response's error slot.

@@ -54,7 +54,7 @@ async fn ask(client: &Client, request: v1::AcquireLeaseRequest) -> Result<v1::Le
     Ok(soon(client.leases().acquire_lease(request)).await?.into_inner())
 }
 
-async fn acquire(client: &Client) -> v1::Lease {
+pub async fn acquire(client: &Client) -> v1::Lease {
     ask(client, from_pool()).await.unwrap()
 }
 

@@ -153,10 +153,10 @@ async fn detect_shows_the_plan_and_runs_nothing() {
 
 #[tokio::test]
 async fn a_private_daemon_raises_its_file_limit_and_the_command_keeps_the_original() {
-    let (nobody, limits) = (NoDaemon::new(), "ulimit -Sn 200; ulimit -Hn 900");
+    let (no_daemon, limits) = (NoDaemon::new(), "ulimit -Sn 200; ulimit -Hn 900");
     let script = "ulimit -Sn; grep 'open files' /proc/$PPID/limits";
     let mut command = crate::support::carlad_after(limits);
-    nobody.point(command.args(["run", "--standin", "--", "sh", "-c", script]));
+    no_daemon.point(command.args(["run", "--standin", "--", "sh", "-c", script]));
     let printed = crate::support::ran(&mut command).await.ok();
     let numbers: Vec<u32> = printed.split_whitespace().flat_map(str::parse).collect();
     assert_eq!(numbers, [200, 900, 900]);

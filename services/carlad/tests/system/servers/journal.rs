@@ -8,8 +8,11 @@ use std::{
 use carlad_api::v1::{self, acquire_lease_request::Target, diagnosis::Cause, server::State};
 use nix::sys::signal::Signal;
 
-use crate::support::{
-    Daemon, Simulator, eventually, group_members, install::cause, refused, soon, standin, until,
+use crate::{
+    operations::acquire,
+    support::{
+        Daemon, Simulator, eventually, group_members, install::cause, refused, soon, standin, until,
+    },
 };
 
 fn has_row(daemon: &Daemon, kind: &str) -> bool {
@@ -53,26 +56,16 @@ async fn the_actors_of_an_unreadable_row_are_found_by_their_attribute() {
 #[tokio::test]
 async fn a_pool_does_not_hand_on_the_world_of_an_unreadable_lease() {
     let mut daemon = Daemon::with_config("[[pools]]\nname = 'p'\nstandin = true").await;
-    let acquire = async |daemon: &Daemon| {
-        let target = Some(Target::Pool("p".into()));
-        let request = v1::AcquireLeaseRequest { target, ..Default::default() };
-        soon(daemon.leases().acquire_lease(request)).await.unwrap().into_inner().generation
-    };
-    assert_eq!(acquire(&daemon).await, 1);
+    assert_eq!(acquire(&daemon).await.generation, 1);
     daemon.end(Signal::SIGKILL).await;
     daemon.journal().execute("UPDATE entries SET body = '' WHERE kind = 'lease'", []).unwrap();
     daemon.start_again().await;
-    assert_eq!(acquire(&daemon).await, 2);
+    assert_eq!(acquire(&daemon).await.generation, 2);
 }
 
 #[tokio::test]
 async fn commits_that_were_lost_with_the_write_ahead_log_are_noticed() {
     let mut daemon = Daemon::with_config("[[pools]]\nname = 'p'\nstandin = true").await;
-    let acquire = async |daemon: &Daemon| {
-        let target = Some(Target::Pool("p".into()));
-        let request = v1::AcquireLeaseRequest { target, ..Default::default() };
-        soon(daemon.leases().acquire_lease(request)).await.unwrap().into_inner()
-    };
     daemon.release(&acquire(&daemon).await.name).await;
     let server = daemon.start_server("sim", standin("")).await.unwrap();
     let simulator = Simulator::of(&server, PathBuf::new());

@@ -41,7 +41,7 @@ fn possible_pairs(matcher: &Matcher, open: &[usize], observation: &Observation) 
     pairs
 }
 
-fn judge_plainly(matcher: &mut Matcher, observation: &Observation) {
+fn match_plainly(matcher: &mut Matcher, observation: &Observation) {
     let open = matcher.match_by_id(observation);
     let mut pairs = possible_pairs(matcher, &open, observation);
     let far = |pair: &Possible| pair.distance.unwrap_or(f64::INFINITY);
@@ -134,9 +134,9 @@ proptest! {
             fast.update_live(&update_live(step), position);
             plain.update_live(&update_live(step), position);
             fast.match_actors(&observation, |recorded_actor| recorded_actor.location);
-            judge_plainly(&mut plain, &observation);
-            let fates = |matcher: &Matcher| Vec::from_iter(matcher.slots.iter().map(|slot| slot.state));
-            prop_assert_eq!(fates(&fast), fates(&plain), "at step {}", step);
+            match_plainly(&mut plain, &observation);
+            let states = |matcher: &Matcher| Vec::from_iter(matcher.slots.iter().map(|slot| slot.state));
+            prop_assert_eq!(states(&fast), states(&plain), "at step {}", step);
         }
     }
 }
