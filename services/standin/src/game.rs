@@ -29,8 +29,9 @@ use crate::{calls, maps};
 const CALL_WINDOW: Duration = Duration::from_millis(1);
 /// How often a thread that waits for calls looks whether the stand-in should end.
 const EXIT_POLL: Duration = Duration::from_millis(200);
-/// Unreal's bound on a frame's length, in seconds.
-const MAX_DELTA: f64 = 0.4;
+/// Unreal's bounds on the seconds that one frame simulates. The time stamp advances before they apply.
+const MIN_DELTA: f32 = 0.0005;
+const MAX_DELTA: f32 = 0.4;
 /// How far the frame number jumps at a map load, during which the engine keeps counting.
 const FRAMES_SKIPPED_BY_A_LOAD: u64 = 3;
 
@@ -175,24 +176,25 @@ impl Game {
         let real = std::mem::replace(&mut self.last_frame, Instant::now()).elapsed().as_secs_f64();
         let fixed =
             self.settings.fixed_delta_seconds.filter(|delta| delta.is_finite() && *delta > 0.0);
-        let delta = fixed.unwrap_or(real.clamp(1e-4, MAX_DELTA));
+        let step = fixed.unwrap_or(real) as f32;
+        let delta = step.clamp(MIN_DELTA, MAX_DELTA);
         let map_changed = self.world.elapsed == 0.0;
         self.frame += 1;
-        self.world.elapsed += delta;
+        self.world.elapsed += f64::from(step);
         self.ros.publish_clock(self.world.elapsed);
 
-        self.world.simulate(delta as f32);
-        self.replayer.advance(&mut self.world, delta);
-        self.world.settle(delta as f32);
-        self.recorder.take_if(|recorder| recorder.write_frame(&self.world).is_err());
+        self.world.simulate(delta);
+        self.replayer.advance(&mut self.world, delta.into());
+        self.world.settle(delta);
+        self.recorder.take_if(|recorder| recorder.write_frame(&self.world, delta).is_err());
 
         let header =
             Header { frame: self.frame, timestamp: self.world.elapsed, ..Header::default() };
         self.send_world_state(header, delta, map_changed);
-        sensors::capture(&mut self.world, &self.renderer, header, delta);
+        sensors::capture(&mut self.world, &self.renderer, header, delta.into());
     }
 
-    fn send_world_state(&self, header: Header, delta: f64, map_changed: bool) {
+    fn send_world_state(&self, header: Header, delta: f32, map_changed: bool) {
         let (server, build) = (&self.server, self.server.switches.build);
         if !server.streams.is_watched(WORLD_STATE) {
             return;
@@ -200,7 +202,7 @@ impl Game {
         let world = WorldHeader {
             episode_id: self.world.episode,
             platform_time: self.started.elapsed().as_secs_f64(),
-            delta_seconds: delta as f32,
+            delta_seconds: delta,
             map_origin: [0; 3],
             flags: if map_changed { WorldHeader::MAP_CHANGED } else { 0 },
         };

@@ -22,6 +22,8 @@ pub(crate) struct Recorder {
     /// The actors alive in the last frame written.
     known: BTreeSet<ActorId>,
     contacts: u32,
+    /// The time of the last frame written: the sum of the frames' deltas, which the time stamps may outrun.
+    time: Option<f64>,
 }
 
 impl Recorder {
@@ -36,11 +38,13 @@ impl Recorder {
         let (width, order) = world.server.switches.build.recording_format();
         let writer =
             Writer::new(File::create(path)?, &log::Header::new(world.map, date), width, order)?;
-        Ok(Self { writer, additional_data, known: BTreeSet::new(), contacts: 0 })
+        Ok(Self { writer, additional_data, known: BTreeSet::new(), contacts: 0, time: None })
     }
 
-    pub fn write_frame(&mut self, world: &World) -> log::Result<()> {
-        let mut frame = Frame::at(world.elapsed);
+    pub fn write_frame(&mut self, world: &World, delta: f32) -> log::Result<()> {
+        let time = self.time.map_or(0.0, |last| last + f64::from(delta));
+        self.time = Some(time);
+        let mut frame = Frame::at(time);
         frame.destroyed.extend(self.known.extract_if(.., |id| !world.actors.contains_key(id)));
         for actor in world.actors.values() {
             if self.known.insert(actor.id) {
