@@ -18,6 +18,11 @@ pub(crate) enum Build {
     V0_10_0,
     /// The ue4-dev branch
     Dev,
+    /// The ue5-dev branch since May 2026
+    Ue5Dev,
+    /// UE 5.8, which takes the calls of ue5-dev but has other sensor indexes and actor records
+    #[value(name = "1.0")]
+    V1_0,
     /// A build that carlad has never seen: other argument counts and another stream layout
     Unknown,
 }
@@ -29,6 +34,8 @@ impl Build {
             Self::V0_9_16 => "0.9.16",
             Self::V0_10_0 => "0.10.0",
             Self::Dev => "d3e5a1c07",
+            Self::Ue5Dev => "5be20c7d1",
+            Self::V1_0 => "1.0-9e41b6f",
             Self::Unknown => "7f3c9a1e4",
         }
     }
@@ -40,6 +47,7 @@ impl Build {
             Self::V0_9_16 => Dialect::V0_9_16,
             Self::V0_10_0 => Dialect::V0_10_0,
             Self::Dev | Self::Unknown => Dialect::DEVELOPMENT,
+            Self::Ue5Dev | Self::V1_0 => Dialect::UE5_DEV,
         }
     }
 
@@ -51,13 +59,23 @@ impl Build {
         self.dialect().attribute_code(kind).unwrap_or_default()
     }
 
+    /// Whether it is ue4-dev, or the unknown build that departs from it.
     pub fn is_development(self) -> bool {
         matches!(self, Self::Dev | Self::Unknown)
     }
 
-    /// Whether it has what 0.9.16 added, which 0.10.0 predates.
+    pub fn is_ue5(self) -> bool {
+        self.dialect().is_ue5()
+    }
+
+    /// Whether it is UE5 since May 2026, 1.0 included.
+    pub fn is_ue5_dev(self) -> bool {
+        self.dialect().is_ue5_dev()
+    }
+
+    /// Whether it has what 0.9.16 added, after the UE5 builds branched off.
     pub fn follows_0_9_16(self) -> bool {
-        !matches!(self, Self::V0_9_15 | Self::V0_10_0)
+        self != Self::V0_9_15 && !self.is_ue5()
     }
 
     pub fn has_ros(self) -> bool {
@@ -65,9 +83,10 @@ impl Build {
     }
 
     pub fn recording_format(self) -> (Width, PacketOrder) {
-        match self {
-            Self::V0_10_0 => (Width::F64, PacketOrder::DoorsFirst),
-            _ => (Width::F32, PacketOrder::DoorsLast),
+        if self.is_ue5() {
+            (Width::F64, PacketOrder::DoorsFirst)
+        } else {
+            (Width::F32, PacketOrder::DoorsLast)
         }
     }
 

@@ -14,20 +14,27 @@ pub enum Release {
     V0_9_15,
     V0_9_16,
     V0_10_0,
-    /// The `ue4-dev` branch of early 2026. Experimental: its layouts were read in a fork.
+    /// The `ue4-dev` branch of early 2026, or UE5 since May 2026: [`Dialect::name`] says which.
+    /// Experimental: their forms were read in source only.
     Development,
     Unknown,
 }
 
-impl fmt::Display for Release {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
+impl Release {
+    fn name(self) -> &'static str {
+        match self {
             Self::V0_9_15 => "0.9.15",
             Self::V0_9_16 => "0.9.16",
             Self::V0_10_0 => "0.10.0",
             Self::Development => "development",
             Self::Unknown => "unknown",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
     }
 }
 
@@ -110,8 +117,39 @@ impl Dialect {
         layout: Some(Layout::Development),
     };
 
+    /// The `ue5-dev` branch since May 2026.
+    pub const UE5_DEV: Self = Self {
+        release: Release::Development,
+        calls: Calls {
+            replay: Some(ReplayForm::WithWeatherAndMap),
+            recorder_flag: Some(true),
+            ..Self::V0_10_0.calls
+        },
+        layout: Some(Layout::V0_9_15),
+    };
+
     pub fn release(self) -> Release {
         self.release
+    }
+
+    /// The name to show: that of the release, or `ue5-dev`. `development` is the ue4-dev branch.
+    pub fn name(self) -> &'static str {
+        if self.is_ue5_dev() { "ue5-dev" } else { self.release.name() }
+    }
+
+    pub fn is_ue4_dev(self) -> bool {
+        self.release == Release::Development && !self.is_ue5_dev()
+    }
+
+    /// Whether it is UE5 since May 2026, which includes the builds that call themselves 1.0.
+    pub fn is_ue5_dev(self) -> bool {
+        self.release == Release::Development
+            && self.calls.ros_switches == Some(RosSwitches::ByStream)
+    }
+
+    /// Whether it is known to run on Unreal Engine 5.
+    pub fn is_ue5(self) -> bool {
+        self.release == Release::V0_10_0 || self.is_ue5_dev()
     }
 
     pub fn is_experimental(self) -> bool {
@@ -160,12 +198,12 @@ impl Dialect {
 
     /// Before 0.9.16, an image could carry the frame, time and pose of another.
     pub fn stamps_cameras_reliably(self) -> bool {
-        matches!(self.release, Release::V0_9_16 | Release::Development)
+        self.release == Release::V0_9_16 || self.is_ue4_dev()
     }
 
     /// Whether synchronous mode belongs to the connection that set it, and ends with it.
     pub fn synchronous_mode_is_per_connection(self) -> bool {
-        self.release == Release::Development
+        self.is_ue4_dev()
     }
 
     /// What a type code in this build's definitions stands for.
@@ -180,13 +218,14 @@ impl Dialect {
     }
 
     fn has(self, kind: AttributeType) -> bool {
-        kind != AttributeType::Vector || self.release == Release::V0_10_0
+        kind != AttributeType::Vector || self.is_ue5()
     }
 
     /// No error reveals the fields inside a batch, so they are known only for known releases.
     pub(crate) fn spawn_form(self) -> SpawnForm {
         match self.release {
             Release::V0_9_15 | Release::V0_10_0 => SpawnForm::Plain,
+            Release::Development if self.is_ue5_dev() => SpawnForm::Plain,
             Release::V0_9_16 | Release::Development => SpawnForm::WithSocket,
             Release::Unknown => SpawnForm::Prefix,
         }
@@ -197,7 +236,8 @@ impl Dialect {
         let known = if calls == Self::V0_9_15.calls {
             Self::by_blueprints(definitions).or_else(|| Self::by_version(version))
         } else {
-            [Self::V0_9_16, Self::DEVELOPMENT].into_iter().find(|known| known.calls == calls)
+            let others = [Self::V0_9_16, Self::DEVELOPMENT, Self::UE5_DEV];
+            others.into_iter().find(|known| known.calls == calls)
         };
         known.unwrap_or(Self { release: Release::Unknown, calls, layout: None })
     }

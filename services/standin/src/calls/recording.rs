@@ -16,7 +16,7 @@ pub(super) fn method(build: Build, name: &str) -> Option<(usize, Method)> {
     let (start_recorder_arguments, replay_file_arguments) = match build {
         Build::V0_9_15 | Build::V0_10_0 => (2, 5),
         Build::V0_9_16 => (2, 6),
-        Build::Dev => (3, 8),
+        Build::Dev | Build::Ue5Dev | Build::V1_0 => (3, 8),
         Build::Unknown => (4, 10),
     };
     Some(match name {
@@ -58,7 +58,8 @@ fn path(game: &Game, call: &Call) -> Outcome<PathBuf> {
 
 fn start_recorder(game: &mut Game, call: &Call) -> Outcome<Value> {
     let (path, additional_data) = (path(game, call)?, call.arg(1)?);
-    if !game.server.switches.build.is_development() || call.arg(2)? {
+    let build = game.server.switches.build;
+    if !(build.is_development() || build.is_ue5_dev()) || call.arg(2)? {
         game.replayer.stop(&mut game.world, false);
     }
     game.recorder = Recorder::start(&game.world, &path, additional_data).ok();
@@ -69,7 +70,7 @@ fn replay_file(game: &mut Game, call: &Call) -> Outcome<Value> {
     let (follow_offset, map_override) = match game.server.switches.build {
         Build::V0_9_15 | Build::V0_10_0 => (None, None),
         Build::V0_9_16 => (Some(call.arg(5)?), None),
-        Build::Dev | Build::Unknown => {
+        Build::Dev | Build::Ue5Dev | Build::V1_0 | Build::Unknown => {
             (Some(call.arg(6)?), Some(call.arg::<String>(7)?).filter(|map| !map.is_empty()))
         }
     };
