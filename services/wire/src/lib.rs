@@ -30,6 +30,7 @@ mod dialect;
 mod error;
 #[allow(missing_debug_implementations, reason = "zerocopy derives hidden marker types")]
 mod geometry;
+pub mod models;
 pub mod rpc;
 pub mod stream;
 mod types;

@@ -1,0 +1,113 @@
+//! CARLA's vehicles and walkers, from 0.9.6 to the UE5 development branches: class, size and other names.
+//!
+//! A server tells a blueprint's size only once it is spawned, and nothing about blueprints that it lacks.
+
+mod vehicles;
+
+use self::vehicles::{SAME_MODEL, VEHICLES};
+
+/// A vehicle or walker blueprint.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Model {
+    /// The blueprint id, such as `vehicle.nissan.patrol`.
+    pub id: &'static str,
+    pub class: ModelClass,
+    /// Half the length, width and height of its bounding box, in metres.
+    pub extent: [f32; 3],
+}
+
+/// A vehicle's `base_type`, or a walker's size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ModelClass {
+    Car,
+    Van,
+    Truck,
+    Bus,
+    Motorcycle,
+    Bicycle,
+    /// Also the two teenagers, whose boxes are an adult's.
+    Adult,
+    Child,
+}
+
+macro_rules! walker_ids {
+    ($($number:literal)+) => { [$(concat!("walker.pedestrian.", $number)),+] };
+}
+
+/// No walker has been renamed. UE5 lacks the first fourteen.
+const WALKERS: [&str; 52] = walker_ids!(
+    "0001" "0002" "0003" "0004" "0005" "0006" "0007" "0008" "0009" "0010" "0011" "0012" "0013"
+    "0014" "0015" "0016" "0017" "0018" "0019" "0020" "0021" "0022" "0023" "0024" "0025" "0026"
+    "0027" "0028" "0029" "0030" "0031" "0032" "0033" "0034" "0035" "0036" "0037" "0038" "0039"
+    "0040" "0041" "0042" "0043" "0044" "0045" "0046" "0047" "0048" "0049" "0050" "0051" "0052"
+);
+
+/// The vehicle or walker with this blueprint id in any release.
+pub fn model(id: &str) -> Option<Model> {
+    vehicles().chain(walkers()).find(|model| model.id == id)
+}
+
+/// The ids that the same model has in other releases, older and newer. The closest likeness comes first.
+pub fn other_names(id: &str) -> impl Iterator<Item = &'static str> + use<> {
+    let mut names = Vec::new();
+    for name in SAME_MODEL.into_iter().filter(|names| names.contains(&id)).flatten() {
+        if *name != id && !names.contains(name) {
+            names.push(*name);
+        }
+    }
+    names.into_iter()
+}
+
+fn vehicles() -> impl Iterator<Item = Model> {
+    VEHICLES.iter().map(|&(id, class, extent)| Model { id, class, extent })
+}
+
+/// The boxes are those of 0.9.16. UE5's are up to 3 cm higher or lower.
+fn walkers() -> impl Iterator<Item = Model> {
+    WALKERS.into_iter().zip(1..).map(|(id, number)| {
+        let (class, extent) = match number {
+            9..=11 | 48 | 49 => (ModelClass::Child, [0.25, 0.25, 0.55]),
+            12..=14 => (ModelClass::Child, [0.19, 0.19, 0.65]),
+            _ => (ModelClass::Adult, [0.19, 0.19, 0.93]),
+        };
+        Model { id, class, extent }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_has_one_row_and_keeps_its_class_under_every_name() {
+        for row in vehicles().chain(walkers()) {
+            assert_eq!(vehicles().chain(walkers()).filter(|it| it.id == row.id).count(), 1);
+            for name in other_names(row.id) {
+                assert_eq!(model(name).map(|other| other.class), Some(row.class), "{name}");
+                assert!(other_names(name).any(|back| back == row.id), "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn other_names_are_older_and_newer_with_the_closest_first() {
+        let others = |id| other_names(id).collect::<Vec<_>>();
+        assert_eq!(others("vehicle.mini.cooperst"), ["vehicle.mini.cooper_s"]);
+        assert_eq!(
+            others("vehicle.lincoln.mkz_2017"),
+            ["vehicle.lincoln.mkz2017", "vehicle.lincoln.mkz"]
+        );
+        assert_eq!(others("vehicle.lincoln.mkz")[0], "vehicle.lincoln.mkz_2020");
+        assert!(others("vehicle.seat.leon").is_empty() && others("vehicle.from.mars").is_empty());
+    }
+
+    #[test]
+    fn walkers_are_told_apart_by_number() {
+        let class = |number| model(&format!("walker.pedestrian.{number}")).map(|it| it.class);
+        assert_eq!(class("0008"), Some(ModelClass::Adult));
+        assert_eq!(class("0014"), Some(ModelClass::Child));
+        assert_eq!(class("14"), None);
+    }
+}
