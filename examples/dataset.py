@@ -20,7 +20,7 @@ RIG = [
 
 
 def record_a_drive(sim: carlad.Lease) -> Recording:
-    car = sim.spawn("vehicle.tesla.model3", role_name="hero")
+    car = sim.spawn("vehicle.nissan.patrol", role_name="hero")
     with sim.record("drive.log") as recorder:
         for _ in sim.steps(60, {car.id: carlad.VehicleControl(throttle=0.8)}):
             pass

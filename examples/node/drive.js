@@ -27,7 +27,7 @@ const [leases, sensors, world] = [v1.LeaseService, v1.SensorService, v1.WorldSer
 const hold = leases.holdLease({ name: lease });
 await once(hold, "data");
 
-const car = await call(world, "spawnActor", { lease, blueprint: "vehicle.tesla.model3" });
+const car = await call(world, "spawnActor", { lease, blueprint: "vehicle.nissan.patrol" });
 const camera = {
   blueprint: "sensor.camera.rgb",
   attributes: { image_size_x: "1920", image_size_y: "1080" },

@@ -21,6 +21,7 @@ TIMEOUT = 120.0
 STANDIN: Json = {
     "image": {"repository": "localhost/carlad", "tag": "standin", "pullPolicy": "Never"},
     "pool": {"standin": True},
+    "env": [{"name": "CARLAD_STANDIN_CATALOGUE", "value": "exact"}],
     "gpu": {"count": 0},
     "resources": {"requests": {"cpu": "10m", "memory": "10Mi"}},
 }

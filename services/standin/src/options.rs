@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::Parser;
 
+use crate::catalogue::Catalogue;
 use crate::dialect::Build;
 use crate::life::Stage;
 
@@ -28,6 +29,13 @@ pub(crate) struct Switches {
     /// The CARLA build to imitate
     #[arg(long = "standin-dialect", value_name = "DIALECT", default_value = "0.9.16")]
     pub build: Build,
+    /// Which vehicles and walkers there are
+    #[arg(
+        long = "standin-catalogue",
+        env = "CARLAD_STANDIN_CATALOGUE",
+        default_value = "extended"
+    )]
+    pub catalogue: Catalogue,
     /// The address to listen on; 0.0.0.0 opens the ports and DDS to the network
     #[arg(long = "standin-bind", value_name = "ADDRESS", default_value = "127.0.0.1")]
     pub bind: Ipv4Addr,

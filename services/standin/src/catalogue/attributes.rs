@@ -4,7 +4,8 @@
 pub(super) const VEHICLE: &str = "s:role_name=autopilot|scenario|ego_vehicle b:sticky_control=true \
     b:terramechanics=false s:object_type!= s:special_type!= i:generation!=2 b:has_lights!=true \
     b:has_dynamic_doors!=false";
-pub(super) const WALKER: &str = "s:role_name=pedestrian b:is_invincible=true speed=0.0|1.7|4.0 s:gender!=other s:age!=adult i:generation!=2";
+pub(super) const WALKER: &str =
+    "s:role_name=pedestrian b:is_invincible=true speed=0.0|1.7|4.0 s:gender!=other i:generation!=2";
 pub(super) const CONTROLLER: &str = "s:role_name=default";
 pub(super) const PROP: &str = "s:role_name=prop s:size!=small";
 pub(super) const MESH: &str = "s:role_name=prop s:mesh_path= mass=0.0 scale=1.0";

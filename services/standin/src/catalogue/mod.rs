@@ -1,12 +1,15 @@
 //! The blueprints. As between real builds, their indexes differ from one dialect to the next.
 
 mod attributes;
-mod bodies;
+mod models;
+mod props;
 
 use carlad_recording::ActorKind;
+use carlad_wire::models::ModelClass;
 use carlad_wire::{Attribute, AttributeType, Definition, SensorKind, Vec3};
 
 use self::attributes as list;
+pub(crate) use self::models::Catalogue;
 use crate::dialect::Build;
 
 /// CARLA's semantic tags.
@@ -51,7 +54,7 @@ pub(crate) struct Blueprint {
     pub body: Body,
 }
 
-pub(crate) fn blueprints(build: Build) -> Vec<Blueprint> {
+pub(crate) fn blueprints(build: Build, catalogue: Catalogue) -> Vec<Blueprint> {
     let blueprint = |id: String, body: Body, attributes: &[&str]| {
         let own_name = format!("s:ros_name={id}");
         let ros = if build.follows_0_9_16() { list::ROS_FRAME } else { &own_name };
@@ -64,17 +67,20 @@ pub(crate) fn blueprints(build: Build) -> Vec<Blueprint> {
     };
 
     let mut vehicles = Vec::new();
-    for (name, base, extent, colour) in bodies::VEHICLES {
-        let (tag, wheels) = match base {
-            "truck" => (tag::TRUCK, 4),
-            "bus" => (tag::BUS, 4),
-            "motorcycle" => (tag::MOTORCYCLE, 2),
-            "bicycle" => (tag::BICYCLE, 2),
-            _ => (tag::CAR, 4),
+    for model in models::vehicles(build, catalogue) {
+        let (base, tag, wheels) = match model.class {
+            ModelClass::Van => ("van", tag::CAR, 4),
+            ModelClass::Truck if model.id.ends_with("european_hgv") => ("truck", tag::TRUCK, 6),
+            ModelClass::Truck => ("truck", tag::TRUCK, 4),
+            ModelClass::Bus => ("bus", tag::BUS, 4),
+            ModelClass::Motorcycle => ("motorcycle", tag::MOTORCYCLE, 2),
+            ModelClass::Bicycle => ("bicycle", tag::BICYCLE, 2),
+            _ => ("car", tag::CAR, 4),
         };
+        let colour = models::default_colour(&model);
         let own = format!("c:color={colour} s:base_type!={base} i:number_of_wheels!={wheels}");
-        let body = Body::standing(ActorKind::Vehicle, tag, extent, [128; 3]);
-        vehicles.push(blueprint(format!("vehicle.{name}"), body, &[list::VEHICLE, &own]));
+        let body = Body::standing(ActorKind::Vehicle, tag, model.extent, [128; 3]);
+        vehicles.push(blueprint(model.id.into(), body, &[list::VEHICLE, &own]));
     }
 
     let mut others = Vec::new();
@@ -84,24 +90,24 @@ pub(crate) fn blueprints(build: Build) -> Vec<Blueprint> {
             others.push(blueprint(kind.blueprint().into(), body, &attributes));
         }
     }
-    for name in bodies::WALKERS {
-        let standing = Body::standing(
-            ActorKind::Walker,
-            tag::PEDESTRIAN,
-            bodies::WALKER_EXTENT,
-            [220, 120, 90],
-        );
+    for model in models::walkers(build, catalogue) {
+        let age = match model.id {
+            "walker.pedestrian.0050" | "walker.pedestrian.0051" => "s:age!=teenager",
+            _ if model.class == ModelClass::Child => "s:age!=child",
+            _ => "s:age!=adult",
+        };
+        let standing =
+            Body::standing(ActorKind::Walker, tag::PEDESTRIAN, model.extent, [220, 120, 90]);
         let body = Body { centre: Vec3::default(), ..standing };
-        others.push(blueprint(format!("walker.pedestrian.{name}"), body, &[list::WALKER]));
+        others.push(blueprint(model.id.into(), body, &[list::WALKER, age]));
     }
     others.push(blueprint("controller.ai.walker".into(), Body::default(), &[list::CONTROLLER]));
-    for (name, extent) in bodies::PROPS {
+    for (name, extent) in props::PROPS {
         let body = Body::standing(ActorKind::Other, tag::DYNAMIC, extent, [190, 150, 100]);
         let attributes = if name == "mesh" { list::MESH } else { list::PROP };
         others.push(blueprint(format!("static.prop.{name}"), body, &[attributes]));
     }
 
-    vehicles.rotate_right(build as usize);
     others.rotate_right(build as usize);
     vehicles.append(&mut others);
     vehicles.iter_mut().zip(1..).for_each(|(blueprint, uid)| blueprint.definition.uid = uid);

@@ -54,7 +54,7 @@ impl World {
     /// A world with no episode yet.
     pub fn new(server: Arc<Server>) -> Self {
         Self {
-            blueprints: catalogue::blueprints(server.switches.build),
+            blueprints: catalogue::blueprints(server.switches.build, server.switches.catalogue),
             server,
             episode: 0,
             map: maps::DEFAULT,

@@ -11,6 +11,8 @@ pub const TIMEOUT: Duration = Duration::from_secs(60);
 pub const SHORT_TIMEOUT: Duration = Duration::from_millis(200);
 pub const STEP: f64 = 0.05;
 pub const CAR: &str = "vehicle.tesla.model3";
+/// The only vehicle that every build has.
+pub const COMMON_CAR: &str = "vehicle.nissan.patrol";
 
 pub struct Fixture {
     pub standin: Standin,
@@ -46,8 +48,11 @@ impl Fixture {
     pub async fn booting(args: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let path = folder.path().display();
-        let ours =
-            [format!("--standin-call-log={path}/calls"), format!("--standin-saved={path}/Saved")];
+        let ours = [
+            format!("--standin-call-log={path}/calls"),
+            format!("--standin-saved={path}/Saved"),
+            "--standin-catalogue=exact".into(),
+        ];
         let standin =
             Standin::start(ours.iter().map(String::as_str).chain(args.iter().copied())).unwrap();
         Self { client: connect(&standin).await, standin, folder, states: None }

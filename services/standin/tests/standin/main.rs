@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod actors;
+mod catalogue;
 mod fixture;
 mod replay;
 mod sensors;

@@ -153,7 +153,7 @@ async fn a_drive_is_recorded_and_replayed_in_either_width() {
     for dialect in ["--standin-dialect=0.9.15", "--standin-dialect=0.10.0", "--standin-dialect=dev"]
     {
         let mut fixture = Fixture::stepped(&[dialect]).await;
-        let car = fixture.spawn(CAR, &[], at(0.0, 0.0, 0.0)).await;
+        let car = fixture.spawn(COMMON_CAR, &[], at(0.0, 0.0, 0.0)).await;
         fixture
             .client
             .control_vehicle(

@@ -63,7 +63,7 @@ async fn the_client_recognises_each_dialect() {
     let mut indexes = std::collections::BTreeSet::new();
     for (name, release) in dialects {
         let mut fixture = Fixture::stepped(&[&format!("--standin-dialect={name}")]).await;
-        let car = fixture.spawn(CAR, &[], at(1.0, 2.0, 0.0)).await;
+        let car = fixture.spawn(COMMON_CAR, &[], at(1.0, 2.0, 0.0)).await;
         assert_eq!(fixture.mount("sensor.other.imu", &car).await.parent_id, car.id);
         assert_eq!(fixture.tick().await.state.actor(car.id).unwrap().transform, at(1.0, 2.0, 0.0));
         assert_eq!(fixture.client.dialect().await.unwrap().release(), release);

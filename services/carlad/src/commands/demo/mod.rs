@@ -74,7 +74,10 @@ impl DemoArgs {
         let out = fresh_folder()?;
 
         let outcome = async {
-            let daemon = LocalDaemon::start(config_for(&spec, self.run_as.clone())).await?;
+            let mut config = config_for(&spec, self.run_as.clone());
+            // So that the demo meets the missing blueprints that it would meet on CARLA.
+            config.simulator.arguments.extend(standin.then(|| "--standin-catalogue=exact".into()));
+            let daemon = LocalDaemon::start(config).await?;
             let client = daemon.client()?;
             let prepared = tokio::select! {
                 recording = self.prepare(&client, spec) => recording,

@@ -6,7 +6,7 @@ mod stops;
 use std::fs::{self, File};
 
 use carlad_recording::{
-    ActorKind, Attribute, Frame, Header, PacketOrder, Pose, Position, Spawn, Vector, Writer,
+    ActorKind, Attribute, Frame, Header, PacketOrder, Pose, Position, Spawn, Vector, Width, Writer,
 };
 
 use crate::support::{Daemon, Simulator, until, vector_width};
@@ -40,12 +40,14 @@ async fn set_up(dialect: &str, switches: &[&str], seconds: u32) -> (Daemon, Simu
     let (file, header) =
         (File::create(daemon.path("drive.log")).unwrap(), Header::new("Town03", 0));
     let mut writer = Writer::new(file, &header, width, PacketOrder::default()).unwrap();
+    // Both are blue.
+    let model = if width == Width::F64 { "vehicle.lincoln.mkz" } else { "vehicle.tesla.model3" };
     for tenth in 0..=seconds * 10 {
         let mut frame = Frame::at(f64::from(tenth) / 10.0);
         for (id, role, from, lead) in [(50, "hero", 3, 0.0), (SECOND_CAR, "other", 10, 8.8)] {
             let location = Vector { x: HERO_SPEED * frame.time + lead, y: 1.75, z: 0.0 };
             let pose = Pose { location, ..Pose::default() };
-            frame.spawns.extend((tenth == from).then(|| car(id, role, pose)));
+            frame.spawns.extend((tenth == from).then(|| car(id, model, role, pose)));
             frame.positions.extend((tenth >= from).then_some(Position { id, pose }));
         }
         writer.write(&frame).unwrap();
@@ -54,9 +56,9 @@ async fn set_up(dialect: &str, switches: &[&str], seconds: u32) -> (Daemon, Simu
     (daemon, simulator)
 }
 
-fn car(id: u32, role: &str, pose: Pose) -> Spawn {
+fn car(id: u32, model: &str, role: &str, pose: Pose) -> Spawn {
     let role = Attribute { key: "role_name".into(), value: role.into(), type_code: 3 };
-    let (kind, blueprint) = (ActorKind::Vehicle, "vehicle.tesla.model3".into());
+    let (kind, blueprint) = (ActorKind::Vehicle, model.into());
     Spawn { id, kind, pose, blueprint, attributes: vec![role], ..Spawn::default() }
 }
 

@@ -20,7 +20,7 @@ async fn assert_clean(simulator: &Simulator) {
 async fn foreign_car(simulator: &Simulator) -> u32 {
     let client = simulator.client().await;
     let definitions = client.definitions().await.unwrap();
-    let car = definitions.iter().find(|known| known.id == "vehicle.tesla.model3").unwrap();
+    let car = definitions.iter().find(|known| known.id == "vehicle.nissan.patrol").unwrap();
     let place = client.map_info().await.unwrap().spawn_points.pop().unwrap();
     client.spawn(&Description::from(car), place).await.unwrap().id
 }

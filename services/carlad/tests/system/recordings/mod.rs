@@ -43,15 +43,19 @@ fn drive_in(frames: u32, width: Width, order: PacketOrder) -> Vec<u8> {
         pose: Pose { location: Vector { x, y, z: 0.0 }, ..Default::default() },
     };
     let hit = |other| Contact { actor: HERO, other, actor_is_hero: true, ..Default::default() };
+    let [hero, parked, walker] = match width {
+        Width::F32 => ["vehicle.tesla.model3", "vehicle.audi.tt", "walker.pedestrian.0001"],
+        Width::F64 => ["vehicle.lincoln.mkz", "vehicle.mini.cooper", "walker.pedestrian.0015"],
+    };
     for number in 1..=frames {
         let mut frame = Frame::at(f64::from(number - 1) / 10.0);
         frame.positions = vec![at(HERO, f64::from(number), 0.0), at(PARKED, 5.0, 4.0)];
         frame.positions.extend((number < 10).then(|| at(WALKER, 4.0, 1.0)));
         match number {
             1 => frame.spawns.extend([
-                spawn(HERO, ActorKind::Vehicle, "vehicle.tesla.model3", "hero"),
-                spawn(PARKED, ActorKind::Vehicle, "vehicle.audi.tt", "=parked"),
-                spawn(WALKER, ActorKind::Walker, "walker.pedestrian.0001", ""),
+                spawn(HERO, ActorKind::Vehicle, hero, "hero"),
+                spawn(PARKED, ActorKind::Vehicle, parked, "=parked"),
+                spawn(WALKER, ActorKind::Walker, walker, ""),
             ]),
             4 | 5 => frame.contacts.push(hit(WALKER)),
             8 => frame.contacts.push(hit(SCENERY)),

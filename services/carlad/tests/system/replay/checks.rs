@@ -118,7 +118,7 @@ async fn blueprints_spawn_as_themselves_or_not_at_all(dialect: &'static str) {
     assert_eq!(fixture.spawned(), [HERO, TRUCK, 102, 103]);
     // A name is only a label. The size shows what was really spawned.
     let truck = fixture.sim.client().await.actors(&[TRUCK]).await.unwrap().remove(0);
-    assert_eq!(truck.bounding_box.extent.x, 4.23);
+    assert!((4.2..4.3).contains(&truck.bounding_box.extent.x), "{truck:?}");
 
     let copy = fixture.arguments("replay_file").remove(0).remove(0);
     let copy = Path::new(copy.as_str().unwrap());

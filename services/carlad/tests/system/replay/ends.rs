@@ -44,7 +44,7 @@ async fn a_stop_of_the_server_fails_the_replay(dialect: &'static str) {
 
 async fn a_map_change_fails_the_replay_and_spares_the_next_world(dialect: &'static str) {
     let fixture = Fixture::speaking(dialect).await;
-    let recording = TestRecording::of([test_actor(15, "vehicle.audi.tt", "hero", 40.0)]);
+    let recording = TestRecording::of([test_actor(15, CAR, "hero", 40.0)]);
     fixture.store("car", &recording).await;
     fixture.play("car", paused()).await;
     let other = fixture.sim.client().await;
@@ -117,7 +117,7 @@ async fn the_next_daemon_can_stop_a_replay_that_went_on_without_it(dialect: &'st
     fixture.store("twins", &twins()).await;
     let uid = fixture.play("twins", paused()).await.uid;
     fixture.daemon.end(Signal::SIGKILL).await;
-    let bystander = fixture.spawn_outside("vehicle.audi.tt").await;
+    let bystander = fixture.spawn_outside(CAR).await;
     fixture.sim.client().await.set_replayer_time_factor(20.0).await.unwrap();
     until("the late car comes", async || fixture.spawned().len() == 5).await;
 

@@ -16,10 +16,10 @@ in_every_dialect![
 /// Their ids are those of the map's lights, so the simulator gives them others.
 pub fn twins() -> TestRecording {
     TestRecording::of([
-        test_actor(2, "vehicle.audi.tt", "npc", 40.0),
-        test_actor(3, "vehicle.audi.tt", "npc", 50.0),
-        test_actor(4, "vehicle.audi.tt", "hero", 60.0),
-        TestActor { life: 60..u32::MAX, ..test_actor(5, "vehicle.audi.tt", "npc", 70.0) },
+        test_actor(2, CAR, "npc", 40.0),
+        test_actor(3, CAR, "npc", 50.0),
+        test_actor(4, CAR, "hero", 60.0),
+        TestActor { life: 60..u32::MAX, ..test_actor(5, CAR, "npc", 70.0) },
     ])
 }
 
@@ -59,10 +59,8 @@ async fn a_stop_removes_unsure_matches_and_never_a_bystander(dialect: &'static s
 
 async fn an_actor_that_the_replayer_takes_over_is_announced_and_stays(dialect: &'static str) {
     let fixture = Fixture::speaking(dialect).await;
-    let car = fixture.spawn_outside("vehicle.audi.tt").await;
-    fixture
-        .store("same", &TestRecording::of([test_actor(car, "vehicle.audi.tt", "hero", 40.0)]))
-        .await;
+    let car = fixture.spawn_outside(CAR).await;
+    fixture.store("same", &TestRecording::of([test_actor(car, CAR, "hero", 40.0)])).await;
     let replay = fixture.play("same", keeping_the_scene()).await;
     assert_eq!(matches(&replay), [(car, car, Sure)]);
     assert!(replay.warnings[0].contains(&format!("move the live actors {car},")), "{replay:?}");
@@ -72,9 +70,7 @@ async fn an_actor_that_the_replayer_takes_over_is_announced_and_stays(dialect: &
 
 async fn a_replay_inherits_what_it_takes_over_from_an_earlier_one(dialect: &'static str) {
     let fixture = Fixture::speaking(dialect).await;
-    fixture
-        .store("hero", &TestRecording::of([test_actor(HERO, "vehicle.audi.tt", "hero", 40.0)]))
-        .await;
+    fixture.store("hero", &TestRecording::of([test_actor(HERO, CAR, "hero", 40.0)])).await;
     fixture.play("drive", paused()).await;
     assert_eq!(fixture.play("hero", keeping_the_scene()).await.warnings, [""; 0]);
     fixture.stop(false).await.unwrap();
@@ -96,7 +92,7 @@ async fn a_stop_removes_the_actors_before_and_after_the_end(dialect: &'static st
     fixture.play("twins", v1::ReplayOptions { duration_seconds: 3.5, ..at_speed(1000.0) }).await;
     fixture.completed().await;
     assert_eq!(fixture.spawned().len(), 4);
-    let bystander = fixture.spawn_outside("vehicle.audi.tt").await;
+    let bystander = fixture.spawn_outside(CAR).await;
     assert_eq!(fixture.stop(false).await.unwrap().state(), State::Completed);
     assert_eq!(fixture.spawned(), [bystander]);
 }

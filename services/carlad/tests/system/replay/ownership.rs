@@ -60,7 +60,7 @@ async fn a_replay_ends_with_its_lease(dialect: &'static str) {
     let fixture = Fixture::speaking(dialect).await;
     let lease = fixture.clock_lease().await;
     fixture.play_under(&lease, "drive", at_speed(1.0)).await;
-    let bystander = fixture.spawn_outside("vehicle.audi.tt").await;
+    let bystander = fixture.spawn_outside(CAR).await;
     fixture.daemon.release(&lease).await;
     assert_eq!(fixture.spawned(), [bystander]);
     let replay = fixture.get().await;
@@ -70,7 +70,7 @@ async fn a_replay_ends_with_its_lease(dialect: &'static str) {
 
 async fn a_lease_takes_only_its_own_replay_with_it(dialect: &'static str) {
     let fixture = Fixture::speaking(dialect).await;
-    fixture.store("car", &TestRecording::of([test_actor(300, "vehicle.audi.tt", "", 0.0)])).await;
+    fixture.store("car", &TestRecording::of([test_actor(300, CAR, "", 0.0)])).await;
     let lease = fixture.daemon.lease("sim").await;
     fixture.play_under(&lease, "drive", paused()).await;
     fixture.play("car", v1::ReplayOptions { keep_scene: true, ..paused() }).await;

@@ -3,15 +3,17 @@
 use std::io::Cursor;
 
 use carlad_recording::{
-    ActorKind, Attribute, Frame, Header, PacketOrder, Pose, Position, Spawn, Vector, Writer,
+    ActorKind, Attribute, Frame, Header, PacketOrder, Pose, Position, Spawn, Vector, Width, Writer,
 };
 
-use crate::support::vector_width;
+use crate::support::{CAR, vector_width};
 
 pub const HOME: &str = "Town10HD_Opt";
 pub const HERO: u32 = 100;
 pub const TRUCK: u32 = 101;
 pub const LATE: u32 = 105;
+/// Recordings of UE5 are written with its name there.
+const FIRETRUCK: &str = "vehicle.carlamotors.firetruck";
 /// Everything drives along x at this many metres a second.
 pub const SPEED: f64 = 10.0;
 
@@ -41,15 +43,12 @@ impl TestRecording {
         Self::of([
             test_actor(90, "spectator", "", 0.0),
             test_actor(91, "traffic.traffic_light", "", 9.0),
-            test_actor(HERO, "vehicle.audi.tt", "hero", 40.0),
-            TestActor {
-                life: 0..40,
-                ..test_actor(TRUCK, "vehicle.carlamotors.firetruck", "truck", 50.0)
-            },
-            test_actor(102, "walker.pedestrian.0001", "walker", 60.0),
+            test_actor(HERO, CAR, "hero", 40.0),
+            TestActor { life: 0..40, ..test_actor(TRUCK, FIRETRUCK, "truck", 50.0) },
+            test_actor(102, "walker.pedestrian.0015", "walker", 60.0),
             test_actor(103, "static.prop.trafficcone01", "cone", 70.0),
             test_actor(104, "sensor.other.gnss", "gnss", 80.0),
-            TestActor { life: 60..u32::MAX, ..test_actor(LATE, "vehicle.audi.a2", "late", 90.0) },
+            TestActor { life: 60..u32::MAX, ..test_actor(LATE, CAR, "late", 90.0) },
         ])
     }
 
@@ -77,12 +76,16 @@ impl TestRecording {
                         key: "role_name".into(),
                         value: actor.name.into(),
                     };
+                    let blueprint = match (actor.blueprint, width) {
+                        (FIRETRUCK, Width::F64) => "vehicle.firetruck.actors",
+                        (blueprint, _) => blueprint,
+                    };
                     frame.spawns.push(Spawn {
                         id,
                         kind: ActorKind::Other,
                         pose,
                         blueprint_index: 1,
-                        blueprint: actor.blueprint.into(),
+                        blueprint: blueprint.into(),
                         attributes: vec![name],
                     });
                 }

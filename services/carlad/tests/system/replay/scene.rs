@@ -28,7 +28,7 @@ in_every_dialect![
 ];
 
 const CLEARED: [&str; 4] =
-    ["vehicle.audi.a2", "walker.pedestrian.0002", "controller.ai.walker", "sensor.other.imu"];
+    [CAR, "walker.pedestrian.0016", "controller.ai.walker", "sensor.other.imu"];
 
 /// Leaves the world as a killed script would. The connection must stay for `dev` to stay frozen.
 async fn freeze(fixture: &Fixture) -> carlad_wire::Client {
@@ -103,7 +103,7 @@ async fn a_play_removes_the_props_of_all_earlier_ones(dialect: &'static str) {
             &TestRecording::of([test_actor(200, "static.prop.streetbarrier", "", 0.0)]),
         )
         .await;
-    fixture.store("car", &TestRecording::of([test_actor(300, "vehicle.audi.tt", "", 0.0)])).await;
+    fixture.store("car", &TestRecording::of([test_actor(300, CAR, "", 0.0)])).await;
     fixture.play("drive", paused()).await;
     fixture.stop(true).await.unwrap();
     fixture.play("barrier", keeping_the_scene()).await;
@@ -118,7 +118,7 @@ async fn keeping_the_scene_leaves_holders_clock_and_actors_alone(dialect: &'stat
         script(&fixture, fixture.sim.port, "", &["vehicles.py", "spawn", "--hold"]).await;
     let lease = fixture.clock_lease().await;
     fixture.attach_imu(&lease, None).await;
-    fixture.spawn_outside("vehicle.audi.a2").await;
+    fixture.spawn_outside(CAR).await;
     let before = fixture.spawned();
 
     let replay = fixture.play("drive", keeping_the_scene()).await;

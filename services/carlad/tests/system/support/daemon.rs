@@ -221,7 +221,7 @@ impl Daemon {
     pub async fn spawn_car(&self, lease: &str, role: &str) -> v1::Actor {
         let request = v1::SpawnActorRequest {
             lease: lease.into(),
-            blueprint: "vehicle.tesla.model3".into(),
+            blueprint: super::CAR.into(),
             attributes: [("role_name".into(), role.into())].into(),
             pose: None,
         };

@@ -25,6 +25,8 @@ pub use self::{
 
 pub const CARLAD: &str = env!("CARGO_BIN_EXE_carlad");
 pub const DIALECTS: [&str; 4] = ["0.9.15", "0.9.16", "0.10.0", "dev"];
+/// The only vehicle that every build has.
+pub const CAR: &str = "vehicle.nissan.patrol";
 /// Only a failing test waits this long.
 pub const TIMEOUT: Duration = Duration::from_secs(90);
 
@@ -65,6 +67,7 @@ pub fn carlad_after(shell_commands: &str) -> Command {
 
 fn isolated(mut command: Command) -> Command {
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    command.env("CARLAD_STANDIN_CATALOGUE", "exact");
     command.current_dir("/").stdin(Stdio::null()).kill_on_drop(true);
     command
 }

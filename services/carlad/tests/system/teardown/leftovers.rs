@@ -26,7 +26,7 @@ async fn the_stop_of_a_silent_attached_server_fails_and_is_finished_later() {
         let (mut fixture, outside, _, car) = silent_server().await;
         let ran = fixture.daemon.cli(&["server", verb, "sim"]).await;
         assert!(ran.err.contains("synchronous mode"), "{ran:?}");
-        ran.fails(1, &format!("{car} (vehicle.tesla.model3)"));
+        ran.fails(1, &format!("{car} (vehicle.nissan.patrol)"));
         assert_eq!(fixture.daemon.server("sim").await.state(), State::Stopping);
         if restart {
             fixture.daemon.kill_and_restart().await;
@@ -44,7 +44,7 @@ async fn the_stop_of_a_silent_attached_server_fails_and_is_finished_later() {
 #[tokio::test]
 async fn a_detach_lets_go_at_once_and_says_what_stayed() {
     let (fixture, _outside, lease, car) = silent_server().await;
-    let stayed = format!("{car} (vehicle.tesla.model3)");
+    let stayed = format!("{car} (vehicle.nissan.patrol)");
     let said = fixture.daemon.cli(&["server", "detach", "sim"]).await.ok();
     assert!(said.contains("STOPPED") && said.contains(&stayed), "{said}");
     let ended = fixture.daemon.lease_ended(&lease).await;
@@ -64,7 +64,7 @@ async fn a_refused_destroy_is_reported_and_retried() {
 
     let release = v1::ReleaseLeaseRequest { name: lease.clone() };
     let released = soon(fixture.daemon.leases().release_lease(release)).await;
-    let stayed = format!("{actor_id} (vehicle.tesla.model3)");
+    let stayed = format!("{actor_id} (vehicle.nissan.patrol)");
     assert!(refused(released, ErrorReason::SimulatorRefused).contains(&stayed));
     let view = lease_view(&fixture.daemon, &lease).await;
     assert!(view.state() == lease::State::Ending && view.end_detail.contains(&stayed), "{view:?}");
@@ -91,7 +91,7 @@ async fn a_replay_reports_the_actors_that_it_cannot_remove() {
     fixture.play("drive", paused()).await;
     fixture.sim.hold(Stage::Destroy).unwrap();
     let message = refused(fixture.stop(false).await, ErrorReason::SimulatorRefused);
-    assert!(message.contains("100 (vehicle.audi.tt)"), "{message}");
+    assert!(message.contains("100 (vehicle.nissan.patrol)"), "{message}");
     refused(fixture.send(request("drive", paused())).await, ErrorReason::SimulatorRefused);
 
     fixture.sim.release(Stage::Destroy).unwrap();

@@ -31,7 +31,7 @@ async fn a_stop_that_loses_its_simulator_says_what_stayed() {
         drop(relay);
     };
     let (ran, ()) = tokio::join!(daemon.cli(&["server", "stop", "sim"]), break_tunnel);
-    ran.fails(1, &format!("{car} (vehicle.tesla.model3)"));
+    ran.fails(1, &format!("{car} (vehicle.nissan.patrol)"));
 }
 
 #[tokio::test]
