@@ -32,6 +32,7 @@ mod error;
 mod geometry;
 pub mod models;
 pub mod rpc;
+mod sensing;
 pub mod stream;
 mod types;
 
@@ -39,6 +40,7 @@ pub use client::{Client, DEFAULT_DEADLINE, Subscription, WorldFrame, WorldStates
 pub use dialect::{Dialect, Release};
 pub use error::{DecodeError, Error, Result};
 pub use geometry::{BoundingBox, Rotation, Transform, Vec3};
+pub use sensing::{CameraStamps, InstanceIds, is_large_map, may_shift_origin};
 pub use serde_bytes::ByteBuf;
 pub use stream::SensorKind;
 pub use types::*;

@@ -1,4 +1,5 @@
 mod actors;
+mod collision;
 mod connection;
 mod learn;
 mod recorder;

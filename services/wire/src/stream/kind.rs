@@ -50,8 +50,10 @@ impl SensorKind {
         BLUEPRINTS.into_iter().map(|(kind, _)| kind)
     }
 
+    /// Also takes the [variants](super::sensor_variants), such as the fisheye cameras.
     pub fn from_blueprint(id: &str) -> Option<Self> {
-        Self::all().find(|kind| kind.blueprint() == id)
+        let own = Self::all().map(|kind| (kind.blueprint(), kind));
+        own.chain(super::sensor_variants()).find(|(known, _)| *known == id).map(|(_, kind)| kind)
     }
 
     /// To classify a message, use [`super::Message::kind`], which also knows the world state.

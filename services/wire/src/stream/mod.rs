@@ -11,6 +11,7 @@ mod measurement;
 mod message;
 mod reader;
 mod records;
+mod variants;
 mod world_state;
 
 pub use actor_detail::{ActorDetail, LightColor, TrafficLightState, VehicleState, WalkerState};
@@ -22,4 +23,5 @@ pub use message::{Header, Layout, Message, Payload};
 pub use reader::MAX_MESSAGE_BYTES;
 pub(crate) use reader::Reader;
 pub use records::{Record, Records};
+pub use variants::{HSS_LIDAR, is_fisheye, sensor_variants};
 pub use world_state::{ActorState, WorldHeader, WorldState};
