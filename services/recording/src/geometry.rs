@@ -1,5 +1,7 @@
 //! Points and poses on CARLA's axes: x forward, y right, z up.
 
+use std::ops::{Add, Mul};
+
 /// A location or size in metres, or a rate where a field says so.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Vector {
@@ -18,6 +20,32 @@ impl Vector {
     pub fn is_finite(self) -> bool {
         self.x.is_finite() && self.y.is_finite() && self.z.is_finite()
     }
+
+    pub(crate) fn cross(self, Self { x, y, z }: Self) -> Self {
+        [self.y * z - self.z * y, self.z * x - self.x * z, self.x * y - self.y * x].into()
+    }
+}
+
+impl From<[f64; 3]> for Vector {
+    fn from([x, y, z]: [f64; 3]) -> Self {
+        Self { x, y, z }
+    }
+}
+
+impl Add for Vector {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        [self.x + other.x, self.y + other.y, self.z + other.z].into()
+    }
+}
+
+impl Mul<f64> for Vector {
+    type Output = Self;
+
+    fn mul(self, factor: f64) -> Self {
+        [self.x * factor, self.y * factor, self.z * factor].into()
+    }
 }
 
 /// An orientation in degrees.
@@ -33,6 +61,24 @@ pub struct Rotation {
 pub struct Pose {
     pub location: Vector,
     pub rotation: Rotation,
+}
+
+impl Pose {
+    /// The pose that lies this share of the way to another.
+    pub(crate) fn blend(self, to: Self, share: f64) -> Self {
+        let angle = |from: f64, to: f64| shorter_turn(0.0, from + share * shorter_turn(from, to));
+        let rotation = Rotation {
+            pitch: angle(self.rotation.pitch, to.rotation.pitch),
+            yaw: angle(self.rotation.yaw, to.rotation.yaw),
+            roll: angle(self.rotation.roll, to.rotation.roll),
+        };
+        Self { location: self.location * (1.0 - share) + to.location * share, rotation }
+    }
+}
+
+/// The degrees from one angle to another, from -180 to 180.
+pub(crate) fn shorter_turn(from: f64, to: f64) -> f64 {
+    (to - from + 180.0).rem_euclid(360.0) - 180.0
 }
 
 /// A box in an actor's own frame.

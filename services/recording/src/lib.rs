@@ -21,9 +21,10 @@ mod geometry;
 mod plot;
 mod query;
 mod reader;
+mod tracks;
 mod writer;
 
-pub use copy::{Changes, Repaired, Rewritten, repair, rewrite};
+pub use copy::{Changes, Repaired, Rewritten, Sampling, repair, resample, rewrite};
 pub use error::{Error, Result};
 pub use format::{Header, Packet, PacketOrder, Width};
 pub use frame::{
@@ -34,7 +35,8 @@ pub use geometry::{BoundingBox, Pose, Rotation, Vector};
 pub use plot::{Plot, plot};
 pub use query::{
     Actor, Answer, BlockedOptions, Collision, Info, Participant, Party, Sample, Scene, Selection,
-    Spell, Trajectories, actors, blocked, collisions, info, trajectories,
+    Spell, Step, Trajectories, actors, blocked, collisions, info, trajectories,
 };
 pub use reader::{Ending, FrameView, Reader};
+pub use tracks::{Motion, Tracks};
 pub use writer::Writer;

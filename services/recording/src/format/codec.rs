@@ -72,10 +72,30 @@ impl Encoder {
         })
     }
 
+    pub fn text(&mut self, text: &[u8]) -> Result<()> {
+        self.length("a text", text.len())?;
+        self.bytes.extend(text);
+        Ok(())
+    }
+
     pub fn packet(&mut self, id: u8, body: &impl Field) -> Result<()> {
+        self.packet_with(id, |output| output.put(body))
+    }
+
+    pub fn raw_packet(&mut self, id: u8, body: &[u8]) -> Result<()> {
+        self.put(&(id, body.len() as u32))?;
+        self.bytes.extend(body);
+        Ok(())
+    }
+
+    pub fn packet_with(
+        &mut self,
+        id: u8,
+        body: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         self.put(&(id, 0_u32))?;
         let start = self.bytes.len();
-        self.put(body)?;
+        body(self)?;
         let size = (self.bytes.len() - start) as u32;
         self.bytes[start - size_of::<u32>()..start].copy_from_slice(&size.to_le_bytes());
         Ok(())
@@ -139,9 +159,7 @@ impl Field for String {
     }
 
     fn encode(&self, output: &mut Encoder) -> Result<()> {
-        output.length("a text", self.len())?;
-        output.bytes.extend(self.as_bytes());
-        Ok(())
+        output.text(self.as_bytes())
     }
 }
 

@@ -8,7 +8,7 @@ const MAGIC: &[u8] = b"\x0e\x00CARLA_RECORDER";
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Header {
-    /// 1 in every CARLA release, 2 in the OpenHUTB fork.
+    /// 1, or 2 where attribute type codes start at 1, as on the ue4-dev branch.
     pub version: u16,
     /// When recording began, in Unix seconds.
     pub date: i64,

@@ -21,9 +21,13 @@ pub(crate) mod id {
     pub const CONTROL: u8 = 8;
     pub const WALKER_SPEED: u8 = 9;
     pub const VEHICLE_LIGHTS: u8 = 10;
+    pub const SCENE_LIGHT: u8 = 11;
     pub const VELOCITY: u8 = 12;
     pub const BOUNDS: u8 = 13;
     pub const VISUAL_TIME: u8 = 20;
+    pub const WEATHER: u8 = 24;
+    /// The additional data that the replayer skips.
+    pub const NOT_REPLAYED: std::ops::RangeInclusive<u8> = VELOCITY..=17;
 }
 
 /// The bytes of a packet's id and size.
@@ -93,6 +97,12 @@ impl PacketOrder {
             Self::DoorsLast => [21, 22],
             Self::DoorsFirst => [22, 23],
         }
+    }
+
+    /// The id that a packet has in another order.
+    pub(crate) fn renumber(self, id: u8, other: Self) -> u8 {
+        let ids = |order: Self| order.wheel_and_biker_ids().into_iter().chain([order.door_id()]);
+        ids(self).zip(ids(other)).find(|(own, _)| *own == id).map_or(id, |(_, theirs)| theirs)
     }
 
     /// Doors, where a build records them, come straight after contacts.

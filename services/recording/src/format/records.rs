@@ -3,7 +3,7 @@
 use super::codec::{CENTIMETRES_PER_METRE, Decoder, Encoder, Field};
 use crate::{
     ActorKind, Attribute, BoundingBox, Bounds, Contact, Door, Parenting, Pose, Position, Result,
-    Spawn, TrafficLight, VehicleControl, VehicleLights, Velocity, WalkerSpeed,
+    Spawn, TrafficLight, VehicleControl, VehicleLights, Velocity, WalkerSpeed, Width,
 };
 
 /// Lays each struct out as the named fields, one after another.
@@ -38,27 +38,41 @@ layouts! {
     Bounds { id, bounding_box }
 }
 
-/// The parts of a spawn record that can be had without allocating.
+/// A spawn record as it lies in the file, which can be had without allocating.
 #[derive(Debug)]
 pub(crate) struct RawSpawn<'a> {
     pub id: u32,
     pub kind: ActorKind,
-    pub blueprint_index: &'a [u8],
+    /// The bytes of the id, the kind and the pose.
+    pub head: &'a [u8],
+    pub blueprint_index: u32,
     pub blueprint: &'a [u8],
+    pub attribute_count: u16,
+    /// From the first attribute on.
+    rest: &'a [u8],
 }
 
 impl<'a> RawSpawn<'a> {
     pub fn decode(input: &mut Decoder<'a>) -> Option<Self> {
+        let record = input.rest;
         let (id, kind) = input.get()?;
         input.take(input.width.pair_bytes())?;
-        let (blueprint_index, blueprint) = (input.take(size_of::<u32>())?, input.text_bytes()?);
-        for _ in 0..input.get::<u16>()? {
-            input.get::<u8>()?;
-            input.text_bytes()?;
-            input.text_bytes()?;
-        }
-        Some(Self { id, kind, blueprint_index, blueprint })
+        let head = &record[..record.len() - input.rest.len()];
+        let (blueprint_index, blueprint) = (input.get()?, input.text_bytes()?);
+        let (attribute_count, rest) = (input.get()?, input.rest);
+        (0..attribute_count).try_for_each(|_| raw_attribute(input).map(drop))?;
+        Some(Self { id, kind, head, blueprint_index, blueprint, attribute_count, rest })
     }
+
+    /// The type code, key and value of each.
+    pub fn attributes(&self) -> impl Iterator<Item = (u8, &'a [u8], &'a [u8])> {
+        let mut input = Decoder { rest: self.rest, width: Width::default() };
+        (0..self.attribute_count).map_while(move |_| raw_attribute(&mut input))
+    }
+}
+
+fn raw_attribute<'a>(input: &mut Decoder<'a>) -> Option<(u8, &'a [u8], &'a [u8])> {
+    Some((input.get()?, input.text_bytes()?, input.text_bytes()?))
 }
 
 impl Field for ActorKind {

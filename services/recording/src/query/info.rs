@@ -12,6 +12,8 @@ pub struct Info {
     pub frames: u64,
     /// The time of the last frame.
     pub duration: f64,
+    /// `None` for a recording of one frame.
+    pub step: Option<Step>,
     pub ending: Ending,
     /// `None` if the recording holds no vector, and so fits any server.
     pub width: Option<Width>,
@@ -19,6 +21,22 @@ pub struct Info {
     /// How many times a contact began.
     pub collisions: u64,
     actors: [u64; ActorKind::ALL.len()],
+}
+
+/// The seconds from one frame to the next.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Step {
+    pub shortest: f64,
+    pub mean: f64,
+    pub longest: f64,
+}
+
+impl Step {
+    /// Whether the steps differ by more than rounding.
+    pub fn varies(self) -> bool {
+        self.longest - self.shortest > 1e-6
+    }
 }
 
 impl Info {
@@ -49,8 +67,13 @@ impl Info {
 pub fn info(mut reader: Reader<impl Read>) -> Result<Info> {
     let (mut frames, mut duration, mut collisions) = (0, 0.0, 0);
     let mut actors = [0; ActorKind::ALL.len()];
+    let (mut shortest, mut longest) = (f64::INFINITY, 0.0);
     let mut contacts = ContactTracker::default();
     let ending = reader.for_each(|frame| {
+        if frames > 0 {
+            let step = frame.time() - duration;
+            (shortest, longest) = (step.min(shortest), step.max(longest));
+        }
         frames += 1;
         duration = frame.time();
         collisions += contacts.begun_in(frame).len() as u64;
@@ -60,5 +83,7 @@ pub fn info(mut reader: Reader<impl Read>) -> Result<Info> {
     })?;
     let (header, width) = (reader.header().clone(), reader.width());
     let packet_order = reader.packet_order();
-    Ok(Info { header, frames, duration, ending, width, packet_order, collisions, actors })
+    let step =
+        (frames > 1).then(|| Step { shortest, mean: duration / (frames - 1) as f64, longest });
+    Ok(Info { header, frames, duration, step, ending, width, packet_order, collisions, actors })
 }

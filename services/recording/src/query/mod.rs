@@ -15,7 +15,7 @@ pub use actors::{Actor, actors};
 pub use blocked::{BlockedOptions, Spell, blocked};
 pub(crate) use collisions::ContactTracker;
 pub use collisions::{Collision, Participant, Party, collisions};
-pub use info::{Info, info};
+pub use info::{Info, Step, info};
 pub use scene::Scene;
 pub use selection::Selection;
 pub use trajectories::{Sample, Trajectories, trajectories};
@@ -31,6 +31,11 @@ pub struct Answer<T> {
     pub ending: Ending,
 }
 
-fn require(holds: bool, name: &'static str, expected: &'static str, value: f64) -> Result<()> {
+pub(crate) fn require(
+    holds: bool,
+    name: &'static str,
+    expected: &'static str,
+    value: f64,
+) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::BadArgument { name, expected, value }) }
 }

@@ -8,7 +8,7 @@ pub struct FrameView<'a> {
     pub(crate) bytes: &'a [u8],
     pub(crate) width: Width,
     pub(super) outline: Outline,
-    pub(super) order: PacketOrder,
+    pub(crate) order: PacketOrder,
 }
 
 impl<'a> FrameView<'a> {
@@ -47,6 +47,14 @@ impl<'a> FrameView<'a> {
 
     pub fn positions(&self) -> impl Iterator<Item = Position> + use<'a> {
         self.records(id::POSITION)
+    }
+
+    /// Each packet of positions on its own. CARLA records one in a frame, and a copy by
+    /// [`resample`](crate::resample) has two.
+    pub fn position_lists(&self) -> impl Iterator<Item = Vec<Position>> + use<'a> {
+        let width = self.width;
+        let lists = self.packets().filter(|packet| packet.id == id::POSITION);
+        lists.filter_map(move |packet| Decoder { rest: packet.body, width }.get())
     }
 
     pub fn bounds(&self) -> impl Iterator<Item = Bounds> + use<'a> {

@@ -30,5 +30,10 @@ fn ask_everything(bytes: &[u8], summary: &Info) -> Result<()> {
     let mut same = Vec::new();
     rewrite(open()?, &mut same, &Changes::default())?;
     assert!(same == bytes, "a rewrite with no changes is a plain copy");
+    let sampling = Sampling { start: 0.5, end: 2.0, rate: 4.0 };
+    resample(open()?, Tracks::new(open()?), sink(), &Changes::default(), sampling)?;
+    let mut tracks = Tracks::new(open()?);
+    tracks.advance_to(1.0)?;
+    assert!(tracks.positions().all(|position| tracks.motion(position.id).is_some()));
     Ok(())
 }

@@ -1,10 +1,12 @@
 #![allow(clippy::unwrap_used)]
 
+mod copies;
 mod exercise;
 mod memory;
 mod properties;
 mod queries;
 mod real;
+mod tracks;
 
 use std::io::Cursor;
 

@@ -145,3 +145,31 @@ fn a_text_conversion_is_named() {
         }
     });
 }
+
+#[test]
+#[cfg_attr(not(real_recordings), ignore = "set CARLAD_REAL_RECORDINGS")]
+fn only_real_teleports_are_taken_for_teleports() {
+    let jumps = std::cell::RefCell::new(Vec::new());
+    for_each_recording(|bytes, _| {
+        let (mut reader, mut tracks) = (open(bytes), Tracks::new(open(bytes)));
+        let mut halfway = HashMap::new();
+        while let Some(frame) = reader.next_frame().unwrap() {
+            for Position { id, pose } in frame.positions() {
+                let Some(&(from, between)) = halfway.get(&id) else { continue };
+                let [done, left] = [from, pose.location].map(|end| end.distance(between));
+                jumps
+                    .borrow_mut()
+                    .extend(((left - done).abs() > 1e-3).then_some((id, left as u32)));
+            }
+            tracks.advance_to(frame.time() + frame.duration().unwrap_or(0.0) / 2.0).unwrap();
+            let from: HashMap<_, _> =
+                frame.positions().map(|it| (it.id, it.pose.location)).collect();
+            halfway =
+                tracks.traffic().map(|it| (it.id, (from[&it.id], it.pose.location))).collect();
+        }
+    });
+    // Scenarios bring these cars up from far below the road, where six were falling.
+    let (ids, metres): (Vec<_>, Vec<_>) = jumps.take().into_iter().unzip();
+    assert_eq!(ids, [270, 4859, 4858, 4857, 4856, 4855, 4854]);
+    assert!(metres.iter().all(|metres| *metres >= 499), "{metres:?}");
+}
