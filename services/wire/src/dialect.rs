@@ -128,13 +128,20 @@ impl Dialect {
         layout: Some(Layout::V0_9_15),
     };
 
+    /// The UE 5.8 line, which calls itself 1.0. It takes the calls of [`Self::UE5_DEV`].
+    pub const V1_0: Self = Self { layout: Some(Layout::V0_9_16), ..Self::UE5_DEV };
+
     pub fn release(self) -> Release {
         self.release
     }
 
-    /// The name to show: that of the release, or `ue5-dev`. `development` is the ue4-dev branch.
+    /// The name to show: that of the release, `ue5-dev` or `1.0`. `development` is ue4-dev.
     pub fn name(self) -> &'static str {
-        if self.is_ue5_dev() { "ue5-dev" } else { self.release.name() }
+        match (self.is_ue5_dev(), self.layout == Self::V1_0.layout) {
+            (true, true) => "1.0",
+            (true, false) => "ue5-dev",
+            (false, _) => self.release.name(),
+        }
     }
 
     pub fn is_ue4_dev(self) -> bool {
@@ -233,41 +240,50 @@ impl Dialect {
 
     /// Names the release whose calls these are.
     pub(crate) fn recognize(calls: Calls, definitions: &[Definition], version: &str) -> Self {
+        // UE5 may yet take over 0.9.16's type codes. They are observed, so either will do.
+        let with_first_code_0 = calls.first_attribute_code.map(|_| 0);
         let known = if calls == Self::V0_9_15.calls {
-            Self::by_blueprints(definitions).or_else(|| Self::by_version(version))
+            Self::among_plain_builds(definitions, version)
+        } else if (Calls { first_attribute_code: with_first_code_0, ..calls })
+            == Self::UE5_DEV.calls
+        {
+            Some(Self { calls, ..Self::among_ue5_dev_builds(definitions, version) })
         } else {
-            let others = [Self::V0_9_16, Self::DEVELOPMENT, Self::UE5_DEV];
-            others.into_iter().find(|known| known.calls == calls)
+            [Self::V0_9_16, Self::DEVELOPMENT].into_iter().find(|known| known.calls == calls)
         };
         known.unwrap_or(Self { release: Release::Unknown, calls, layout: None })
     }
 
-    /// 0.9.15 and 0.10.0 take the same calls, but only 0.10.0 has vector attributes, and its lidar
-    /// has other defaults.
-    fn by_blueprints(definitions: &[Definition]) -> Option<Self> {
-        let vector = Self::V0_10_0.attribute_code(AttributeType::Vector)?;
-        if definitions.iter().flat_map(|d| &d.attributes).any(|a| a.type_code == vector) {
+    /// 0.9.15 and 0.10.0 take the same calls, and a source build's version is a bare commit hash.
+    /// Any sign of 0.10.0 settles it, as no one of them is sure to be in every build.
+    fn among_plain_builds(definitions: &[Definition], version: &str) -> Option<Self> {
+        let blueprint = |id| definitions.iter().find(|definition| definition.id == id);
+        let lidar_rate = blueprint("sensor.lidar.ray_cast")
+            .and_then(|lidar| Some(lidar.attribute("points_per_second")?.value.as_str()));
+        let vector = Self::V0_10_0.attribute_code(AttributeType::Vector);
+        if version.starts_with(Self::V0_10_0.name())
+            || blueprint("vehicle.lincoln.mkz").is_some()
+            || lidar_rate == Some("600000")
+            || definitions.iter().flat_map(|d| &d.attributes).any(|a| Some(a.type_code) == vector)
+        {
             return Some(Self::V0_10_0);
         }
-        let lidar = definitions.iter().find(|d| d.id == "sensor.lidar.ray_cast")?;
-        match lidar.attribute("points_per_second")?.value.as_str() {
-            "56000" => Some(Self::V0_9_15),
-            "600000" => Some(Self::V0_10_0),
-            _ => None,
-        }
+        let is_old = lidar_rate == Some("56000") || version.starts_with(Self::V0_9_15.name());
+        is_old.then_some(Self::V0_9_15)
     }
 
-    /// Names the release by its version. The last resort, as a source build reports a bare commit
-    /// hash.
-    fn by_version(version: &str) -> Option<Self> {
-        let named = |known: &Self| version.starts_with(&known.release.to_string());
-        [Self::V0_9_15, Self::V0_10_0].into_iter().find(named)
+    /// Only the UE 5.8 line has the ray-traced camera. Its early builds call themselves 0.10.0.
+    fn among_ue5_dev_builds(definitions: &[Definition], version: &str) -> Self {
+        let has_camera = definitions.iter().any(|d| d.id == "sensor.camera.rt_lens");
+        if has_camera || version.starts_with("1.") { Self::V1_0 } else { Self::UE5_DEV }
     }
 
     /// Records the layout that a world state really had. A build that contradicts its release is
-    /// not that release.
+    /// not that release. Between ue5-dev and 1.0, the layout has the last word.
     pub(crate) fn with_observed(self, layout: Layout) -> Self {
-        let release = if self.layout == Some(layout) { self.release } else { Release::Unknown };
+        let fits =
+            self.layout == Some(layout) || (self.is_ue5_dev() && layout != Layout::Development);
+        let release = if fits { self.release } else { Release::Unknown };
         Self { release, layout: Some(layout), ..self }
     }
 }

@@ -85,6 +85,10 @@ pub enum DecodeError {
     Length { what: &'static str, len: usize },
     #[error("sensor type {0} has no known payload")]
     UnknownSensor(u64),
+    #[error("the world state is of an unknown form: version {version}, kind {kind}, flags {flags}")]
+    WorldStateForm { version: u16, kind: u8, flags: u8 },
+    #[error("the world state is a delta against number {0}, which was not the last to arrive")]
+    DeltaBase(u64),
     #[error("the stream token does not name a TCP endpoint")]
     Token,
 }

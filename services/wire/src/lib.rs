@@ -4,7 +4,7 @@
 //!
 //! ```no_run
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! use carlad_wire::{Client, Transform};
+//! use carlad_wire::{Client, SensorKind, Transform};
 //!
 //! let client = Client::connect("127.0.0.1:2000".parse()?).await?;
 //! let definitions = client.definitions().await?;
@@ -14,7 +14,7 @@
 //! let token = client.sensor_token(sensor.token().ok_or("not a sensor")?.stream_id).await?;
 //! let mut stream = client.subscribe(token).await?;
 //! while let Some(message) = stream.next().await? {
-//!     println!("frame {}: {:?}", message.header.frame, message.decode()?);
+//!     println!("frame {}: {:?}", message.header.frame, message.decode_as(SensorKind::Imu)?);
 //! }
 //! # Ok(()) }
 //! ```

@@ -91,8 +91,8 @@ impl Client {
         Ok(text.parse()?)
     }
 
-    /// Stops the replay, and removes no actor. Without `keep_actors`, the rest of the file's events
-    /// run at once.
+    /// Stops the replay. Without `keep_actors`, the rest of the file's events run at once, and only
+    /// CARLA 1.0 removes the replay's actors.
     pub async fn stop_replayer(&self, keep_actors: bool) -> Result<()> {
         self.call_void("stop_replayer", (META, keep_actors)).await
     }

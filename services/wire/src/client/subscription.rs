@@ -2,7 +2,7 @@ use bytes::Bytes;
 use tokio::io::AsyncWriteExt;
 
 use super::{Client, DEFAULT_DEADLINE, connection};
-use crate::stream::{Layout, Message, Reader, WorldState};
+use crate::stream::{Layout, Message, Reader, Sequenced, WorldState};
 use crate::{DecodeError, Error, Result, Token};
 
 impl Client {
@@ -26,7 +26,12 @@ impl Client {
             Some(&layout) => WorldLayout::Seen(layout),
             None => WorldLayout::Unseen { client: self.clone(), episode_id: episode.id },
         };
-        Ok(WorldStates { reader: self.open_stream(episode.token).await?, layout, held: None })
+        Ok(WorldStates {
+            reader: self.open_stream(episode.token).await?,
+            layout,
+            held: None,
+            last: None,
+        })
     }
 
     async fn open_stream(&self, token: Token) -> Result<Reader> {
@@ -91,6 +96,8 @@ pub struct WorldStates {
     layout: WorldLayout,
     /// The first message, while its layout is being checked.
     held: Option<Bytes>,
+    /// What the next delta refers to, on a build that sends them.
+    last: Option<Sequenced>,
 }
 
 #[derive(Debug)]
@@ -105,7 +112,12 @@ impl WorldStates {
         let Some(Message { layout, header, payload }) = self.next_message().await? else {
             return Ok(None);
         };
-        let state = WorldState::parse(layout, payload).map_err(undecodable)?;
+        let state = if layout == Layout::V0_9_16 && Sequenced::is_in(&payload) {
+            let next = Sequenced::parse(payload, self.last.as_ref()).map_err(undecodable)?;
+            self.last.insert(next).state.clone()
+        } else {
+            WorldState::parse(layout, payload).map_err(undecodable)?
+        };
         Ok(Some(WorldFrame { frame: header.frame, timestamp: header.timestamp, state }))
     }
 
@@ -131,6 +143,13 @@ impl WorldLayout {
             // A map may have been loaded since we subscribed.
             *episode_id = client.episode_info().await?.id;
             found = Layout::detect(message, *episode_id);
+        }
+        // The UE 5.8 line keeps adding sensors, each of which can move the world state's index.
+        if found.is_none()
+            && Layout::V0_9_16.index_of_world_state(message, *episode_id).is_some()
+            && client.dialect().await?.is_ue5_dev()
+        {
+            found = Some(Layout::V0_9_16);
         }
         let layout = found.ok_or(Error::UnknownForm { feature: "stream messages" })?;
         client.shared.layout.get_or_init(|| layout);

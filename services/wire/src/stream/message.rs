@@ -12,9 +12,9 @@ use crate::{DecodeError, Transform, rpc};
 /// How a build lays out its stream messages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Layout {
-    /// Also 0.10.0's.
+    /// Also that of 0.10.0 and ue5-dev.
     V0_9_15,
-    /// As 0.9.15, but the world state has the next index.
+    /// As 0.9.15, but the world state has the next index. Also that of CARLA 1.0.
     #[default]
     V0_9_16,
     /// Experimental. Headers and actor records are longer.
@@ -39,10 +39,16 @@ impl Layout {
 
     /// The layout under which `message` is a world state of the given episode.
     pub fn detect(message: &Bytes, episode_id: u64) -> Option<Self> {
-        [Self::V0_9_15, Self::V0_9_16, Self::Development].into_iter().find(|&layout| {
-            let state = Message::parse(layout, message.clone()).and_then(|m| m.decode());
-            matches!(state, Ok(Payload::WorldState(state)) if state.header.episode_id == episode_id)
+        [Self::V0_9_15, Self::V0_9_16, Self::Development].into_iter().find(|layout| {
+            layout.index_of_world_state(message, episode_id) == Some(layout.world_state_index())
         })
+    }
+
+    /// The index in the header of `message`, if its payload is a world state of the given episode.
+    pub(crate) fn index_of_world_state(self, message: &Bytes, episode_id: u64) -> Option<u64> {
+        let Message { header, payload, .. } = Message::parse(self, message.clone()).ok()?;
+        let state = WorldState::parse(self, payload).ok()?;
+        (state.episode_id() == episode_id).then_some(header.sensor_index)
     }
 }
 
@@ -93,7 +99,8 @@ impl Message {
         Ok(Self { layout, header, payload: bytes })
     }
 
-    /// `None` for a world state or an unknown sensor.
+    /// What the header's index stands for in 0.9.16; `None` for a world state or an unknown sensor.
+    /// Other builds number some sensors differently.
     pub fn kind(&self) -> Option<SensorKind> {
         SensorKind::from_index(self.header.sensor_index).filter(|_| !self.is_world_state())
     }
@@ -102,34 +109,37 @@ impl Message {
         self.header.sensor_index == self.layout.world_state_index()
     }
 
-    /// Views the payload as its type. Pixels, points and actors are not copied.
+    /// Views the payload as the type that its header names. Where the sensor's blueprint is known,
+    /// prefer [`Self::decode_as`].
     pub fn decode(&self) -> Result<Payload, DecodeError> {
+        if self.is_world_state() {
+            return WorldState::parse(self.layout, self.payload.clone()).map(Payload::WorldState);
+        }
+        self.decode_as(self.kind().ok_or(DecodeError::UnknownSensor(self.header.sensor_index))?)
+    }
+
+    /// Views the payload as that of a sensor of this kind, whatever index the build gives it.
+    /// Pixels and points are not copied.
+    pub fn decode_as(&self, kind: SensorKind) -> Result<Payload, DecodeError> {
         use SensorKind as Kind;
         let bytes = self.payload.clone();
-        Ok(match self.kind() {
-            Some(
-                Kind::Rgb
-                | Kind::Depth
-                | Kind::Normals
-                | Kind::SemanticSegmentation
-                | Kind::InstanceSegmentation
-                | Kind::CosmosVisualization,
-            ) => Payload::Image(Image::parse(bytes)?),
-            Some(Kind::OpticalFlow) => Payload::OpticalFlow(Image::parse(bytes)?),
-            Some(Kind::Dvs) => Payload::Dvs(DvsEvents::parse(bytes)?),
-            Some(Kind::Lidar) => Payload::Lidar(Scan::parse(bytes)?),
-            Some(Kind::SemanticLidar) => Payload::SemanticLidar(Scan::parse(bytes)?),
-            Some(Kind::Radar) => Payload::Radar(Records::parse(bytes)?),
-            Some(Kind::Imu) => Payload::Imu(rpc::decode(&bytes)?),
-            Some(Kind::Gnss) => Payload::Gnss(rpc::decode(&bytes)?),
-            Some(Kind::Collision) => Payload::Collision(rpc::decode(&bytes)?),
-            Some(Kind::Obstacle) => Payload::Obstacle(rpc::decode(&bytes)?),
-            None if self.is_world_state() => {
-                Payload::WorldState(WorldState::parse(self.layout, bytes)?)
-            }
-            Some(Kind::LaneInvasion | Kind::Rss) | None => {
-                return Err(DecodeError::UnknownSensor(self.header.sensor_index));
-            }
+        Ok(match kind {
+            Kind::Rgb
+            | Kind::Depth
+            | Kind::Normals
+            | Kind::SemanticSegmentation
+            | Kind::InstanceSegmentation
+            | Kind::CosmosVisualization => Payload::Image(Image::parse(bytes)?),
+            Kind::OpticalFlow => Payload::OpticalFlow(Image::parse(bytes)?),
+            Kind::Dvs => Payload::Dvs(DvsEvents::parse(bytes)?),
+            Kind::Lidar => Payload::Lidar(Scan::parse(bytes)?),
+            Kind::SemanticLidar => Payload::SemanticLidar(Scan::parse(bytes)?),
+            Kind::Radar => Payload::Radar(Records::parse(bytes)?),
+            Kind::Imu => Payload::Imu(rpc::decode(&bytes)?),
+            Kind::Gnss => Payload::Gnss(rpc::decode(&bytes)?),
+            Kind::Collision => Payload::Collision(rpc::decode(&bytes)?),
+            Kind::Obstacle => Payload::Obstacle(rpc::decode(&bytes)?),
+            Kind::LaneInvasion | Kind::Rss => return Err(DecodeError::UnknownSensor(kind.index())),
         })
     }
 }

@@ -11,6 +11,7 @@ mod measurement;
 mod message;
 mod reader;
 mod records;
+mod sequenced;
 mod variants;
 mod world_state;
 
@@ -23,5 +24,6 @@ pub use message::{Header, Layout, Message, Payload};
 pub use reader::MAX_MESSAGE_BYTES;
 pub(crate) use reader::Reader;
 pub use records::{Record, Records};
+pub(crate) use sequenced::Sequenced;
 pub use variants::{HSS_LIDAR, is_fisheye, sensor_variants};
 pub use world_state::{ActorState, WorldHeader, WorldState};

@@ -7,7 +7,7 @@ pub enum AttributeType {
     String,
     /// `r,g,b`.
     Color,
-    /// Only on 0.10.0.
+    /// Only on some UE5 source builds; the client of the 0.10.0 release refuses it.
     Vector,
 }
 

@@ -14,6 +14,11 @@ fn lookalike(version: &'static str, id: &str, type_code: u8, default: &str) -> B
     Build { version, definitions, ..Build::release("0.9.15") }
 }
 
+fn having(blueprint: &str, build: Build) -> Build {
+    let definitions = success([(1, blueprint, "", [("role_name", 3, "front")])]).unwrap();
+    Build { definitions, ..build }
+}
+
 #[tokio::test]
 async fn each_build_is_known_by_its_behaviour_before_its_version() {
     let cases = [
@@ -23,6 +28,11 @@ async fn each_build_is_known_by_its_behaviour_before_its_version() {
         (lookalike("0.9.15", "points_per_second", 1, "600000"), Dialect::V0_10_0),
         (lookalike("1a2b3c4", "offset", 5, "0,0,0"), Dialect::V0_10_0),
         (lookalike("0.10.0", "points_per_second", 1, "7"), Dialect::V0_10_0),
+        (lookalike("0.10.0", "points_per_second", 1, "56000"), Dialect::V0_10_0),
+        (having("vehicle.lincoln.mkz", Build::release("0.9.15")), Dialect::V0_10_0),
+        (Build { version: "0.10.0", ..Build::ue5_dev() }, Dialect::UE5_DEV),
+        (Build { version: "1.0-1a2b3c4", ..Build::ue5_dev() }, Dialect::V1_0),
+        (having("sensor.camera.rt_lens", Build::ue5_dev()), Dialect::V1_0),
     ];
     for (build, expected) in cases {
         assert_eq!(dialect(build).await, expected);
@@ -78,6 +88,24 @@ async fn an_option_that_a_build_lacks_is_refused_by_name() {
         let outcome = client.replay("a.log", &options).await;
         assert!(matches!(outcome, Err(Error::Unsupported { feature }) if feature.contains(name)));
     }
+}
+
+#[tokio::test]
+async fn ue5_since_may_2026_gets_its_own_forms_and_keeps_its_type_codes() {
+    let definitions = Build::release("0.9.16").definitions;
+    let (client, log) = Build { definitions, ..Build::ue5_dev() }.listen().await;
+    let dialect = client.dialect().await.unwrap();
+    assert_eq!((dialect.name(), dialect.is_experimental()), ("ue5-dev", true));
+    assert_eq!(dialect.attribute_code(AttributeType::Bool), Some(1));
+    assert!(dialect.is_ue5() && !dialect.synchronous_mode_is_per_connection());
+
+    drop(client.start_recorder("a", false).await);
+    assert_eq!(log.last(), r#"start_recorder [[false], "a", false, true]"#);
+    drop(client.set_ros_enabled(&crate::requests::sensor(7, 3), true).await);
+    assert_eq!(log.last(), "enable_sensor_for_ros [[false], 3]");
+    let spawn = Command::Spawn(Spawn { then: vec![Command::Destroy(0)], ..Spawn::default() });
+    drop(client.apply_batch(&[spawn], false).await);
+    assert!(log.last().ends_with("[false], [[[1, [0]]]]]]]], false]"), "no attachment, no socket");
 }
 
 #[tokio::test]

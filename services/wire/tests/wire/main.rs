@@ -11,3 +11,4 @@ mod requests;
 mod responses;
 mod streams;
 mod values;
+mod world_states;

@@ -119,6 +119,21 @@ fn every_accepted_message_reads_back_and_encodes_to_the_same_bytes() {
 }
 
 #[test]
+fn a_payload_is_decoded_by_its_blueprint_under_any_index() {
+    for (layout, row, bytes) in accepted() {
+        let Some(kind) = SensorKind::from_blueprint(row["sensor"].as_str().unwrap()) else {
+            continue;
+        };
+        let mut message = Message::parse(layout, bytes.slice(4..)).unwrap();
+        let expected = message.decode().unwrap();
+        for index in [kind.index() + 1, layout.world_state_index(), 40] {
+            message.header.sensor_index = index;
+            assert_eq!(message.decode_as(kind).unwrap(), expected);
+        }
+    }
+}
+
+#[test]
 fn an_accepted_world_state_can_be_built_from_its_parts() {
     for (layout, _, bytes) in accepted() {
         let message = Message::parse(layout, bytes.slice(4..)).unwrap();

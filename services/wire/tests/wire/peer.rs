@@ -80,6 +80,10 @@ impl Build {
         Self { version: "1a2b3c4", replay: 9, recorder: 4, ros_getter, ..Self::release("0.9.16") }
     }
 
+    pub fn ue5_dev() -> Self {
+        Self { version: "1a2b3c4", replay: 9, recorder: 4, ..Self::release("0.9.15") }
+    }
+
     pub fn unknown() -> Self {
         Self { replay: 11, ..Self::development() }
     }

@@ -9,18 +9,18 @@ use tokio::net::{TcpListener, TcpStream};
 
 use crate::peer::{Build, success};
 
-const WORLD: u32 = 1;
+pub const WORLD: u32 = 1;
 const SENSOR: u32 = 8;
 
-struct Simulator {
-    client: Client,
+pub struct Simulator {
+    pub client: Client,
     streams: TcpListener,
     port: u16,
     episode: Arc<AtomicU64>,
 }
 
 impl Simulator {
-    async fn start(build: Build) -> Self {
+    pub async fn start(build: Build) -> Self {
         let streams = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let port = streams.local_addr().unwrap().port();
         let episode = Arc::new(AtomicU64::new(77));
@@ -29,7 +29,7 @@ impl Simulator {
         Self { client: build.serve(info).await.0, streams, port, episode }
     }
 
-    async fn accept(&self, stream_id: u32) -> TcpStream {
+    pub async fn accept(&self, stream_id: u32) -> TcpStream {
         let (mut socket, _) = self.streams.accept().await.unwrap();
         assert_eq!(socket.read_u32_le().await.unwrap(), stream_id);
         socket
@@ -45,7 +45,7 @@ async fn sensor() -> (Subscription, TcpStream) {
     (simulator.subscribe().await, simulator.accept(SENSOR).await)
 }
 
-fn message(layout: Layout, sensor_index: u64, payload: &[u8]) -> Vec<u8> {
+pub fn message(layout: Layout, sensor_index: u64, payload: &[u8]) -> Vec<u8> {
     let header = Header { sensor_index, frame: 5, ..Header::default() };
     [&header.encode(layout, payload.len()), payload].concat()
 }
