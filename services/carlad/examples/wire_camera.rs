@@ -5,7 +5,9 @@
 use std::{net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use carlad_wire::{Client, Settings, Subscription, Transform, WorldStates, stream::Payload};
+use carlad_wire::{
+    Client, SensorKind, Settings, Subscription, Transform, WorldStates, stream::Payload,
+};
 use clap::Parser;
 use nix::sys::{
     resource::{UsageWho, getrusage},
@@ -58,7 +60,7 @@ async fn step(
         let image = loop {
             let message = images.next().await?.context("the camera is gone")?;
             if message.header.frame >= frame {
-                break message.decode()?;
+                break message.decode_as(SensorKind::Rgb)?;
             }
         };
         ensure!(matches!(image, Payload::Image(image) if image.pixels.len() == 1920 * 1080));

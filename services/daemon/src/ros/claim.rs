@@ -119,8 +119,9 @@ impl RosClaim {
         };
         let started_probes =
             self.started_probes.lock().unwrap_or_else(PoisonError::into_inner).take();
-        // Without a survey, a clock on domain 0 can be attributed only to a release.
-        let with_default_domain = self.preexisting.is_some() || facts.is_release();
+        // Without a survey, a clock on domain 0 can be attributed only to a build that
+        // always publishes there.
+        let with_default_domain = self.preexisting.is_some() || facts.ignores_flags();
         let Probes { mut own, mut default_domain_probe } = started_probes
             .unwrap_or_else(|| Probes::start(&self.config, self.network, with_default_domain));
         let _router = self.restart_router();

@@ -189,7 +189,7 @@ impl Sensor {
     async fn drain(&self, rig: &Rig, simulator: &Simulator, mut subscription: Subscription) {
         let garbled = loop {
             match subscription.next().await {
-                Ok(Some(message)) => match message.decode() {
+                Ok(Some(message)) => match message.decode_as(self.kind) {
                     Ok(payload) => {
                         let (header, bytes) = (message.header, message.payload.len());
                         self.publish(&Sample { header, payload, bytes, dropped: 0 });

@@ -21,13 +21,14 @@ pub async fn episode(client: &Client, report: &mut v1::VerifyReport) -> Result<S
 
 pub async fn dialect(client: &Client, report: &mut v1::VerifyReport) -> Result<String> {
     let dialect = client.dialect().await?;
-    report.dialect = dialect.release().to_string();
+    let name = dialect.name();
+    report.dialect = name.into();
     match dialect.release() {
         Release::Unknown => bail!(Warn(format!("it fits no known release: {dialect:?}"))),
-        release if dialect.is_experimental() => {
-            bail!(Warn(format!("its calls are those of {release}, where support is experimental")))
+        _ if dialect.is_experimental() => {
+            bail!(Warn(format!("its calls are those of {name}, where support is experimental")))
         }
-        release => Ok(format!("its calls are those of {release}")),
+        _ => Ok(format!("its calls are those of {name}")),
     }
 }
 
@@ -43,6 +44,10 @@ pub async fn settings(client: &Client) -> Result<String> {
 
 pub async fn maps(client: &Client) -> Result<String> {
     let (maps, current) = (client.available_maps().await?, client.map_info().await?.name);
+    ensure!(
+        !maps.is_empty(),
+        Warn("none is listed, as in some UE5 packages; maps are loaded by name alone".into())
+    );
     ensure!(
         find_map(&maps, &current).is_some(),
         Warn(format!(

@@ -157,8 +157,6 @@ async fn event_from_crash(
 }
 
 fn describe(message: &Message, kind: SensorKind, car: ActorId) -> Result<String> {
-    let index = message.header.sensor_index;
-    ensure!(message.kind() == Some(kind), "it has the type {index} instead of {}", kind.index());
     let picture = |size: (u32, u32), of: &str| {
         ensure!(size == IMAGE, "a picture of {IMAGE:?} came as {size:?}");
         Ok(format!("{}x{} {of}", size.0, size.1))
@@ -167,7 +165,7 @@ fn describe(message: &Message, kind: SensorKind, car: ActorId) -> Result<String>
         ensure!(channels == CHANNELS, "{CHANNELS} channels came as {channels}");
         Ok(format!("{points} points in {channels} channels"))
     };
-    match message.decode()? {
+    match message.decode_as(kind)? {
         Payload::Image(image) => picture((image.width, image.height), "pixels"),
         Payload::OpticalFlow(image) => picture((image.width, image.height), "vectors"),
         Payload::Dvs(dvs) => picture((dvs.width, dvs.height), "pixels with events"),

@@ -13,8 +13,10 @@ use super::{
     probe::{Observation, ProbeState, Publishers},
 };
 
-/// The dialects of the releases that have no map topic and ignore the middleware and domain flags.
-const RELEASES: [&str; 2] = ["0.9.16", "0.10.0"];
+/// The dialects that ignore the middleware and domain flags.
+const IGNORE_FLAGS: [&str; 3] = ["0.9.16", "0.10.0", "ue5-dev"];
+/// The dialects that are known to lack the map topic.
+const LACK_MAP: [&str; 4] = ["0.9.16", "0.10.0", "ue5-dev", "1.0"];
 
 /// Everything that a verdict rests on.
 #[derive(Clone, Debug)]
@@ -88,8 +90,8 @@ fn verdict(condition: Condition, message: impl Into<String>, remedy: &'static st
 }
 
 impl Facts {
-    pub fn is_release(&self) -> bool {
-        RELEASES.contains(&self.dialect.as_str())
+    pub fn ignores_flags(&self) -> bool {
+        IGNORE_FLAGS.contains(&self.dialect.as_str())
     }
 
     /// Whether the probe sees a clock publisher that can be the simulator's.
@@ -111,7 +113,7 @@ impl Facts {
         }
         if self.clock_on_default_domain && !self.has_clock() {
             // Another build may be slow to show up, while another program started on domain 0.
-            let finding = if self.is_release() { Finding::Certain } else { Finding::Suspected };
+            let finding = if self.ignores_flags() { Finding::Certain } else { Finding::Suspected };
             return finding(self.wrong_domain());
         }
         match &self.state {
@@ -145,7 +147,7 @@ impl Facts {
         let has_map = self.has_own(&seen.map_publishers);
         let waiver = match self.map_topic {
             MapTopic::Waived => Some("/carla/map was waived".to_owned()),
-            MapTopic::Unspecified if self.is_release() && !has_map => {
+            MapTopic::Unspecified if LACK_MAP.contains(&self.dialect.as_str()) && !has_map => {
                 Some(format!("CARLA {} has no /carla/map", self.dialect))
             }
             MapTopic::Unspecified | MapTopic::Required => None,

@@ -58,8 +58,8 @@ fn ready_needs_a_publisher_and_a_sample_on_both_topics() {
 }
 
 #[test]
-fn the_map_is_waived_only_for_a_release_or_on_request() {
-    for release in RELEASES {
+fn the_map_is_waived_only_for_a_build_that_lacks_it_or_on_request() {
+    for release in ["0.9.16", "0.10.0", "ue5-dev", "1.0"] {
         assert_eq!(certain(&without_map(release, MapTopic::Unspecified)), ClockOnly);
         assert_eq!(suspected(&without_map(release, MapTopic::Required)), NoMap);
     }
