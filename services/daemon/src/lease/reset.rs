@@ -6,7 +6,10 @@ use carlad_api::v1::ErrorReason;
 use carlad_wire::same_map;
 
 use super::{Guard, Lease, Leases};
-use crate::{Error, Result, simulator::AfterLoad};
+use crate::{
+    Error, Result,
+    simulator::{AfterLoad, layered_map_warning},
+};
 
 /// What a map never has by itself.
 pub(crate) const SPAWNED_KINDS: [&str; 4] = ["vehicle.", "walker.", "controller.", "sensor."];
@@ -66,7 +69,7 @@ async fn reload(guard: &Guard, map: &str, timeout: Duration) -> Result<()> {
         format!("holds a {left}")
     } else if client.settings().await?.synchronous_mode {
         "is synchronous".to_owned()
-    } else if !same_map(&episode.map, map) {
+    } else if !same_map(&episode.map, map) && layered_map_warning(map, &episode.map).is_none() {
         format!("is on {} instead of {map}", episode.map)
     } else {
         return Ok(());

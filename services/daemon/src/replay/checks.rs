@@ -6,7 +6,7 @@ use carlad_api::v1::ErrorReason;
 use carlad_recording::{Changes, Reader, Scene, Width};
 use carlad_wire::{
     ActorId, CollisionKind, Dialect, Error as WireError, RecordingFailure, Release, ReplayOptions,
-    same_map, short_map_name,
+    same_map,
 };
 use tokio::task::spawn_blocking;
 
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    simulator::{ReadClient, Simulator},
+    simulator::{ReadClient, Simulator, layered_map_warning},
     store::{Store, WorkFile},
 };
 
@@ -87,22 +87,20 @@ impl Replays {
             }
         };
         let skipped_checks = check_format(&summary, dialect)?;
-        let plan = ReplayPlan::new(&wanted, &summary, simulator.definitions().await?)?;
+        let mut plan = ReplayPlan::new(&wanted, &summary, simulator.definitions().await?)?;
         summary.recorded_actors = Vec::new();
 
-        // A generated world is on no list of maps, but will do if it is loaded.
         let loaded = simulator.current_episode().await?.map;
         let named = wanted.map_override.as_ref().unwrap_or(&summary.map);
-        let map = if same_map(named, &loaded) {
-            loaded
-        } else {
-            let map = short_map_name(&simulator.find_map(named).await?).to_owned();
-            if wanted.keep_scene {
-                check_nothing_to_keep(simulator, own_sensors, &map).await?;
-            }
-            map
-        };
-        options.map_override = options.map_override.map(|_| map.clone());
+        let map = super::map::choose(simulator, named, &loaded, &wanted).await?;
+        plan.warnings.extend(layered_map_warning(named, &map));
+        if wanted.keep_scene && !same_map(&map, &loaded) {
+            check_nothing_to_keep(simulator, own_sensors, &map).await?;
+        }
+        // CARLA would look for the recorded name, so a server-side file is told of a layered town.
+        let renamed = file.is_none() && !same_map(named, &map);
+        options.map_override = (options.map_override.is_some() || renamed).then(|| map.clone());
+        dialect.check_replay(&options)?;
         (options.start, options.follow_id) = (plan.start, plan.follow_id);
         options.duration = if plan.end < summary.duration { plan.end - plan.start } else { 0.0 };
 
@@ -135,11 +133,8 @@ impl Replays {
 /// Returns the checks that cannot be made.
 fn check_format(summary: &Summary, dialect: Dialect) -> Result<Vec<String>> {
     let Some(info) = &summary.info else { return Ok(UNREAD.map(Into::into).into()) };
-    let width = match dialect.release() {
-        Release::V0_9_15 | Release::V0_9_16 | Release::Development => Some(Width::F32),
-        Release::V0_10_0 => Some(Width::F64),
-        Release::Unknown => None,
-    };
+    let own_width = if dialect.is_ue5() { Width::F64 } else { Width::F32 };
+    let width = (dialect.release() != Release::Unknown).then_some(own_width);
     info.check_playable(width.or(info.width).unwrap_or_default())?;
     Ok(width.is_none().then(|| UNKNOWN_WIDTH.into()).into_iter().collect())
 }

@@ -10,6 +10,7 @@ mod clock;
 mod ending;
 mod handle;
 mod history;
+mod map;
 mod matching;
 mod options;
 mod plan;

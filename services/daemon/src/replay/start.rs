@@ -63,7 +63,8 @@ impl Start<'_> {
         let keep_clock = keep_scene || change.is_clock_owned();
         if !same_map(&simulator.current_episode().await?.map, &checked.map) {
             let after = if keep_clock { AfterLoad::KeepSettings } else { AfterLoad::Defaults };
-            change.load_map(&checked.map, after, replays.config.simulator.hang_grace).await?;
+            let loading = change.load_map(&checked.map, after, replays.config.simulator.hang_grace);
+            loading.await.map_err(|error| super::map::advise(error, &checked.wanted))?;
         }
         let (client, own_clock) =
             (guard.client()?, guard.lease().is_some_and(|it| it.owns_clock()));

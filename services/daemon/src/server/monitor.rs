@@ -18,7 +18,7 @@ use super::{Liveness, diagnosis, generation::Generation, supervisor::Supervisor}
 use crate::{
     Error,
     ros::RosTarget,
-    simulator::{AfterLoad, Simulator},
+    simulator::{AfterLoad, Simulator, layered_map_warning},
 };
 
 const BOOT_POLL: Duration = Duration::from_millis(20);
@@ -114,10 +114,16 @@ impl Monitor<'_> {
             self.supervisor.publish(|status| status.view.state_detail = format!("loading {map}"));
             let (client, limit) = (simulator.unguarded_client()?, self.generation.timeout);
             let loading = simulator.load_map(&client, map, AfterLoad::Defaults, limit);
-            loading.await.map_err(|error| match error.reason() {
+            let loaded = loading.await.map_err(|error| match error.reason() {
                 ErrorReason::MapNotFound => BootError::Fatal(diagnosis::map_not_found(&error)),
                 _ => BootError::Transient(error),
             })?;
+            if let Some(warning) = layered_map_warning(map, &loaded.episode.map) {
+                self.supervisor.publish(|status| {
+                    status.view.warnings.retain(|earlier| *earlier != warning);
+                    status.view.warnings.push(warning);
+                });
+            }
         }
         Ok(simulator.learn().await?)
     }

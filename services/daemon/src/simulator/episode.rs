@@ -3,14 +3,17 @@
 use std::{sync::atomic::Ordering, time::Duration};
 
 use carlad_api::v1::ErrorReason;
-use carlad_wire::{ALL_MAP_LAYERS, Client, find_map, short_map_name};
+use carlad_wire::{ALL_MAP_LAYERS, Client, short_map_name};
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
 
-use super::{ReadClient, Simulator};
-use crate::{Error, Result, names::suggestion};
+use super::{
+    ReadClient, Simulator,
+    maps::{layered_map_warning, load_error},
+};
+use crate::{Error, Result};
 
 const LOAD_POLL: Duration = Duration::from_millis(20);
 
@@ -65,18 +68,6 @@ impl Simulator {
         Ok(episode)
     }
 
-    /// The simulator's own name for a map that it has.
-    pub(crate) async fn find_map(&self, wanted: &str) -> Result<String> {
-        let available = self.client()?.available_maps().await?;
-        find_map(&available, wanted).map(Into::into).ok_or_else(|| {
-            let mut names: Vec<_> = available.iter().map(|map| short_map_name(map)).collect();
-            names.sort_unstable();
-            let hint = suggestion(wanted, names.iter().copied());
-            let message = format!("there is no map {wanted:?} among {}{hint}", names.join(", "));
-            Error::new(ErrorReason::MapNotFound, message)
-        })
-    }
-
     /// Loads a map, or with `""` the current one again, and returns when its episode runs.
     pub(crate) async fn load_map(
         &self,
@@ -85,11 +76,15 @@ impl Simulator {
         after: AfterLoad,
         limit: Duration,
     ) -> Result<Loaded> {
-        let map = if map.is_empty() { String::new() } else { self.find_map(map).await? };
+        let found = if map.is_empty() { String::new() } else { self.find_map(map).await? };
+        if let Some(warning) = layered_map_warning(map, &found) {
+            tracing::warn!(server = self.name, "{warning}");
+        }
         let (before, settings) = tokio::try_join!(client.episode_info(), client.settings())?;
         let _loading = Loading::begin(self);
         // A synchronous world would need ticks to get through the load, so it loads without its settings.
-        client.load_episode(&map, true, ALL_MAP_LAYERS).await?;
+        let asked = client.load_episode(&found, true, ALL_MAP_LAYERS).await;
+        asked.map_err(|error| load_error(&found, error))?;
         let loaded = async {
             loop {
                 match client.without_deadline().episode_info().await {

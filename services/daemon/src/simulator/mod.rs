@@ -5,6 +5,7 @@ mod blueprints;
 mod episode;
 mod errors;
 mod feed;
+mod maps;
 mod reader;
 mod retry;
 
@@ -28,6 +29,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub(crate) use self::{
     episode::{AfterLoad, Episode},
     feed::WorldFeed,
+    maps::layered_map_warning,
     reader::ReadClient,
 };
 use crate::{Error, Result};
@@ -196,7 +198,7 @@ impl Simulator {
         let Some((version, dialect)) = self.build.get() else { return v1::Capabilities::default() };
         v1::Capabilities {
             version: version.clone(),
-            dialect: dialect.release().to_string(),
+            dialect: dialect.name().into(),
             experimental: dialect.is_experimental(),
             cameras: self.origin.renders(),
             replay_weather: dialect.replays_weather(),

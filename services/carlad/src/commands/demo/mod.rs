@@ -48,6 +48,9 @@ pub struct DemoArgs {
     /// Recorded seconds to play at the most; 0 plays to the end
     #[arg(long, value_name = "S", default_value_t = 60.0, value_parser = seconds)]
     duration: f64,
+    /// Play on this map instead of the recorded one
+    #[arg(long, value_name = "MAP")]
+    map_override: Option<String>,
     /// The user that runs the simulator; CARLA refuses to run as root
     #[arg(long, value_name = "USER", env = "CARLAD_RUN_AS")]
     run_as: Option<String>,
@@ -124,6 +127,7 @@ impl DemoArgs {
         interrupted: impl Future<Output = ()>,
     ) -> Result<v1::CaptureProgress> {
         let v1::Recording { name, map, duration_seconds: total, .. } = recording;
+        let map = self.map_override.as_ref().unwrap_or(&map);
         let left = if self.start < 0.0 { total.min(-self.start) } else { total - self.start };
         let seconds = if self.duration > 0.0 { left.min(self.duration) } else { left }.max(0.0);
         notify(format!(
@@ -139,6 +143,7 @@ impl DemoArgs {
                 start_seconds: self.start,
                 duration_seconds: self.duration,
                 follow: hero,
+                map_override: self.map_override.clone().unwrap_or_default(),
                 ..Default::default()
             }),
             ..Default::default()

@@ -53,7 +53,10 @@ impl HeldLease {
         if !map.is_empty() && self.server().await?.map != map {
             let lease = self.lease.name.clone();
             let request = v1::LoadMapRequest { lease, map: map.into(), ..Default::default() };
-            self.client.world().load_map(request).await?;
+            let loaded = self.client.world().load_map(request).await?.into_inner().map;
+            if !carlad_wire::same_map(&loaded, map) {
+                say(&format!("warning: this build has no map {map}, so {loaded} is used"));
+            }
         }
         Ok(())
     }
