@@ -5,7 +5,7 @@ use carlad_wire::{MapInfo, Rotation, Transform, Vec3};
 pub(crate) const DEFAULT: &str = "Town10HD_Opt";
 const FOLDER: &str = "/Game/Carla/Maps/";
 const LANE_WIDTH: f32 = 3.5;
-const TOWNS: [&str; 12] = [
+const TOWNS: [&str; 15] = [
     "Town01",
     "Town01_Opt",
     "Town02",
@@ -18,7 +18,15 @@ const TOWNS: [&str; 12] = [
     "Town05_Opt",
     "Town10HD",
     DEFAULT,
+    "Town11",
+    "Town12",
+    "Town13",
 ];
+
+/// Whether CARLA streams it in tiles.
+pub(crate) fn is_large(town: &str) -> bool {
+    matches!(town, "Town11" | "Town12" | "Town13")
+}
 
 pub(crate) fn paths() -> Vec<String> {
     TOWNS.iter().map(|town| format!("{FOLDER}{town}")).collect()

@@ -54,6 +54,12 @@ pub(crate) struct Switches {
     /// Sensors of this blueprint never send anything; may be repeated
     #[arg(long = "standin-silent-sensor", value_name = "BLUEPRINT")]
     pub silent_sensors: Vec<String>,
+    /// Time that each picture waits for the renderer
+    #[arg(long = "standin-render-time", value_name = "SECONDS", default_value = "0", value_parser = seconds)]
+    pub render_time: Duration,
+    /// set_actor_collisions succeeds, but does not give an actor its collision back
+    #[arg(long = "standin-collision-stays-off")]
+    pub collision_stays_off: bool,
 
     /// Time before the ports open
     #[arg(long = "standin-port-delay", value_name = "SECONDS", default_value = "0", value_parser = seconds)]

@@ -2,6 +2,7 @@
 
 mod actors;
 mod episode;
+mod rays;
 mod recording;
 
 use carlad_wire::rpc::VoidReply;
@@ -60,7 +61,7 @@ fn set<T>(place: &mut T, value: T) -> Outcome {
 }
 
 pub(crate) fn find(build: Build, call: &Call) -> Result<Method, Refusal> {
-    let tables = [episode::method, actors::method, recording::method];
+    let tables = [episode::method, rays::method, actors::method, recording::method];
     let (count, method) =
         tables.iter().find_map(|table| table(build, &call.method)).ok_or(Refusal::UnknownMethod)?;
     call.takes(count).map(|_| method)

@@ -3,6 +3,7 @@
 mod attributes;
 mod models;
 mod props;
+mod variants;
 
 use carlad_recording::ActorKind;
 use carlad_wire::models::ModelClass;
@@ -10,6 +11,7 @@ use carlad_wire::{Attribute, AttributeType, Definition, SensorKind, Vec3};
 
 use self::attributes as list;
 pub(crate) use self::models::Catalogue;
+pub(crate) use self::variants::sensor_index as variant_index;
 use crate::dialect::Build;
 
 /// CARLA's semantic tags.
@@ -89,6 +91,10 @@ pub(crate) fn blueprints(build: Build, catalogue: Catalogue) -> Vec<Blueprint> {
             let body = Body { kind: ActorKind::Sensor, ..Body::default() };
             others.push(blueprint(kind.blueprint().into(), body, &attributes));
         }
+    }
+    for (id, attributes) in variants::blueprints(build) {
+        let body = Body { kind: ActorKind::Sensor, ..Body::default() };
+        others.push(blueprint(id.into(), body, &attributes));
     }
     for model in models::walkers(build, catalogue) {
         let age = match model.id {

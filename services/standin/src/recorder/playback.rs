@@ -112,9 +112,11 @@ impl Playback {
             Some(same) if same.description.id == name => same.id,
             _ => world.spawn(description(world, spawn), pose, Entry::Replayed(spawn.id)).ok()?,
         };
+        let keeps_collision = world.server.switches.build.follows_0_9_16();
         let actor = world.actor(id).ok()?;
         actor.place(pose);
         actor.set_physics(false);
+        actor.lacks_collision = actor.is_mobile() && !keeps_collision;
         Some(id)
     }
 

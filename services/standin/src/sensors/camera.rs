@@ -9,9 +9,12 @@ use carlad_wire::stream::{Bgra, DvsEvent, Flow, Header, ImageHeader, Record, Rec
 use carlad_wire::{SensorKind, Transform, Vec3};
 
 use super::Sensor;
+use super::exposure::Exposure;
+use super::fisheye::Fisheye;
 use super::scene::{Axes, Scene, UP};
 use super::view::{FAR, GROUND, SKY, View};
 use crate::catalogue::tag;
+use crate::dialect::Build;
 use crate::life::lock;
 use crate::server::Server;
 
@@ -29,6 +32,7 @@ pub(super) struct Camera {
     kind: SensorKind,
     stream: u32,
     image: ImageHeader,
+    fisheye: Option<Fisheye>,
     /// The changes in log brightness, up and down, that make a DVS event.
     thresholds: [f32; 2],
     ready_made: Option<Bytes>,
@@ -36,12 +40,16 @@ pub(super) struct Camera {
     levels: Vec<f32>,
 }
 
-/// One picture to take. The header holds the camera's pose.
+/// One picture to take.
 #[derive(Debug)]
 pub(super) struct RenderJob {
     pub camera: Arc<Mutex<Camera>>,
     pub header: Header,
+    /// The header of the game's latest frame, which may be a later one by now.
+    pub latest: Arc<Mutex<Header>>,
     pub previous_pose: Transform,
+    pub pose: Transform,
+    pub exposure: Exposure,
 }
 
 #[derive(Debug)]
@@ -67,14 +75,17 @@ impl Renderer {
 impl Camera {
     pub fn new(sensor: &Sensor) -> Self {
         let side = |name| (sensor.number(name) as u32).clamp(1, MAX_IMAGE_SIDE);
+        let (fisheye, fov) = (Fisheye::of(sensor), sensor.number("fov"));
         Self {
             kind: sensor.kind,
             stream: sensor.stream,
             image: ImageHeader {
                 width: side("image_size_x"),
                 height: side("image_size_y"),
-                fov: sensor.number("fov"),
+                // A fisheye's header has its vertical field, in radians.
+                fov: if fisheye.is_some() { fov.to_radians() } else { fov },
             },
+            fisheye,
             thresholds: ["positive_threshold", "negative_threshold"]
                 .map(|name| sensor.number(name)),
             ready_made: None,
@@ -83,18 +94,27 @@ impl Camera {
     }
 
     fn render_and_send(&mut self, server: &Server, scene: &Scene, job: &RenderJob) {
+        let (build, mut header) = (server.switches.build, job.header);
+        server.life.sleep(server.switches.render_time);
+        // Only 0.9.16 and ue4-dev take the whole header on the game thread.
+        if build == Build::V0_9_15 {
+            header.frame = lock(&job.latest).frame;
+        }
         let pixels = self.ready_made.clone().unwrap_or_else(|| self.render(scene, job));
         // The DVS camera is silent while nothing changes.
         if pixels.is_empty() {
             return;
         }
         self.ready_made = server.switches.ready_made_frames.then(|| pixels.clone());
+        if !build.follows_0_9_16() {
+            header = Header { frame: header.frame, ..*lock(&job.latest) };
+        }
         let payload = vec![Bytes::copy_from_slice(&self.image.encode()), pixels];
-        server.streams.send(self.stream, &server.switches.build.message(job.header, payload));
+        server.streams.send(self.stream, &build.message(header, payload));
     }
 
     fn render(&mut self, scene: &Scene, job: &RenderJob) -> Bytes {
-        let view = View::new(scene, job.header.transform, self.image);
+        let view = View::new(scene, job.pose, self.image, self.fisheye);
         let flat = |palette: Vec<Bgra>| {
             let palette = palette.as_slice();
             bytes(view.paint(|sample| palette[sample.surface]))
@@ -108,7 +128,7 @@ impl Camera {
             }
             SensorKind::InstanceSegmentation => {
                 flat(view.palette(label(tag::SKY, 0), label(tag::ROAD, 0), |solid, _| {
-                    label(solid.body.tag, solid.id)
+                    label(solid.body.tag, solid.instance)
                 }))
             }
             SensorKind::Normals => {
@@ -123,7 +143,7 @@ impl Camera {
             }
             SensorKind::OpticalFlow => bytes(flow(&view, job.previous_pose)),
             SensorKind::Dvs => bytes(self.events(&colours(&view), job.header.timestamp)),
-            _ => bytes(colours(&view)),
+            _ => bytes(job.exposure.apply(colours(&view))),
         }
     }
 

@@ -1,6 +1,8 @@
 //! Sensors: when each one captures, and those whose values follow from poses alone.
 
 mod camera;
+mod exposure;
+mod fisheye;
 mod ranging;
 mod scene;
 mod view;
@@ -14,8 +16,10 @@ use carlad_wire::{Description, SensorKind, Vec3};
 
 pub(crate) use self::camera::Renderer;
 use self::camera::{Camera, RenderJob};
+use self::exposure::Exposure;
 use self::scene::{Axes, Scene, UP};
-use crate::life::SEGFAULT;
+use crate::catalogue::variant_index;
+use crate::life::{SEGFAULT, lock};
 use crate::world::{Actor, GRAVITY, World};
 
 const EARTH_RADIUS: f64 = 6_378_137.0;
@@ -36,6 +40,9 @@ pub(crate) struct Sensor {
     angle: f32,
     random: fastrand::Rng,
     camera: Option<Arc<Mutex<Camera>>>,
+    exposure: Exposure,
+    /// Its header in the game's latest frame.
+    latest: Arc<Mutex<Header>>,
 }
 
 /// Runs every sensor that is due and has a subscriber.
@@ -50,20 +57,26 @@ pub(crate) fn capture(world: &mut World, renderer: &Renderer, frame: Header, del
             server.life.crash(NULLRHI_CRASH, SEGFAULT);
             break;
         }
+        let (actor, build) = (&world.actors[id], server.switches.build);
+        let sensor_index = variant_index(build, &sensor.settings.id).unwrap_or(sensor.kind.index());
+        let header = Header { sensor_index, transform: actor.pose, ..frame };
+        *lock(&sensor.latest) = header;
         let Some(seconds) = sensor.due(delta) else { continue };
         if !server.streams.is_watched(sensor.stream)
             || server.switches.silent_sensors.contains(&sensor.settings.id)
         {
             continue;
         }
-        let actor = &world.actors[id];
-        let header = Header { sensor_index: sensor.kind.index(), transform: actor.pose, ..frame };
         if let Some(camera) = &sensor.camera {
             jobs.push(RenderJob {
                 camera: Arc::clone(camera),
                 header,
+                latest: Arc::clone(&sensor.latest),
                 previous_pose: actor.motion.from,
+                pose: actor.pose,
+                exposure: if build.is_ue5() { sensor.exposure } else { Exposure::default() },
             });
+            sensor.exposure.adapt(seconds, sensor.number("exposure_speed_down"));
             continue;
         }
         for payload in sensor.measure(world, actor, &scene, seconds) {
@@ -81,6 +94,12 @@ pub(crate) fn capture(world: &mut World, renderer: &Renderer, frame: Header, del
     }
 }
 
+/// The point and the semantic tag of what a lidar's ray with this unit direction would hit.
+pub(crate) fn cast(world: &World, from: Vec3, direction: Vec3, range: f32) -> Option<(Vec3, u8)> {
+    let hit = Scene::of(world).around(from, range).cast(from, direction, range)?;
+    Some((from + direction * hit.distance, hit.tag))
+}
+
 impl Sensor {
     pub fn new(kind: SensorKind, stream: u32, settings: Description) -> Self {
         let random = fastrand::Rng::with_seed(0);
@@ -93,7 +112,10 @@ impl Sensor {
             angle: 0.0,
             random,
             camera: None,
+            exposure: Exposure::default(),
+            latest: Arc::default(),
         };
+        sensor.exposure = Exposure::of(&sensor);
         sensor.random.seed(sensor.number("noise_seed") as u64);
         sensor.camera = kind.is_camera().then(|| Arc::new(Mutex::new(Camera::new(&sensor))));
         sensor

@@ -2,7 +2,9 @@
 
 use std::f32::consts::TAU;
 
-use carlad_wire::stream::{LidarPoint, Payload, RadarDetection, Record, Scan, SemanticPoint};
+use carlad_wire::stream::{
+    HSS_LIDAR, LidarPoint, Payload, RadarDetection, Record, Scan, SemanticPoint,
+};
 use carlad_wire::{ActorId, Vec3};
 
 use super::Sensor;
@@ -51,7 +53,8 @@ impl Sensor {
         }))
     }
 
-    /// Covers only the angle that the head turned through in `seconds`.
+    /// Covers only the angle that the head turned through in `seconds`. The HSS lidar has no head,
+    /// and covers its whole field.
     fn sweep<P: Record + Send + 'static>(
         &mut self,
         actor: &Actor,
@@ -63,8 +66,13 @@ impl Sensor {
             ["upper_fov", "lower_fov", "horizontal_fov"].map(|name| self.number(name).to_radians());
         let (range, channels) =
             (self.number("range"), (self.number("channels") as usize).clamp(1, MAX_CHANNELS));
-        let rays = (self.rays(seconds) / channels as f32).round() as usize;
-        let turned = self.number("rotation_frequency") * field * seconds;
+        let (rays, turned) = if self.settings.id == HSS_LIDAR {
+            let columns = self.number("horizontal_fov") / self.number("horizontal_resolution");
+            (columns.min(MAX_RAYS / channels as f32) as usize, field)
+        } else {
+            let turned = self.number("rotation_frequency") * field * seconds;
+            ((self.rays(seconds) / channels as f32).round() as usize, turned)
+        };
         let (origin, axes) = (actor.pose.location, Axes::of(actor.pose.rotation));
         let scene = scene.around(origin, range);
 
@@ -108,7 +116,7 @@ impl Sensor {
     pub(super) fn obstacle(&self, actor: &Actor, scene: &Scene) -> Option<(ActorId, f32)> {
         let (reach, radius, forward) =
             (self.number("distance"), self.number("hit_radius"), actor.pose.forward());
-        let others = scene.solids.iter().filter(|solid| solid.id != actor.parent());
+        let others = scene.tangible().filter(|solid| solid.id != actor.parent());
         let hits = others.filter_map(|solid| {
             Some((solid.id, solid.enter(actor.pose.location, forward, radius)?.0))
         });

@@ -3,6 +3,7 @@
 use carlad_wire::{ActorId, Rotation, Transform, Vec3};
 
 use crate::catalogue::{Body, tag};
+use crate::maps;
 use crate::world::{Motion, World};
 
 pub(super) const UP: Vec3 = Vec3::new(0.0, 0.0, 1.0);
@@ -29,6 +30,9 @@ impl Axes {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Solid {
     pub id: ActorId,
+    /// What an instance segmentation camera shows for it.
+    pub instance: u32,
+    pub lacks_collision: bool,
     pub body: Body,
     pub pose: Transform,
     pub motion: Motion,
@@ -95,6 +99,11 @@ pub(super) struct Hit {
     pub velocity: Vec3,
 }
 
+/// Unreal numbers every object, of which an actor is made of many.
+fn object_id(actor: ActorId) -> u32 {
+    actor.wrapping_mul(37).wrapping_add(20_011)
+}
+
 #[derive(Debug)]
 pub(super) struct Scene {
     pub solids: Vec<Solid>,
@@ -102,9 +111,14 @@ pub(super) struct Scene {
 
 impl Scene {
     pub fn of(world: &World) -> Self {
+        let build = world.server.switches.build;
+        let has_actor_ids =
+            build.is_development() || (build.follows_0_9_16() && !maps::is_large(world.map));
         let solids =
             world.actors.values().filter(|actor| actor.body.extent.z > 0.0).map(|actor| Solid {
                 id: actor.id,
+                instance: if has_actor_ids { actor.id } else { object_id(actor.id) },
+                lacks_collision: actor.lacks_collision,
                 body: actor.body,
                 pose: actor.pose,
                 motion: actor.motion,
@@ -114,11 +128,16 @@ impl Scene {
         Self { solids: solids.collect() }
     }
 
-    /// The part of the scene that rays of this length can reach.
+    /// The part of the scene that rays of this length can hit.
     pub fn around(&self, origin: Vec3, range: f32) -> Self {
         let near =
             |solid: &&Solid| (solid.centre - origin).length() <= range + solid.body.extent.length();
-        Self { solids: self.solids.iter().filter(near).copied().collect() }
+        Self { solids: self.tangible().filter(near).copied().collect() }
+    }
+
+    /// The solids that have collision.
+    pub fn tangible(&self) -> impl Iterator<Item = &Solid> {
+        self.solids.iter().filter(|solid| !solid.lacks_collision)
     }
 
     /// The first thing that a ray with a unit direction hits.

@@ -1,10 +1,11 @@
-//! What a pinhole camera sees of the scene, row by row.
+//! What a camera sees of the scene, row by row.
 
 use std::ops::Range;
 
 use carlad_wire::stream::ImageHeader;
 use carlad_wire::{Transform, Vec3};
 
+use super::fisheye::Fisheye;
 use super::scene::{Axes, Scene, Solid, enter_box, reach_ground};
 
 /// The range of CARLA's depth camera, in metres.
@@ -34,13 +35,27 @@ pub(super) struct View<'a> {
     height: usize,
     /// In pixels.
     focal: f32,
+    fisheye: Option<Fisheye>,
 }
 
 impl<'a> View<'a> {
-    pub fn new(scene: &'a Scene, pose: Transform, image: ImageHeader) -> Self {
+    pub fn new(
+        scene: &'a Scene,
+        pose: Transform,
+        image: ImageHeader,
+        fisheye: Option<Fisheye>,
+    ) -> Self {
         let focal = image.width as f32 / 2.0 / (image.fov.to_radians() / 2.0).tan();
         let (width, height) = (image.width as usize, image.height as usize);
-        Self { scene, origin: pose.location, axes: Axes::of(pose.rotation), width, height, focal }
+        Self {
+            scene,
+            origin: pose.location,
+            axes: Axes::of(pose.rotation),
+            width,
+            height,
+            focal,
+            fisheye,
+        }
     }
 
     /// One value for each surface, to be indexed by [`Sample::surface`].
@@ -58,6 +73,10 @@ impl<'a> View<'a> {
 
     /// Shades every pixel, in rows from the top left. The loops are plain for the sake of unoptimised builds.
     pub fn paint<P: Copy + Default>(&self, shade: impl Fn(&Sample) -> P) -> Vec<P> {
+        if let Some(lens) = self.fisheye {
+            let pixels = 0..self.width * self.height;
+            return pixels.map(|pixel| shade(&self.through(lens, pixel))).collect();
+        }
         let visible = self
             .scene
             .solids
@@ -113,6 +132,19 @@ impl<'a> View<'a> {
             pixels.extend_from_slice(line);
         }
         pixels
+    }
+
+    /// What one pixel of a fisheye camera sees. Its rays lie on no plane, so each is cast alone.
+    fn through(&self, lens: Fisheye, pixel: usize) -> Sample {
+        let right = (pixel % self.width) as f32 + 0.5 - self.width as f32 / 2.0;
+        let up = self.height as f32 / 2.0 - 0.5 - (pixel / self.width) as f32;
+        let ray = self.axes.outward(lens.ray(right, up));
+        let depth = reach_ground(self.origin.z, ray.z).min(FAR);
+        let mut sample = [Sample { depth, surface: if depth < FAR { GROUND } else { SKY }, ray }];
+        for (index, solid) in self.scene.solids.iter().enumerate() {
+            self.draw(&mut sample, solid, FIRST_FACE + 6 * index, ray, Vec3::default());
+        }
+        sample[0]
     }
 
     /// Draws a solid into a run of samples whose rays start at `first` and differ by `step`.

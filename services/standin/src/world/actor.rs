@@ -32,6 +32,8 @@ pub(crate) struct Actor {
     pub settled: Option<Transform>,
     pub motion: Motion,
     pub physics: bool,
+    /// Rays and other actors pass through it, and only cameras see it.
+    pub lacks_collision: bool,
     /// What physics moves it by. It stays zero for an actor that is placed, as by the replayer.
     pub velocity: Vec3,
     pub control: VehicleControl,
@@ -69,6 +71,8 @@ impl Actor {
     }
 
     pub fn set_physics(&mut self, on: bool) {
+        // Switching a vehicle's physics also turns its collision on.
+        self.lacks_collision &= !(self.body.kind == ActorKind::Vehicle && self.physics != on);
         self.physics = on && self.is_mobile();
         self.velocity = Vec3::default();
     }

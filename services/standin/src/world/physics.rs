@@ -75,7 +75,9 @@ impl World {
     /// An actor that `actor`, which is not in the world just now, overlaps.
     pub(super) fn obstruction(&self, actor: &Actor) -> Option<&Actor> {
         let solid = |other: &&Actor| {
-            other.description.uid != 0 && 2.0 * other.body.extent.z > LOWEST_OBSTACLE
+            other.description.uid != 0
+                && !other.lacks_collision
+                && 2.0 * other.body.extent.z > LOWEST_OBSTACLE
         };
         self.actors.values().filter(solid).find(|other| overlap(actor, other))
     }
