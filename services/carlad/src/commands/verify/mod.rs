@@ -6,6 +6,7 @@ mod actors;
 mod checker;
 mod clock;
 mod drive;
+mod meanings;
 mod read_only;
 mod replay;
 mod report;
@@ -20,7 +21,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use carlad_wire::{Client, SensorKind};
+use carlad_wire::{Client, SensorKind, stream::sensor_variants};
 use tokio::net::lookup_host;
 use tokio_util::sync::CancellationToken;
 
@@ -65,12 +66,16 @@ enum Check {
     Ticks,
     Spawn,
     Mark,
-    Sensor(SensorKind),
+    Sensor(&'static str, SensorKind),
+    SensorPose,
+    CameraStamps,
+    InstanceIds,
     StreamEnd,
     Recorder,
     RecordingFile,
     Teardown,
     Replay,
+    ReplayedCollision,
     MapLoad,
 }
 
@@ -82,8 +87,12 @@ impl Check {
 
     fn changing() -> impl Iterator<Item = Self> {
         use Check::*;
-        let sensors = SensorKind::all().filter(|kind| !kind.is_client_side()).map(Sensor);
-        let last = [StreamEnd, Recorder, RecordingFile, Teardown, Replay, MapLoad];
+        let kinds = SensorKind::all().filter(|kind| !kind.is_client_side());
+        let blueprints = kinds.map(|kind| (kind.blueprint(), kind)).chain(sensor_variants());
+        let sensors = blueprints.map(|(blueprint, kind)| Sensor(blueprint, kind));
+        let sensors = sensors.chain([SensorPose, CameraStamps, InstanceIds]);
+        let last =
+            [StreamEnd, Recorder, RecordingFile, Teardown, Replay, ReplayedCollision, MapLoad];
         [Synchronous, Ticks, Spawn, Mark].into_iter().chain(sensors).chain(last)
     }
 
@@ -101,12 +110,16 @@ impl Check {
             Self::Ticks => "ticks",
             Self::Spawn => "spawn",
             Self::Mark => "extra attribute",
-            Self::Sensor(kind) => kind.blueprint(),
+            Self::Sensor(blueprint, _) => blueprint,
+            Self::SensorPose => "sensor pose",
+            Self::CameraStamps => "camera stamps",
+            Self::InstanceIds => "instance ids",
             Self::StreamEnd => "end of a stream",
             Self::Recorder => "recorder",
             Self::RecordingFile => "recording file",
             Self::Teardown => "teardown",
             Self::Replay => "replay",
+            Self::ReplayedCollision => "replayed collision",
             Self::MapLoad => "map load",
         }
     }
@@ -127,12 +140,16 @@ impl Check {
             Self::Ticks => clock::ticks(checker).await,
             Self::Spawn => actors::spawn(checker).await,
             Self::Mark => actors::mark(checker).await,
-            Self::Sensor(kind) => sensors::payload(checker, kind).await,
+            Self::Sensor(blueprint, kind) => sensors::payload(checker, blueprint, kind).await,
+            Self::SensorPose => meanings::pose(checker).await,
+            Self::CameraStamps => meanings::stamps(checker).await,
+            Self::InstanceIds => meanings::instance_ids(checker).await,
             Self::StreamEnd => sensors::stream_end(checker).await,
             Self::Recorder => replay::record(checker).await,
             Self::RecordingFile => replay::read_file(checker),
             Self::Teardown => actors::teardown(checker).await,
             Self::Replay => replay::play(checker).await,
+            Self::ReplayedCollision => replay::collision(checker).await,
             Self::MapLoad => replay::map_load(checker).await,
         }
     }

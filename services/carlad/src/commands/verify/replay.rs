@@ -11,7 +11,7 @@ use super::{
     checker::Checker,
     clock::STEP,
     drive::RecordedDrive,
-    report::Inconclusive::Skip,
+    report::Inconclusive::{Skip, Warn},
 };
 
 const FILE: &str = "carlad-verify.log";
@@ -130,6 +130,38 @@ pub async fn play(checker: &mut Checker) -> Result<String> {
     ensure!(client.actors(&[car.id]).await?.len() == 1, "a stop that keeps actors removed the car");
     let id = if car.id == drive.car.id { "its recorded id" } else { "a new id" };
     Ok(format!("the car has {id}, follows its track to {off:.2} m, and outlasts a stop"))
+}
+
+/// Whether a lidar sees a replayed car, at once or after the daemon's remedy.
+pub async fn collision(checker: &mut Checker) -> Result<String> {
+    checker.drive()?;
+    ensure!(checker.needs_reload, Skip("it needs a replay".into()));
+    let is_ours = |actor: &Actor| actor.description.attribute("role_name") == Some(ROLE);
+    for earlier in checker.live_actors().await?.into_iter().filter(is_ours) {
+        checker.destroy(earlier.id).await?;
+    }
+    let client = checker.client.clone();
+    client.replay(FILE, &ReplayOptions::default()).await?;
+    let car = checker.live_actors().await?.into_iter().find(is_ours);
+    let car = car.context("the replay spawned no car with the recorded role")?;
+
+    let at_once = is_hit(checker, &car).await?;
+    client.set_collision(car.id, true).await?;
+    let restored = is_hit(checker, &car).await?;
+    client.stop_replayer(true).await?;
+    if at_once {
+        return Ok("a lidar's ray hits a replayed car".into());
+    }
+    let fault = "a lidar's ray passes through a replayed car";
+    ensure!(!client.dialect().await?.replays_with_collision(), "{fault}");
+    ensure!(restored, Warn(format!("{fault} even with its collision turned on")));
+    Ok(format!("{fault} until its collision is turned on, as carlad does"))
+}
+
+async fn is_hit(checker: &mut Checker, car: &Actor) -> Result<bool> {
+    let state = checker.tick().await?.state.actor(car.id);
+    let pose = state.context("the world state lacks the car")?.transform;
+    Ok(checker.client.is_hit_by_rays(car, pose).await?)
 }
 
 pub async fn map_load(checker: &mut Checker) -> Result<String> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use carlad_wire::{
-    Actor, ActorId, SensorKind, Subscription, Transform, Vec3, VehicleControl,
+    Actor, ActorId, Rotation, SensorKind, Subscription, Transform, Vec3, VehicleControl,
     stream::{Message, Payload},
 };
 use tokio::time::Instant;
@@ -21,15 +21,22 @@ const FRAMES: usize = 3;
 /// Enough for a real car to find its gear and cross the gap.
 const DRIVE_TICKS: usize = 200;
 const GAP_METRES: f32 = 10.0;
+/// At the car's nose.
+pub const MOUNT: Transform = Transform::new(Vec3::new(2.6, 0.0, 1.0), Rotation::new(0.0, 0.0, 0.0));
 
-pub async fn payload(checker: &mut Checker, kind: SensorKind) -> Result<String> {
+pub fn check_cameras(checker: &Checker) -> Result<()> {
+    ensure!(checker.cameras, Skip("--no-cameras leaves it out".into()));
+    let no_rendering =
+        checker.original_settings.as_ref().is_some_and(|found| found.no_rendering_mode);
+    ensure!(!no_rendering, Skip("the world is in no-rendering mode".into()));
+    Ok(())
+}
+
+pub async fn payload(checker: &mut Checker, blueprint: &str, kind: SensorKind) -> Result<String> {
     if kind.is_camera() {
-        ensure!(checker.cameras, Skip("--no-cameras leaves it out".into()));
-        let no_rendering =
-            checker.original_settings.as_ref().is_some_and(|found| found.no_rendering_mode);
-        ensure!(!no_rendering, Skip("the world is in no-rendering mode".into()));
+        check_cameras(checker)?;
     }
-    let (sensor, mut stream) = attach(checker, kind).await?;
+    let (sensor, mut stream) = attach(checker, blueprint, MOUNT).await?;
     let seen = if kind.is_periodic() {
         every_frame(checker, kind, &mut stream).await
     } else {
@@ -45,7 +52,7 @@ pub async fn payload(checker: &mut Checker, kind: SensorKind) -> Result<String> 
 
 /// The daemon learns from this that someone else has destroyed a sensor.
 pub async fn stream_end(checker: &mut Checker) -> Result<String> {
-    let (sensor, mut stream) = attach(checker, SensorKind::Gnss).await?;
+    let (sensor, mut stream) = attach(checker, SensorKind::Gnss.blueprint(), MOUNT).await?;
     first_message(checker, &mut stream).await?;
     checker.destroy(sensor.id).await?;
     checker.tick().await?;
@@ -54,10 +61,14 @@ pub async fn stream_end(checker: &mut Checker) -> Result<String> {
     Ok("destroying a sensor closes its stream".into())
 }
 
-async fn attach(checker: &mut Checker, kind: SensorKind) -> Result<(Actor, Subscription)> {
+pub async fn attach(
+    checker: &mut Checker,
+    blueprint: &str,
+    mount: Transform,
+) -> Result<(Actor, Subscription)> {
     let (car, _) = checker.car()?;
     let definitions = checker.client.definitions().await?;
-    let definition = definitions.iter().find(|definition| definition.id == kind.blueprint());
+    let definition = definitions.iter().find(|definition| definition.id == blueprint);
     let definition = definition.ok_or_else(|| Skip("this build lacks it".into()))?;
     let wanted = [
         ("image_size_x", IMAGE.0.to_string()),
@@ -65,14 +76,13 @@ async fn attach(checker: &mut Checker, kind: SensorKind) -> Result<(Actor, Subsc
         ("channels", CHANNELS.to_string()),
     ];
     let fitting = wanted.into_iter().filter(|(name, _)| definition.attribute(name).is_some());
-    let mount = Transform { location: Vec3::new(2.6, 0.0, 1.0), ..Default::default() };
     let sensor = checker.spawn(definition.describe(fitting)?, mount, Some(car.id)).await?;
     let stream = sensor.token().context("the sensor has no stream token")?.stream_id;
     let token = checker.client.sensor_token(stream).await?;
     Ok((sensor, checker.client.subscribe(token).await?))
 }
 
-async fn message_within(
+pub async fn message_within(
     checker: &Checker,
     stream: &mut Subscription,
     limit: Duration,
@@ -81,8 +91,23 @@ async fn message_within(
     next.map(|next| next?.context("the simulator closed the stream")).transpose()
 }
 
+/// The first message that is stamped with this frame or a later one.
+pub async fn message_of(
+    checker: &Checker,
+    stream: &mut Subscription,
+    frame: u64,
+) -> Result<Message> {
+    loop {
+        let message = message_within(checker, stream, checker.waiter.timeout).await?;
+        let message = message.with_context(|| format!("it sent nothing for frame {frame}"))?;
+        if message.header.frame >= frame {
+            return Ok(message);
+        }
+    }
+}
+
 /// A subscription is not acknowledged, so the first ticks may be missed.
-async fn first_message(checker: &mut Checker, stream: &mut Subscription) -> Result<Message> {
+pub async fn first_message(checker: &mut Checker, stream: &mut Subscription) -> Result<Message> {
     let limit = checker.waiter.timeout;
     let deadline = Instant::now() + limit;
     loop {
@@ -103,13 +128,7 @@ async fn every_frame(
     let mut seen = describe(&first_message(checker, stream).await?, kind, car.id)?;
     for _ in 0..FRAMES {
         let world = checker.tick().await?;
-        let message = loop {
-            let message = message_within(checker, stream, checker.waiter.timeout).await?;
-            match message.with_context(|| format!("it sent nothing for frame {}", world.frame))? {
-                earlier if earlier.header.frame < world.frame => {}
-                message => break message,
-            }
-        };
+        let message = message_of(checker, stream, world.frame).await?;
         seen = describe(&message, kind, car.id)?;
         let (stamp, due) =
             ((message.header.frame, message.header.timestamp), (world.frame, world.timestamp));
