@@ -17,6 +17,8 @@ pub enum Error {
     NotUtf8(#[from] FromUtf8Error),
     #[error("it is not JSON")]
     NotJson(#[source] serde_json::Error),
+    #[error("it is YAML, which carlad does not read; write the rig in TOML or JSON")]
+    Yaml,
     #[error(transparent)]
     Json(#[from] serde_json::Error),
     #[error(transparent)]
@@ -25,8 +27,10 @@ pub enum Error {
     Version(u32),
     #[error("it has no sensor that the simulator runs")]
     NoSensors,
-    #[error("it has sensors on several vehicles; drop --parent, and name them by their roles")]
+    #[error("it has sensors on several vehicles; choose one with --rig-vehicle, or drop --parent")]
     SeveralVehicles,
+    #[error("it has no sensors on a vehicle {wanted:?}; {}", choices(known))]
+    NoSuchVehicle { wanted: String, known: Vec<String> },
     #[error("parent")]
     Parent(#[from] EmptySelector),
     #[error("sensor {0:?} has no \"type\"")]
@@ -37,4 +41,11 @@ pub enum Error {
     Attribute { key: String, value: String },
     #[error("sensor {id:?}")]
     InSensor { id: String, source: Box<Error> },
+}
+
+fn choices(vehicles: &[String]) -> String {
+    if vehicles.is_empty() {
+        return "it names no vehicle, so drop --rig-vehicle".into();
+    }
+    format!("give --rig-vehicle one of {vehicles:?}")
 }

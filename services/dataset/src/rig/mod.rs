@@ -1,7 +1,9 @@
 //! Reads a rig from a file: carlad's own format, or a sensor list made for another CARLA tool.
 
 mod error;
+mod leaderboard;
 mod native;
+mod options;
 mod third_party;
 
 use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
@@ -10,22 +12,49 @@ use carlad_api::v1;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::error::Error;
+pub use self::{
+    error::Error,
+    options::{Axes, Options},
+};
 
 type Result<T> = std::result::Result<T, Error>;
 
 const MAX_BYTES: u64 = 1 << 20;
 
-/// Reads a rig in any of the formats. `parent` replaces the file's.
-///
-/// `notes` gets a sentence for each entry that is left out, also if the read fails.
+/// [`read_with`], where `parent` is the only choice.
 pub fn read(
     path: &Path,
     parent: Option<v1::ActorSelector>,
     notes: &mut Vec<String>,
 ) -> Result<v1::Rig> {
-    let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    parse(&text_of(path)?, is_json, parent, notes)
+    read_with(path, &Options { parent, ..Options::default() }, notes)
+}
+
+/// Reads a rig in any of the formats.
+///
+/// `notes` gets a sentence for each entry that is left out and for each assumption, also if the read fails.
+pub fn read_with(path: &Path, options: &Options, notes: &mut Vec<String>) -> Result<v1::Rig> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    parse(&text_of(path)?, &extension, options, notes)
+}
+
+/// A sentence about the sensors that nothing carries, if there are any.
+pub fn note_on_fixed_sensors(rig: &v1::Rig) -> Option<String> {
+    let fixed = rig.sensors.iter().filter(|it| it.parent.is_none() && rig.parent.is_none());
+    let names: Vec<_> =
+        fixed.map(|it| if it.id.is_empty() { &*it.blueprint } else { &*it.id }).collect();
+    match names.len() {
+        0 => None,
+        all if all == rig.sensors.len() => Some(
+            "the rig names no parent, so it stands still, placed from the world's origin; \
+             --parent hero mounts it"
+                .into(),
+        ),
+        _ => Some(format!(
+            "these sensors are on no vehicle, so they stand still, placed from the world's origin: {}",
+            names.join(", ")
+        )),
+    }
 }
 
 fn text_of(path: &Path) -> Result<String> {
@@ -39,24 +68,37 @@ fn text_of(path: &Path) -> Result<String> {
 
 fn parse(
     text: &str,
-    named_json: bool,
-    parent: Option<v1::ActorSelector>,
+    extension: &str,
+    options: &Options,
     notes: &mut Vec<String>,
 ) -> Result<v1::Rig> {
     let text = text.trim_start_matches('\u{feff}');
     let opens_as_json = text.trim_start().trim_start_matches('[').trim_start().starts_with('{');
     let rig = match serde_json::from_str::<Value>(text) {
         Ok(json) if third_party::recognizes(&json) => {
-            third_party::parse(text, json.is_array(), parent, notes)?
+            third_party::parse(text, json.is_array(), options, notes)?
         }
-        Ok(_) => serde_json::from_str::<native::RigFile>(text)?.into_rig(parent)?,
-        Err(error) if named_json || opens_as_json => return Err(Error::NotJson(error)),
-        Err(_) => toml::from_str::<native::RigFile>(text)?.into_rig(parent)?,
+        Ok(_) => serde_json::from_str::<native::RigFile>(text)?.into_rig(options)?,
+        Err(_) if is_yaml(text, extension) => return Err(Error::Yaml),
+        Err(error) if extension == "json" || opens_as_json => return Err(Error::NotJson(error)),
+        Err(_) => toml::from_str::<native::RigFile>(text)?.into_rig(options)?,
     };
     if rig.sensors.is_empty() {
         return Err(Error::NoSensors);
     }
+    notes.extend(note_on_fixed_sensors(&rig));
     Ok(rig)
+}
+
+/// Whether text that is not JSON is not TOML either, and has YAML's name or first line.
+fn is_yaml(text: &str, extension: &str) -> bool {
+    let mut lines = text.lines().map(str::trim);
+    let first = lines.find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or_default();
+    let word = first.split_whitespace().next().unwrap_or_default();
+    let is_key = word.ends_with(':') && !word.starts_with(['{', '[', '"']);
+    let seems_so =
+        matches!(extension, "yaml" | "yml") || matches!(word, "---" | "-" | "%YAML") || is_key;
+    seems_so && text.parse::<toml::Table>().is_err()
 }
 
 /// Metres and degrees.
@@ -69,6 +111,12 @@ struct Pose {
     pitch: f64,
     yaw: f64,
     roll: f64,
+}
+
+impl Pose {
+    fn depends_on_axes(self) -> bool {
+        [self.y, self.pitch, self.yaw] != [0.0; 3]
+    }
 }
 
 impl From<Pose> for v1::Pose {

@@ -16,7 +16,21 @@ fn role(name: &str) -> Option<v1::ActorSelector> {
 }
 
 fn rig(text: impl ToString) -> v1::Rig {
-    parse(&text.to_string(), false, None, &mut Vec::new()).unwrap()
+    parse(&text.to_string(), "", &Options::default(), &mut Vec::new()).unwrap()
+}
+
+fn noted(file: &Value, options: &Options) -> (v1::Rig, Vec<String>) {
+    let mut notes = Vec::new();
+    (parse(&file.to_string(), "json", options, &mut notes).unwrap(), notes)
+}
+
+fn refusal(text: &str, extension: &str, options: &Options) -> String {
+    let error = parse(text, extension, options, &mut Vec::new()).unwrap_err();
+    format!("{:#}", anyhow::Error::from(error))
+}
+
+fn parents(rig: &v1::Rig) -> Vec<(&str, Option<v1::ActorSelector>)> {
+    rig.sensors.iter().map(|it| (&*it.id, it.parent.clone().or(rig.parent.clone()))).collect()
 }
 
 #[test]
@@ -63,15 +77,16 @@ fn a_leaderboard_list_gets_its_presets_and_loses_its_pseudo_sensors() {
         {"type": "sensor.other.radar", "id": "radar", "fov": 40},
     ]);
     let mut notes = Vec::new();
-    let [lidar, radar] = &parse(&file.to_string(), true, None, &mut notes).unwrap().sensors[..]
+    let [lidar, radar] =
+        &parse(&file.to_string(), "json", &Options::default(), &mut notes).unwrap().sensors[..]
     else {
         panic!("not two sensors");
     };
     assert_eq!([&lidar.attributes["range"], &lidar.attributes["channels"]], ["85", "16"]);
     assert_eq!(Vec::from_iter(radar.attributes.keys()), ["horizontal_fov", "vertical_fov"]);
     assert_eq!(
-        notes,
-        ["skipped speed (sensor.speedometer), for which the simulator sends no data"]
+        notes[1],
+        "skipped speed (sensor.speedometer), for which the simulator sends no data"
     );
 }
 
@@ -91,7 +106,12 @@ fn a_chosen_parent_replaces_the_one_vehicle_and_leaves_a_fixed_sensor_fixed() {
     let car = |id| json!({"type": "vehicle.*", "id": id, "sensors": [imu("moving")]});
     let on_hero = |objects: Value| {
         let text = json!({ "objects": objects }).to_string();
-        parse(&text, true, role("hero"), &mut Vec::new())
+        parse(
+            &text,
+            "json",
+            &Options { parent: role("hero"), ..Options::default() },
+            &mut Vec::new(),
+        )
     };
     let rig = on_hero(json!([imu("fixed"), car("ego")])).unwrap();
     let parents = [&rig.parent, &rig.sensors[0].parent, &rig.sensors[1].parent];
@@ -106,7 +126,7 @@ fn nothing_is_left_out_in_silence() {
     let car = json!({"type": "vehicle.*", "id": "a", "objects": [typed("sensor.other.gnss")]});
     let file = json!({"objects": [car], "sensors": [typed("senor.other.imu")]});
     let mut notes = Vec::new();
-    let rig = parse(&file.to_string(), true, None, &mut notes).unwrap();
+    let rig = parse(&file.to_string(), "json", &Options::default(), &mut notes).unwrap();
     assert_eq!(rig.sensors[0].blueprint, "senor.other.imu", "for the server to suggest the name");
     assert!(notes[0].contains("sensor.other.gnss") && notes[1].contains("no sensors"), "{notes:?}");
 }
@@ -125,8 +145,107 @@ fn a_mistake_is_named() {
         (r#" [ {"type": "sensor.other.imu"}, ]"#, false, "trailing comma"),
         ("[]", true, "no sensor"),
     ] {
-        let error = anyhow::Error::from(parse(text, is_json, None, &mut Vec::new()).unwrap_err());
-        let error = format!("{error:#}");
+        let error = refusal(text, if is_json { "json" } else { "" }, &Options::default());
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn axes_follow_the_shape_with_a_note_where_that_is_a_guess() {
+    let pose = json!({"x": 0.3, "y": -0.55, "z": 1.6, "pitch": 4, "yaw": -55, "roll": 2});
+    let left = json!({"type": "sensor.camera.rgb", "id": "left", "spawn_point": pose});
+    let mut flat = pose.clone();
+    flat["type"] = "sensor.camera.rgb".into();
+    let tf = json!({"type": "sensor.pseudo.tf", "id": "tf"});
+    let car = json!({"type": "vehicle.*", "id": "ego", "sensors": [left]});
+    let as_written = serde_json::from_value::<Pose>(pose).unwrap();
+    let mirrored = Pose { y: 0.55, pitch: -4.0, yaw: 55.0, ..as_written };
+
+    for (file, expected, advice) in [
+        (json!({"sensors": [left]}), as_written, Some("--rig-axes ros")),
+        (json!({"sensors": [left, tf]}), mirrored, Some("--rig-axes carla")),
+        (json!([left]), mirrored, Some("--rig-axes carla")),
+        (left.clone(), mirrored, Some("--rig-axes carla")),
+        (json!({"sensors": [flat, tf]}), as_written, Some("--rig-axes ros")),
+        (json!({"sensors": [flat]}), as_written, None),
+        (json!({"objects": [car]}), mirrored, None),
+        (car.clone(), mirrored, None),
+        (toml::from_str("[[sensors]]\nblueprint = 'x'\npose = { x = 0.3, y = -0.55, z = 1.6, pitch = 4, yaw = -55, roll = 2 }").unwrap(), as_written, None),
+    ] {
+        let read = |axes| {
+            let (rig, notes) = noted(&file, &Options { axes, ..Options::default() });
+            (rig.sensors[0].pose.unwrap(), notes.into_iter().find(|note| note.contains("axes")))
+        };
+        let (pose, note) = read(None);
+        assert_eq!((pose, note.is_some()), (expected.into(), advice.is_some()), "{file}");
+        assert!(note.unwrap_or_default().contains(advice.unwrap_or_default()), "{file}");
+        assert_eq!(read(Some(Axes::Carla)), (as_written.into(), None), "{file}");
+        assert_eq!(read(Some(Axes::Ros)), (mirrored.into(), None), "{file}");
+    }
+}
+
+#[test]
+fn axes_that_change_no_pose_get_no_note() {
+    let pose = json!({"x": 0.7, "y": 0.0, "z": 1.6, "roll": 3});
+    let file = json!({"sensors": [{"type": "sensor.other.imu", "spawn_point": pose}]});
+    assert_eq!(noted(&file, &Options { parent: role("ego"), ..Options::default() }).1, [""; 0]);
+}
+
+#[test]
+fn one_of_two_vehicles_can_be_chosen() {
+    let imu = |id| json!({"type": "sensor.other.imu", "id": id});
+    let car = |id, sensor| json!({"type": "vehicle.*", "id": id, "sensors": [imu(sensor)]});
+    let bridge = json!({"objects": [imu("fixed"), car("a", "one"), car("b", "two")]});
+    let on = |id, parent: Option<&str>| json!({"blueprint": "x", "id": id, "parent": parent});
+    let own = json!({"sensors": [on("fixed", None), on("one", Some("a")), on("two", Some("b"))]});
+    let choose = |vehicle: Option<&str>, parent| Options {
+        vehicle: vehicle.map(String::from),
+        parent,
+        axes: None,
+    };
+    for file in [&bridge, &own] {
+        let rig = noted(file, &choose(Some("b"), None)).0;
+        assert_eq!(parents(&rig), [("fixed", None), ("two", role("b"))]);
+        let rig = noted(file, &choose(Some("b"), role("a"))).0;
+        assert_eq!(parents(&rig), [("fixed", None), ("two", role("a"))]);
+        let error = refusal(&file.to_string(), "json", &choose(Some("c"), None));
+        assert!(error.contains(r#"--rig-vehicle one of ["a", "b"]"#), "{error}");
+    }
+    let (rig, notes) = noted(&bridge, &choose(None, role("a")));
+    assert_eq!(parents(&rig), [("fixed", None), ("one", role("a"))]);
+    assert_eq!(notes[0], "skipped the sensors of b");
+    assert!(noted(&bridge, &Options::default()).1[0].contains("a, b; --rig-vehicle"));
+}
+
+#[test]
+fn sensors_without_a_vehicle_are_said_to_be_on_the_hero_or_placed_from_the_origin() {
+    let imu = json!({"type": "sensor.other.imu", "id": "imu"});
+    let car = json!({"type": "vehicle.*", "id": "ego", "sensors": [imu]});
+    let on_ego = Options { parent: role("ego"), ..Options::default() };
+    for (file, said, with_a_parent) in [
+        (json!({"sensors": [imu]}), "role hero; --parent", 0),
+        (json!({"objects": [imu]}), "world's origin; --parent", 0),
+        (json!({"sensors": [{"blueprint": "x"}]}), "world's origin; --parent", 0),
+        (json!({"objects": [imu, car]}), "world's origin: imu", 1),
+    ] {
+        let notes = noted(&file, &Options::default()).1;
+        assert!(notes.len() == 1 && notes[0].contains(said), "{notes:?}");
+        assert_eq!(noted(&file, &on_ego).1.len(), with_a_parent, "{file}");
+    }
+    assert_eq!(noted(&json!({"objects": [car]}), &Options::default()).1, [""; 0]);
+}
+
+#[test]
+fn yaml_is_named_as_the_cause() {
+    for (text, extension) in [
+        ("# A rig\r\n\r\nsensors:\r\n  - type: sensor.other.imu\r\n", ""),
+        ("- type: sensor.other.imu\n", "json"),
+        ("---\nsensors: []\n", "toml"),
+        ("{sensors: [{type: sensor.other.imu}]}", "yml"),
+    ] {
+        let error = refusal(text, extension, &Options::default());
+        assert!(error.contains("it is YAML"), "{error}");
+    }
+    assert!(!refusal("{\"sensors\": [}", "", &Options::default()).contains("YAML"));
+    assert!(parse(TOML, "yaml", &Options::default(), &mut Vec::new()).is_ok());
 }

@@ -17,7 +17,7 @@ use tokio::{
 };
 
 pub use self::writer::DatasetWriter;
-use super::{recording::resolve, sensor::rig_file};
+use super::{recording::resolve, sensor::rig_file::RigFileArgs};
 use crate::{common::Common, failure::Usage, output::notify, signals::termination};
 
 #[derive(Debug, Args)]
@@ -25,9 +25,11 @@ pub struct CaptureArgs {
     server: String,
     /// A recording: a local file, or a name in the daemon's store
     file: PathBuf,
-    /// The sensors: carlad's own rig file, or the Leaderboard's or ros-bridge's
+    /// The sensors: carlad's own rig file, or the Leaderboard's, ros-bridge's or Autoware's
     #[arg(long, value_name = "FILE")]
     rig: PathBuf,
+    #[command(flatten)]
+    rig_file: RigFileArgs,
     /// A new or empty folder, or a new file whose name ends in .mcap
     #[arg(long, short, value_name = "PATH")]
     out: PathBuf,
@@ -90,10 +92,7 @@ impl CaptureArgs {
             (Some(Format::Mcap), false) => (DatasetFormat::Mcap, DatasetWriter::folder(&self.out)?),
             (_, false) => (DatasetFormat::Folder, DatasetWriter::folder(&self.out)?),
         };
-        let rig = rig_file::read(&self.rig, self.parent)?;
-        if rig.parent.is_none() && rig.sensors.iter().all(|sensor| sensor.parent.is_none()) {
-            notify("note: the rig names no parent, so it stands still; --parent hero mounts it");
-        }
+        let rig = self.rig_file.read(&self.rig, self.parent)?;
         let client = common.client()?;
         let source = if self.server_path {
             Source::ServerPath(self.file.to_string_lossy().into())

@@ -10,9 +10,10 @@ use carlad_api::{
         stream_sensors_request, stream_sensors_response,
     },
 };
+use carlad_dataset::rig::note_on_fixed_sensors;
 use clap::{ArgGroup, Args, value_parser};
 
-use super::rig_file;
+use super::rig_file::RigFileArgs;
 use crate::{
     common::Common,
     failure::Usage,
@@ -26,14 +27,16 @@ use crate::{
 pub struct StreamArgs {
     server: String,
     /// One sensor, such as sensor.camera.rgb
-    #[arg(long, value_name = "ID", group = "sensors")]
+    #[arg(long, value_name = "ID", group = "sensors", conflicts_with = "RigFileArgs")]
     blueprint: Option<String>,
     /// An attribute of that sensor; may be repeated
     #[arg(long = "attr", value_name = "KEY=VALUE", value_parser = attribute, conflicts_with = "rig")]
     attributes: Vec<(String, String)>,
-    /// Several sensors: carlad's TOML or JSON, or the Leaderboard's or ros-bridge's JSON
+    /// Several sensors: carlad's TOML or JSON, or the Leaderboard's, ros-bridge's or Autoware's JSON
     #[arg(long, value_name = "FILE", group = "sensors")]
     rig: Option<PathBuf>,
+    #[command(flatten)]
+    rig_file: RigFileArgs,
     /// The actor that carries them, instead of the rig's
     #[arg(long, value_name = "ID|ROLE")]
     parent: Option<v1::ActorSelector>,
@@ -128,8 +131,14 @@ impl StreamArgs {
             ..Default::default()
         };
         let mut rig = match &self.rig {
-            Some(path) => rig_file::read(path, self.parent.clone())?,
-            None => v1::Rig { sensors: vec![one], parent: self.parent.clone() },
+            Some(path) => self.rig_file.read(path, self.parent.clone())?,
+            None => {
+                let rig = v1::Rig { sensors: vec![one], parent: self.parent.clone() };
+                if let Some(note) = note_on_fixed_sensors(&rig) {
+                    notify(format!("note: {note}"));
+                }
+                rig
+            }
         };
         rig.sensors.iter_mut().for_each(|sensor| sensor.ros |= self.ros);
         Ok(rig)

@@ -31,6 +31,51 @@ async fn a_leaderboard_list_is_put_on_the_chosen_parent() {
 }
 
 #[tokio::test]
+async fn an_autoware_rig_keeps_its_side_unless_other_axes_are_chosen() {
+    let (daemon, _, lease) = leased(&[]).await;
+    let at_the_origin = v1::SpawnActorRequest {
+        lease,
+        blueprint: crate::support::CAR.into(),
+        attributes: [("role_name".into(), "hero".into())].into(),
+        pose: Some(v1::Pose::default()),
+    };
+    daemon.world().spawn_actor(at_the_origin).await.unwrap();
+    let file = r#"{"sensors": [{"type": "sensor.other.imu", "id": "left",
+                                "spawn_point": {"y": -0.55, "yaw": -55}}]}"#;
+    std::fs::write(daemon.path("objects.json"), file).unwrap();
+    let stream = ["--json", "sensor", "stream", "sim", "--rig", "objects.json", "--frames", "1"];
+    for (more, side) in [(&[][..], -1.0), (&["--rig-axes", "ros"], 1.0)] {
+        let ran = daemon.cli(&[&stream, more].concat()).await;
+        assert_eq!(
+            ran.err.contains("CARLA's, with y to the right; --rig-axes ros"),
+            more.is_empty()
+        );
+        assert!(ran.err.contains("they go on the actor with the role hero"), "{ran:?}");
+        let pose = ran.json().remove(0)["pose"].take();
+        let y = pose["location"]["y"].as_f64().unwrap();
+        assert!((y - side * 0.55).abs() < 1e-3, "{pose}");
+        assert_eq!(pose["rotation"]["yaw"].as_f64().unwrap().round(), side * 55.0);
+    }
+}
+
+#[tokio::test]
+async fn one_vehicle_of_two_is_enough_once_it_is_chosen() {
+    let (daemon, _, lease) = leased(&[]).await;
+    daemon.spawn_car(&lease, "second").await;
+    let car = |id| serde_json::json!({"type": "vehicle.*", "id": id, "sensors": [{"type": IMU, "id": "imu"}]});
+    let file = serde_json::json!({"objects": [car("first"), car("second")]});
+    std::fs::write(daemon.path("objects.json"), file.to_string()).unwrap();
+    let stream = ["--json", "sensor", "stream", "sim", "--rig", "objects.json", "--frames", "1"];
+    daemon.cli(&stream).await.fails(1, "first, second; --rig-vehicle keeps only one");
+    let frames = daemon.cli(&[&stream[..], &["--rig-vehicle", "second"]].concat()).await.json();
+    assert_eq!(frames[0]["sensorId"], "imu");
+
+    let capture = ["capture", "sim", "drive.log", "--rig", "objects.json", "--out", "out"];
+    let ran = daemon.cli(&[&capture[..], &["--rig-vehicle", "third"]].concat()).await;
+    ran.fails(1, r#"one of ["first", "second"]"#);
+}
+
+#[tokio::test]
 async fn blueprints_are_listed_and_mistakes_explained() {
     let (daemon, _) = Daemon::with_standin("", &[]).await;
     let all = daemon.cli(&["sensor", "blueprints", "sim"]).await.ok();
@@ -44,5 +89,9 @@ async fn blueprints_are_listed_and_mistakes_explained() {
     stream(&[]).await.fails(2, "--blueprint");
     stream(&["--blueprint", RGB, "--attr", "fov"]).await.fails(2, "KEY=VALUE");
     stream(&["--blueprint", RGB, "--attr", "fow=1"]).await.fails(1, "mean \"fov\"");
+    stream(&["--blueprint", RGB, "--rig-axes", "ros"]).await.fails(2, "cannot be used with");
+    std::fs::write(daemon.path("rig.yaml"), "sensors:\n  - type: sensor.other.imu\n").unwrap();
+    stream(&["--rig", "rig.yaml"]).await.fails(1, "rig.yaml: it is YAML");
+    assert!(stream(&["--blueprint", IMU, "--frames", "1"]).await.err.contains("world's origin"));
     stream(&["--rig", "missing.toml"]).await.fails(1, "missing.toml");
 }
