@@ -136,7 +136,9 @@ def test_lidar_points_of_a_real_recording_land_on_the_same_vehicle_in_the_pictur
         in_map = to_map(tf, cloud.header.frame_id) @ in_lidar
         in_camera = np.linalg.inv(to_map(tf, info.header.frame_id)) @ in_map
         u, v, depth = np.reshape(info.p, (3, 4)) @ in_camera
-        u, v = u / depth, v / depth
+        assert (info.k[2], info.k[5]) == ((info.width - 1) / 2, (info.height - 1) / 2)
+        # In ROS, whole numbers are the middles of pixels.
+        u, v = np.rint(u / depth), np.rint(v / depth)
         inside = (depth > 2) & (u >= 0) & (u < info.width) & (v >= 0) & (v < info.height)
         inside &= seen["tag"] == 14
         label = labels[v[inside].astype(int), u[inside].astype(int)]

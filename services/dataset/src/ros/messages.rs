@@ -91,7 +91,9 @@ fn image(header: Cdr, image: &v1::Image, data: &[u8]) -> Cdr {
 }
 
 fn camera_info(header: Cdr, image: &v1::Image) -> Cdr {
-    let v1::CameraIntrinsics { fx, fy, cx, cy } = image.intrinsics.unwrap_or_default();
+    // The API counts from the picture's corner, and ROS from the middle of the first pixel.
+    let for_ros = |lens: v1::CameraIntrinsics| [lens.fx, lens.fy, lens.cx - 0.5, lens.cy - 0.5];
+    let [fx, fy, cx, cy] = image.intrinsics.map(for_ros).unwrap_or_default();
     let (distortion, binning, region) = ([0f64; 5], [0u32; 2], [0u32; 4]);
     (header.put([image.height, image.width]).string("plumb_bob"))
         .length(distortion.len())
@@ -174,4 +176,23 @@ fn boxes(stamp: u64, truth: &FrameTruth) -> Cdr {
             .put(extent.map(|half| 2.0 * half.abs()))
             .string(&actor.id.to_string())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn camera_info_counts_from_the_middle_of_the_first_pixel() {
+        let lens = v1::CameraIntrinsics { fx: 200.0, fy: 200.0, cx: 160.0, cy: 90.0 };
+        let image =
+            v1::Image { width: 320, height: 180, intrinsics: Some(lens), ..Default::default() };
+        let message = camera_info(Cdr::stamped(0, "camera"), &image).finish();
+        let has = |matrix: &[f64]| {
+            let bytes: Vec<_> = matrix.iter().flat_map(|number| number.to_le_bytes()).collect();
+            message.windows(bytes.len()).any(|part| part == bytes)
+        };
+        assert!(has(&[200.0, 0.0, 159.5, 0.0, 200.0, 89.5, 0.0, 0.0, 1.0]), "K");
+        assert!(has(&[200.0, 0.0, 159.5, 0.0, 0.0, 200.0, 89.5, 0.0]), "P");
+    }
 }
