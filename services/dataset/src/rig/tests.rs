@@ -236,6 +236,15 @@ fn sensors_without_a_vehicle_are_said_to_be_on_the_hero_or_placed_from_the_origi
 }
 
 #[test]
+fn sensors_of_different_types_that_share_an_id_are_told_apart() {
+    let front = |kind| json!({"type": kind, "id": "front"});
+    let file = json!({"sensors": [front("sensor.camera.rgb"), front("sensor.other.radar")]});
+    let (rig, notes) = noted(&file, &Options::default());
+    assert_eq!(parents(&rig), [("front", role("hero")), ("front_radar", role("hero"))]);
+    assert!(notes[1].contains("to front_radar"), "{notes:?}");
+}
+
+#[test]
 fn yaml_is_named_as_the_cause() {
     for (text, extension) in [
         ("# A rig\r\n\r\nsensors:\r\n  - type: sensor.other.imu\r\n", ""),

@@ -101,12 +101,25 @@ pub fn parse(
             rig.sensors.push(v1::SensorSpec { parent: Some(parent.clone()), ..spec });
         }
     }
+    rename_shared_ids(&mut rig.sensors, notes);
     if vehicles == 0 {
         rig.parent = options.parent.clone();
     } else if rig.sensors.windows(2).all(|pair| pair[0].parent == pair[1].parent) {
         rig.sensors.iter_mut().for_each(|sensor| rig.parent = sensor.parent.take());
     }
     Ok(rig)
+}
+
+/// Up to 0.9.10, ros-bridge let sensors of different types share an id.
+fn rename_shared_ids(sensors: &mut [v1::SensorSpec], notes: &mut Vec<String>) {
+    let mut first_blueprints = BTreeMap::new();
+    for v1::SensorSpec { id, blueprint, .. } in sensors.iter_mut().filter(|it| !it.id.is_empty()) {
+        if first_blueprints.entry(id.clone()).or_insert_with(|| blueprint.clone()) != blueprint {
+            let renamed = format!("{id}_{}", blueprint.rsplit('.').next().unwrap_or_default());
+            notes.push(format!("renamed {id} ({blueprint}) to {renamed}, as the id is taken"));
+            *id = renamed;
+        }
+    }
 }
 
 /// Drops the vehicles that were not chosen, and returns how many with sensors are left.
