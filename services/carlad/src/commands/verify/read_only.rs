@@ -3,7 +3,8 @@
 use anyhow::{Result, bail, ensure};
 use carlad_api::v1;
 use carlad_wire::{
-    ActorId, Client, Error, RecordingFailure, Release, SensorKind, find_map, short_map_name,
+    ActorId, Client, Error, RecordingFailure, Release, SensorKind, find_map, models::model,
+    short_map_name,
 };
 
 use super::report::Inconclusive::Warn;
@@ -73,9 +74,21 @@ pub async fn blueprints(client: &Client) -> Result<String> {
     }
     let ids = definitions.iter().map(|definition| definition.id.as_str());
     let unknown = |id: &&str| id.starts_with("sensor.") && SensorKind::from_blueprint(id).is_none();
-    let unknown: Vec<_> = ids.filter(unknown).collect();
+    let unknown: Vec<_> = ids.clone().filter(unknown).collect();
     ensure!(unknown.is_empty(), Warn(format!("carlad cannot decode {}", unknown.join(", "))));
+    known_models(ids)?;
     Ok(format!("{} are listed in order of index, with known types", definitions.len()))
+}
+
+/// A replay needs a model's class and size to put it in another's place.
+fn known_models<'a>(ids: impl Iterator<Item = &'a str>) -> Result<()> {
+    let is_model = |id: &&str| id.starts_with("vehicle.") || id.starts_with("walker.");
+    let unknown: Vec<_> = ids.filter(is_model).filter(|id| model(id).is_none()).collect();
+    ensure!(
+        unknown.is_empty(),
+        Warn(format!("carlad does not know the class and size of {}", unknown.join(", ")))
+    );
+    Ok(())
 }
 
 /// The daemon finds the actors of an unticked world by asking for whole ranges of ids.
@@ -107,5 +120,18 @@ pub async fn error_text(client: &Client) -> Result<String> {
         }
         Err(error) => Err(error.into()),
         Ok(text) => bail!("a missing recording is reported as {text:?}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_unknown_vehicles_and_walkers_are_warned_of() {
+        let ids = ["vehicle.audi.tt", "static.prop.box", "vehicle.own.van", "walker.own"];
+        assert!(known_models(ids[..2].iter().copied()).is_ok());
+        let warning = known_models(ids.into_iter()).unwrap_err().to_string();
+        assert!(warning.ends_with("size of vehicle.own.van, walker.own"), "{warning}");
     }
 }

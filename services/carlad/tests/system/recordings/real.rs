@@ -33,6 +33,22 @@ async fn every_query_agrees_with_the_expected_values() {
     }
 }
 
+#[test]
+#[cfg_attr(not(real_recordings), ignore = "needs CARLAD_REAL_RECORDINGS")]
+fn every_recorded_vehicle_and_walker_is_a_known_model() {
+    let paths = fs::read_dir(real_recording("")).unwrap().map(|entry| entry.unwrap().path());
+    let mut ids = Vec::new();
+    for path in paths.filter(|path| path.extension().is_some_and(|end| end == "log")) {
+        let actors = carlad_recording::actors(carlad_recording::Reader::open(&path).unwrap());
+        let spawns = actors.unwrap().rows.into_iter().map(|actor| actor.spawn);
+        let models = spawns.filter(|it| matches!(it.kind, ActorKind::Vehicle | ActorKind::Walker));
+        ids.extend(models.map(|spawn| spawn.blueprint.clone()));
+    }
+    assert!(!ids.is_empty());
+    ids.retain(|id| carlad_wire::models::model(id).is_none());
+    assert_eq!(ids, [""; 0]);
+}
+
 async fn check_summary(daemon: &Daemon, name: &str, expected: &Value) {
     let info = info(daemon, name).await.unwrap();
     assert_eq!(
