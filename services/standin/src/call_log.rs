@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
@@ -59,8 +60,13 @@ pub enum Event {
         stream: u32,
         actor: u32,
     },
-    /// A sensor was destroyed while this subscriber was still connected.
+    /// The server closed a subscriber's connection, as it does when the sensor is destroyed.
     CutOff {
+        stream: u32,
+        actor: u32,
+    },
+    /// The server stopped sending to a subscriber, and left its connection open.
+    Muted {
         stream: u32,
         actor: u32,
     },
@@ -80,12 +86,13 @@ pub fn read_call_log(path: &Path) -> io::Result<Vec<Entry>> {
     lines.map(|line| Ok(serde_json::from_slice(line)?)).collect()
 }
 
-#[derive(Debug)]
-pub(crate) struct CallLog(Option<File>);
+#[derive(Clone, Debug)]
+pub(crate) struct CallLog(Option<Arc<File>>);
 
 impl CallLog {
     pub fn open(path: Option<&Path>) -> io::Result<Self> {
-        path.map(|path| File::options().create(true).append(true).open(path)).transpose().map(Self)
+        let file = path.map(|path| File::options().create(true).append(true).open(path));
+        Ok(Self(file.transpose()?.map(Arc::new)))
     }
 
     pub fn is_on(&self) -> bool {
@@ -94,7 +101,7 @@ impl CallLog {
 
     /// Appends a line in one write, so that threads need no lock. Ignores errors, as a full disk must not stop a simulator.
     pub fn write(&self, event: Event) {
-        let Some(mut file) = self.0.as_ref() else { return };
+        let Some(mut file) = self.0.as_deref() else { return };
         let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
         let _ = file.write_all(format!("{}\n", json!(Entry { time, event })).as_bytes());
     }

@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::Receiver;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -14,7 +15,7 @@ use carlad_wire::Settings;
 use carlad_wire::stream::{Header, WorldHeader, WorldState};
 
 use crate::call_log::Event;
-use crate::dialect::Build;
+use crate::clock::{Clock, DEFAULT_STEP};
 use crate::life::Stage;
 use crate::net::rpc::{Job, answer_directly};
 use crate::net::streams::WORLD_STATE;
@@ -38,11 +39,11 @@ const FRAMES_SKIPPED_BY_A_LOAD: u64 = 3;
 pub(crate) struct Game {
     pub server: Arc<Server>,
     pub world: World,
-    pub settings: Settings,
-    /// The connection that last set the settings.
-    pub settings_owner: u64,
+    settings: Settings,
+    clock: Clock,
+    /// The connection whose call is being served, or 0 for the server itself.
+    caller: u64,
     pub frame: u64,
-    pub cues: u64,
     pub recorder: Option<Recorder>,
     pub replayer: Replayer,
     /// Hosts by port. A Traffic Manager runs in a client, and only registers here.
@@ -77,9 +78,9 @@ impl Game {
         Self {
             world: World::new(Arc::clone(&server)),
             settings: Settings::default(),
-            settings_owner: 0,
+            clock: Clock::new(server.switches.build),
+            caller: 0,
             frame: 0,
-            cues: 0,
             recorder: None,
             replayer: Replayer::default(),
             traffic_managers: HashMap::new(),
@@ -100,8 +101,26 @@ impl Game {
     pub fn request_map(&mut self, map: &'static str, reset_settings: bool) {
         self.next_map = Some(map);
         if reset_settings {
-            self.settings = Settings::default();
+            self.apply_settings(Settings::default());
         }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn apply_settings(&mut self, settings: Settings) {
+        self.clock.set_synchronous(self.caller, settings.synchronous_mode);
+        self.settings = settings;
+    }
+
+    pub fn cue(&mut self) {
+        let step = self.fixed_step().unwrap_or(DEFAULT_STEP);
+        self.clock.cue(self.caller, self.world.elapsed + step);
+    }
+
+    fn fixed_step(&self) -> Option<f64> {
+        self.settings.fixed_delta_seconds.filter(|delta| delta.is_finite() && *delta > 0.0)
     }
 
     fn run(mut self, jobs: &Receiver<Job>) {
@@ -118,7 +137,7 @@ impl Game {
             life.honour_exit_request();
             if let Some(map) = self.next_map.take() {
                 self.load(map);
-            } else if !self.settings.synchronous_mode {
+            } else if !self.clock.is_synchronous() {
                 life.sleep(period.saturating_sub(self.last_frame.elapsed()));
             }
         }
@@ -130,14 +149,14 @@ impl Game {
         // With no call to begin with there is no window either, which keeps an idle world cheap.
         let mut wait = Duration::ZERO;
         while self.server.life.is_running() {
-            let synchronous = self.settings.synchronous_mode;
+            let synchronous = self.clock.is_synchronous();
             // Calls that are already queued are served too, but a flood of them does not starve the frame.
             let overdue = !synchronous && window_end.elapsed() > EXIT_POLL;
-            if synchronous && self.cues == 0 {
+            if self.clock.awaits_cue(self.world.elapsed) {
                 self.serve(jobs, EXIT_POLL);
                 wait = Duration::ZERO;
             } else if overdue || !self.serve(jobs, wait) {
-                self.cues -= u64::from(synchronous);
+                self.clock.begin_frame();
                 return;
             } else if !synchronous {
                 wait = window_end.saturating_duration_since(Instant::now());
@@ -151,18 +170,19 @@ impl Game {
         self.server.life.pass(Stage::Game);
         match job {
             Job::Call(request) => {
+                self.caller = request.call.connection;
                 let reply = answer_directly(&self.server, &request.call)
                     .unwrap_or_else(|| calls::answer(self, &request.call));
                 self.server.rpc.finish(request, reply);
             }
-            Job::Disconnected(connection) => {
-                if self.server.switches.build == Build::Dev && connection == self.settings_owner {
-                    self.settings.synchronous_mode = false;
-                }
-            }
+            Job::Disconnected(connection) => self.clock.disconnect(connection),
             Job::SecondaryConnected => {
-                (self.settings.synchronous_mode, self.settings.fixed_delta_seconds) =
-                    (true, Some(0.05));
+                self.caller = 0;
+                self.apply_settings(Settings {
+                    synchronous_mode: true,
+                    fixed_delta_seconds: Some(DEFAULT_STEP),
+                    ..self.settings.clone()
+                });
             }
             Job::Booted => {
                 let asked = self.server.flags.map_arguments().find_map(maps::find);
@@ -174,14 +194,20 @@ impl Game {
 
     fn step(&mut self) {
         let real = std::mem::replace(&mut self.last_frame, Instant::now()).elapsed().as_secs_f64();
-        let fixed =
-            self.settings.fixed_delta_seconds.filter(|delta| delta.is_finite() && *delta > 0.0);
-        let step = fixed.unwrap_or(real) as f32;
+        // On ue4-dev, settings that contradict a synchronous connection last until the next frame.
+        if matches!(self.clock, Clock::Targets(_)) && self.clock.is_synchronous() {
+            self.settings.synchronous_mode = true;
+            self.settings.fixed_delta_seconds = self.fixed_step().or(Some(DEFAULT_STEP));
+        }
+        let step = self.fixed_step().unwrap_or(real) as f32;
         let delta = step.clamp(MIN_DELTA, MAX_DELTA);
         let map_changed = self.world.elapsed == 0.0;
         self.frame += 1;
         self.world.elapsed += f64::from(step);
         self.ros.publish_clock(self.world.elapsed);
+        let next_is_cued =
+            self.clock.is_synchronous() && !self.clock.awaits_cue(self.world.elapsed);
+        self.server.streams.back_to_back.store(next_is_cued, SeqCst);
 
         self.world.simulate(delta);
         self.replayer.advance(&mut self.world, delta.into());

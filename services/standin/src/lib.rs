@@ -9,6 +9,7 @@
 mod call_log;
 mod calls;
 mod catalogue;
+mod clock;
 mod dialect;
 mod game;
 mod life;

@@ -72,6 +72,17 @@ impl Remote {
         self.call("standin_rubbish_stream", (stream, bytes))
     }
 
+    /// Sends nothing more to those who now subscribe to this sensor, or with 0 to the world state. Their connections
+    /// stay open.
+    pub fn mute(&self, actor: u32) -> io::Result<()> {
+        self.call("standin_mute", (actor,))
+    }
+
+    /// Closes the connections of those who now subscribe to this sensor, or with 0 to the world state.
+    pub fn cut_off(&self, actor: u32) -> io::Result<()> {
+        self.call("standin_cut_off", (actor,))
+    }
+
     /// Every actor, the map's own included. CARLA itself cannot list those of a world that nobody ticks.
     pub fn actors(&self) -> io::Result<Vec<LiveActor>> {
         self.call("standin_actors", [0u8; 0])

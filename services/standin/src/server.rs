@@ -87,7 +87,7 @@ pub(crate) fn start(
     let (sender, jobs) = mpsc::channel();
     let server = Arc::new(Server {
         rpc: Rpc::new(sender, flags.rpc_threads()),
-        streams: Streams::new(),
+        streams: Streams::new(switches.build, log.clone()),
         switches,
         flags,
         life,

@@ -180,7 +180,9 @@ pub(super) fn batch(game: &mut Game, call: &Call) -> Reply {
         let outcome = game.require_episode().and_then(|()| execute(&mut game.world, command, 0));
         replies.push(carlas_verdict(outcome)?.map_or_else(failure, success));
     }
-    game.cues += u64::from(cue);
+    if cue {
+        game.cue();
+    }
     Ok(Value::Array(replies))
 }
 

@@ -25,7 +25,7 @@ pub(super) fn method(_: Build, name: &str) -> Option<(usize, Method)> {
         "get_map_info" => (0, Returns(|game, _| value(maps::info(game.world.map)))),
         "get_map_data" => (0, Returns(|game, _| value(maps::open_drive(game.world.map)))),
         "load_new_episode" => (3, Does(load_new_episode)),
-        "get_episode_settings" => (0, Returns(|game, _| value(&game.settings))),
+        "get_episode_settings" => (0, Returns(|game, _| value(game.settings()))),
         "set_episode_settings" => (1, Returns(set_episode_settings)),
         "tick_cue" => (0, Returns(tick_cue)),
         "get_weather_parameters" => (0, Returns(|game, _| value(game.world.weather))),
@@ -69,15 +69,13 @@ fn load_new_episode(game: &mut Game, call: &Call) -> Outcome {
 }
 
 fn set_episode_settings(game: &mut Game, call: &Call) -> Outcome<Value> {
-    game.settings = call.arg(0)?;
-    game.settings_owner = call.connection;
-    game.server.streams.lossless.store(game.settings.synchronous_mode, SeqCst);
+    game.apply_settings(call.arg(0)?);
+    game.server.streams.lossless.store(game.settings().synchronous_mode, SeqCst);
     value(game.frame)
 }
 
-/// Allows one more frame. An asynchronous world keeps the cue until it turns synchronous.
 fn tick_cue(game: &mut Game, _: &Call) -> Outcome<Value> {
-    game.cues += 1;
+    game.cue();
     value(game.frame + 1)
 }
 

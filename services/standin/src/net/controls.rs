@@ -20,6 +20,8 @@ pub(super) fn control(server: &Server, call: &Call) -> Reply {
                 true,
             );
         }
+        "standin_mute" => server.streams.mute(call.takes(1)?.arg(0)?),
+        "standin_cut_off" => server.streams.cut_off(call.takes(1)?.arg(0)?),
         _ => return Err(Refusal::UnknownMethod),
     }
     Ok(success(()))

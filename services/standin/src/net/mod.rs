@@ -4,6 +4,7 @@ pub(crate) mod call;
 mod controls;
 pub(crate) mod rpc;
 pub(crate) mod streams;
+mod subscriber;
 
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;

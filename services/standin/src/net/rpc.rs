@@ -128,7 +128,7 @@ pub(crate) fn serve(server: &Arc<Server>, socket: Arc<TcpStream>) {
     let mut reader = BufReader::new(&*socket);
     while let Some((id, call, reply_ignored)) = read_request(&mut reader, connection) {
         if server.log.is_on() {
-            server.streams.log_departures(&server.log);
+            server.streams.log_departures();
             let args = readable(&call.method, &call.args);
             server.log.write(Event::Call { connection, method: call.method.clone(), args });
         }

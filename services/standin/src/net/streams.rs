@@ -1,104 +1,24 @@
-//! The streaming server: one connection a subscription, one message in flight on each.
+//! The streaming server: one connection a subscription.
 
 use std::collections::HashMap;
-use std::io::{self, Read, Write};
+use std::io::Read;
 use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use bytes::Bytes;
-use rustix::io::Errno;
-use rustix::net::{RecvFlags, SendFlags};
 
+use super::subscriber::Subscriber;
 use crate::call_log::{CallLog, Event};
-use crate::life::{Stage, lock, print, shut};
+use crate::dialect::Build;
+use crate::life::{Stage, lock, print};
 use crate::server::Server;
 
 pub(crate) const WORLD_STATE: u32 = 1;
-
-#[derive(Debug, Default)]
-struct Outbox {
-    /// What the socket has not taken yet of the message in flight.
-    rest: Vec<Bytes>,
-    closed: bool,
-}
-
-#[derive(Debug)]
-struct Subscriber {
-    stream: u32,
-    actor: u32,
-    socket: Arc<TcpStream>,
-    outbox: Mutex<Outbox>,
-    changed: Condvar,
-    departure_logged: Mutex<bool>,
-}
-
-impl Subscriber {
-    /// Sends a message. If the last one is still on its way, either waits for it or drops this one.
-    fn send(&self, parts: &[Bytes], wait: bool) {
-        let outbox = self
-            .changed
-            .wait_while(lock(&self.outbox), |out| wait && !out.closed && !out.rest.is_empty());
-        let mut outbox = outbox.unwrap_or_else(PoisonError::into_inner);
-        if outbox.closed || !outbox.rest.is_empty() {
-            return;
-        }
-        // Most messages fit the socket's buffer and need not wake the writer. An error is left for the writer to meet.
-        if let [whole] = parts {
-            let sent =
-                rustix::net::send(&self.socket, whole, SendFlags::DONTWAIT | SendFlags::NOSIGNAL)
-                    .unwrap_or(0);
-            if sent == whole.len() {
-                return;
-            }
-            outbox.rest.push(whole.slice(sent..));
-        } else {
-            outbox.rest.extend_from_slice(parts);
-        }
-        self.changed.notify_all();
-    }
-
-    fn write_until_closed(&self) {
-        loop {
-            let outbox = self
-                .changed
-                .wait_while(lock(&self.outbox), |out| !out.closed && out.rest.is_empty());
-            let parts = outbox.unwrap_or_else(PoisonError::into_inner).rest.clone();
-            if parts.is_empty() || parts.iter().any(|part| (&*self.socket).write_all(part).is_err())
-            {
-                return;
-            }
-            lock(&self.outbox).rest.clear();
-            self.changed.notify_all();
-        }
-    }
-
-    fn close(&self) {
-        lock(&self.outbox).closed = true;
-        shut(&*self.socket);
-        self.changed.notify_all();
-    }
-
-    fn has_left(&self) -> bool {
-        let peeked =
-            rustix::net::recv(&self.socket, &mut [0u8; 1], RecvFlags::PEEK | RecvFlags::DONTWAIT);
-        !matches!(peeked, Ok((1, _)) | Err(Errno::AGAIN))
-    }
-
-    fn log_departure(&self, log: &CallLog, by_itself: bool) {
-        let (stream, actor) = (self.stream, self.actor);
-        // Held while writing, so that whoever finds the flag set may rely on the line being there.
-        let mut logged = lock(&self.departure_logged);
-        if !std::mem::replace(&mut *logged, true) {
-            log.write(if by_itself {
-                Event::Unsubscribe { stream, actor }
-            } else {
-                Event::CutOff { stream, actor }
-            });
-        }
-    }
-}
+/// How long ue5-dev waits for a reader that has stalled a synchronous world.
+const STALL_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
 struct Stream {
@@ -113,12 +33,17 @@ pub(crate) struct Streams {
     last_id: AtomicU32,
     /// Whether a slow reader stalls the sender. Only `set_episode_settings` changes it, not a map load.
     pub lossless: AtomicBool,
+    /// Whether the frame after this one is cued already.
+    pub back_to_back: AtomicBool,
+    build: Build,
+    log: CallLog,
 }
 
 impl Streams {
-    pub fn new() -> Self {
+    pub fn new(build: Build, log: CallLog) -> Self {
         let streams = Mutex::new(HashMap::from([(WORLD_STATE, Stream::default())]));
-        Self { streams, last_id: WORLD_STATE.into(), lossless: false.into() }
+        let (lossless, back_to_back) = Default::default();
+        Self { streams, last_id: WORLD_STATE.into(), lossless, back_to_back, build, log }
     }
 
     pub fn open(&self, actor: u32) -> u32 {
@@ -132,12 +57,27 @@ impl Streams {
         lock(&self.streams).entry(id).or_default();
     }
 
-    pub fn close(&self, id: u32, log: &CallLog) {
+    pub fn close(&self, id: u32) {
         let stream = lock(&self.streams).remove(&id);
-        for subscriber in stream.unwrap_or_default().subscribers {
-            subscriber.log_departure(log, subscriber.has_left());
-            subscriber.close();
-        }
+        stream
+            .unwrap_or_default()
+            .subscribers
+            .iter()
+            .for_each(|subscriber| subscriber.cut_off(&self.log));
+    }
+
+    pub fn mute(&self, actor: u32) {
+        self.take_subscribers(actor).iter().for_each(|subscriber| subscriber.mute(&self.log));
+    }
+
+    pub fn cut_off(&self, actor: u32) {
+        self.take_subscribers(actor).iter().for_each(|subscriber| subscriber.cut_off(&self.log));
+    }
+
+    fn take_subscribers(&self, actor: u32) -> Vec<Arc<Subscriber>> {
+        let mut streams = lock(&self.streams);
+        let its_own = streams.values_mut().filter(|stream| stream.actor == actor);
+        its_own.flat_map(|stream| std::mem::take(&mut stream.subscribers)).collect()
     }
 
     pub fn close_all(&self) {
@@ -153,42 +93,59 @@ impl Streams {
 
     /// Sends the parts of one message, length prefix included.
     pub fn send(&self, id: u32, parts: &[Bytes]) {
-        self.send_raw(id, parts, self.lossless.load(SeqCst));
+        let lossless = self.lossless.load(SeqCst);
+        if lossless && self.back_to_back.load(SeqCst) && !self.build.is_ue5_dev() {
+            self.mute_last_of_two(id);
+        }
+        self.send_raw(id, parts, lossless);
     }
 
+    /// If a subscriber's last message is still in flight, either waits for that or drops this one.
     pub fn send_raw(&self, id: u32, parts: &[Bytes], wait: bool) {
         let subscribers = lock(&self.streams).get(&id).map(|stream| stream.subscribers.clone());
-        subscribers.into_iter().flatten().for_each(|subscriber| subscriber.send(parts, wait));
+        for subscriber in subscribers.into_iter().flatten() {
+            while !subscriber.try_send(parts) && wait {
+                if !subscriber.wait_until_idle(STALL_LIMIT) && self.build.is_ue5_dev() {
+                    subscriber.cut_off(&self.log);
+                }
+            }
+        }
+    }
+
+    /// If a second write follows a failed one closely, CARLA removes the subscriber twice. The second removal takes
+    /// whoever is the only one left. There it is a race; here it always happens.
+    fn mute_last_of_two(&self, id: u32) {
+        let mut streams = lock(&self.streams);
+        let Some(Stream { subscribers, .. }) = streams.get_mut(&id) else { return };
+        if subscribers.len() == 2
+            && let Some(index) = subscribers.iter().position(|subscriber| subscriber.has_left())
+        {
+            subscribers.remove(index).cut_off(&self.log);
+            subscribers.remove(0).mute(&self.log);
+        }
     }
 
     /// Logs who has left, so that a close shows before any call sent after it. Only the log learns of it: like CARLA,
     /// the server keeps a subscriber until a write fails.
-    pub fn log_departures(&self, log: &CallLog) {
+    pub fn log_departures(&self) {
         let streams = lock(&self.streams);
         let subscribers = streams.values().flat_map(|stream| &stream.subscribers);
         subscribers
             .filter(|subscriber| subscriber.has_left())
-            .for_each(|subscriber| subscriber.log_departure(log, true));
+            .for_each(|subscriber| subscriber.log_departure(&self.log, true));
     }
 
-    fn join(&self, id: u32, socket: Arc<TcpStream>, log: &CallLog) -> Option<Arc<Subscriber>> {
+    fn join(&self, id: u32, socket: Arc<TcpStream>) -> Option<Arc<Subscriber>> {
         let mut streams = lock(&self.streams);
         let stream = streams.get_mut(&id)?;
-        let subscriber = Arc::new(Subscriber {
-            stream: id,
-            actor: stream.actor,
-            socket,
-            outbox: Mutex::default(),
-            changed: Condvar::new(),
-            departure_logged: Mutex::default(),
-        });
+        let subscriber = Arc::new(Subscriber::new(id, stream.actor, socket));
         stream.subscribers.push(Arc::clone(&subscriber));
-        log.write(Event::Subscribe { stream: id, actor: stream.actor });
+        self.log.write(Event::Subscribe { stream: id, actor: stream.actor });
         Some(subscriber)
     }
 
-    fn leave(&self, subscriber: &Arc<Subscriber>, log: &CallLog) {
-        subscriber.log_departure(log, true);
+    fn leave(&self, subscriber: &Arc<Subscriber>) {
+        subscriber.log_departure(&self.log, true);
         subscriber.close();
         if let Some(stream) = lock(&self.streams).get_mut(&subscriber.stream) {
             stream.subscribers.retain(|other| !Arc::ptr_eq(other, subscriber));
@@ -207,18 +164,18 @@ pub(crate) fn serve(server: &Arc<Server>, socket: Arc<TcpStream>) {
         server.life.sleep(server.switches.subscribe_delay);
     }
     server.life.pass(Stage::Subscribe);
-    let Some(subscriber) = server.streams.join(id, socket, &server.log) else {
+    let Some(subscriber) = server.streams.join(id, socket) else {
         return print(&invalid_session(id));
     };
     thread::scope(|scope| {
         if server.log.is_on() {
             scope.spawn(|| {
-                let _ = io::copy(&mut &*subscriber.socket, &mut io::sink());
+                subscriber.wait_for_end();
                 subscriber.log_departure(&server.log, true);
             });
         }
         subscriber.write_until_closed();
-        server.streams.leave(&subscriber, &server.log);
+        server.streams.leave(&subscriber);
     });
 }
 

@@ -183,7 +183,7 @@ impl World {
     pub fn destroy(&mut self, id: ActorId) -> Result<(), String> {
         let actor = self.actors.remove(&id).ok_or("unable to destroy actor: not found")?;
         if let Some(sensor) = actor.sensor {
-            self.server.streams.close(sensor.stream, &self.server.log);
+            self.server.streams.close(sensor.stream);
         }
         self.actors
             .values_mut()

@@ -4,6 +4,7 @@
 
 mod actors;
 mod catalogue;
+mod clock;
 mod fixture;
 mod replay;
 mod sensors;

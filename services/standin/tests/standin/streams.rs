@@ -45,6 +45,56 @@ async fn a_slow_reader_blocks_a_synchronous_world_and_loses_nothing() {
 }
 
 #[tokio::test]
+async fn ue5_dev_cuts_off_a_reader_that_stalls_a_synchronous_world() {
+    let mut fixture =
+        Fixture::stepped(&["--standin-dialect=ue5-dev", "--standin-ready-made-frames"]).await;
+    let _stalled = fixture.listen(&fixture.spawn(CAMERA, &BIG, at(0.0, 0.0, 2.0)).await).await;
+    fixture.ticks(12).await;
+    assert!(fixture.events().iter().any(|event| matches!(event, Event::CutOff { .. })));
+}
+
+#[tokio::test]
+async fn one_of_two_subscribers_is_muted_if_the_other_leaves_between_fast_frames() {
+    for (dialect, others, fast, muted) in [
+        ("0.9.16", 1, true, true),
+        ("0.9.16", 1, false, false),
+        ("0.9.16", 2, true, false),
+        ("ue5-dev", 1, true, false),
+    ] {
+        let mut fixture = Fixture::stepped(&[&format!("--standin-dialect={dialect}")]).await;
+        let count =
+            |wanted: fn(&Event) -> bool| fixture.events().into_iter().filter(wanted).count();
+        let mut streams = Vec::new();
+        for _ in 0..others {
+            streams.push(fixture.client.world_states().await.unwrap());
+        }
+        fixture.logged(|_| count(|event| matches!(event, Event::Subscribe { .. })) > others).await;
+        streams.pop();
+        fixture.logged(|event| matches!(event, Event::Unsubscribe { .. })).await;
+
+        if fast {
+            fixture.standin.remote().hold(Stage::Game).unwrap();
+            let cue = || fixture.client.tick_cue();
+            let is_cue =
+                |event: &Event| matches!(event, Event::Call { method, .. } if method == "tick_cue");
+            let release = async {
+                fixture.logged(|_| count(is_cue) == 3).await;
+                fixture.standin.remote().release(Stage::Game).unwrap();
+            };
+            tokio::join!(cue(), cue(), cue(), release).0.unwrap();
+        } else {
+            fixture.client.tick_cue().await.unwrap();
+        }
+        if muted {
+            fixture.logged(|event| matches!(event, Event::Muted { actor: 0, .. })).await;
+            assert!(tokio::time::timeout(SHORT_TIMEOUT, fixture.next_state()).await.is_err());
+        } else {
+            fixture.next_state().await;
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_slow_reader_loses_frames_of_an_asynchronous_world() {
     let mut fixture = Fixture::stepped(&["--standin-ready-made-frames"]).await;
     let mut stream = fixture.listen(&fixture.spawn(CAMERA, &BIG, at(0.0, 0.0, 2.0)).await).await;

@@ -77,17 +77,6 @@ async fn the_client_recognises_each_dialect() {
 }
 
 #[tokio::test]
-async fn a_development_build_lets_go_of_the_clock_with_the_connection() {
-    let fixture = Fixture::ready(&["--standin-dialect=dev"]).await;
-    let owner = connect(&fixture.standin).await;
-    owner.set_settings(&synchronous()).await.unwrap();
-    assert!(fixture.client.settings().await.unwrap().synchronous_mode);
-    owner.close();
-    with_timeout(async { while fixture.client.settings().await.unwrap().synchronous_mode {} })
-        .await;
-}
-
-#[tokio::test]
 async fn a_crash_or_garbage_ends_the_connection() {
     let fixture = Fixture::ready(&[]).await;
     fixture.client.version().await.unwrap();
