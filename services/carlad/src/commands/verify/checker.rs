@@ -85,7 +85,7 @@ impl Checker {
 
     /// Returns once the new episode runs, with the default settings.
     pub async fn reload(&mut self) -> Result<()> {
-        self.ticker = None;
+        self.stop_ticking().await;
         let before = self.client.episode_info().await?.id;
         self.client.load_episode("", true, ALL_MAP_LAYERS).await?;
         let loaded = async {
@@ -110,7 +110,7 @@ impl Checker {
             bail!(Skip("nothing was changed".into()))
         };
         // An unread stream would freeze a synchronous world.
-        self.ticker = None;
+        self.stop_ticking().await;
         if self.client.is_closed() {
             self.client = Client::connect(self.client.peer()).await?;
         }

@@ -6,7 +6,7 @@ use carlad_wire::{Release, Settings, WorldFrame};
 use super::{
     checker::Checker,
     report::Inconclusive::{Skip, Warn},
-    ticker::Ticker,
+    ticker::{Ticker, Trial},
 };
 
 /// Simulated seconds a tick.
@@ -15,7 +15,25 @@ const TICKS: u64 = 10;
 
 impl Checker {
     pub async fn tick(&mut self) -> Result<WorldFrame> {
-        self.ticker.as_mut().ok_or_else(|| Skip("it needs ticks".into()))?.tick().await
+        self.ticker()?.tick().await
+    }
+
+    pub async fn stop_ticking(&mut self) {
+        if let Some(ticker) = self.ticker.take() {
+            ticker.close().await;
+        }
+    }
+
+    fn ticker(&mut self) -> Result<&mut Ticker> {
+        Ok(self.ticker.as_mut().ok_or_else(|| Skip("it needs ticks".into()))?)
+    }
+
+    /// Tries each step, and then goes back to [`STEP`].
+    async fn try_steps(&mut self, steps: [f64; 2]) -> Result<[Trial; 2]> {
+        let ticker = self.ticker()?;
+        let trials = [ticker.try_step(steps[0]).await?, ticker.try_step(steps[1]).await?];
+        ticker.set_step(STEP).await?;
+        Ok(trials)
     }
 }
 
@@ -41,7 +59,7 @@ pub async fn ticks(checker: &mut Checker) -> Result<String> {
         let (frames, seconds) =
             (next.frame.wrapping_sub(last.frame), next.timestamp - last.timestamp);
         if frames != 1 || (seconds - STEP).abs() > 1e-4 {
-            checker.ticker = None;
+            checker.stop_ticking().await;
             bail!("a tick of {STEP} s ran {frames} frames and {seconds} s");
         }
         last = next;
@@ -54,4 +72,41 @@ pub async fn ticks(checker: &mut Checker) -> Result<String> {
         Warn(format!("ticks work, but the stream fits no release with these calls: {dialect:?}"))
     );
     Ok(format!("each of {TICKS} ticks gave the promised frame, {STEP} s after the last"))
+}
+
+/// A replay's position, and a step's warning, rest on these limits.
+pub async fn clamp(checker: &mut Checker) -> Result<String> {
+    // Powers of two, which an f32 holds exactly.
+    let (steps, limits) = ([2f64.powi(-12), 0.5], [0.0005, 0.4]);
+    let trials = checker.try_steps(steps).await?;
+    for ((step, limit), Trial { stamped, simulated, .. }) in
+        steps.into_iter().zip(limits).zip(trials)
+    {
+        ensure!(
+            (stamped / step - 1.0).abs() < 1e-3 && (simulated / limit - 1.0).abs() < 1e-3,
+            "a step of {step} s should be stamped so and simulate {limit} s, but was stamped \
+             {stamped} s and simulated {simulated} s"
+        );
+    }
+    Ok("a frame simulates 0.0005 to 0.4 s, and its time stamp advances by the whole step".into())
+}
+
+/// The daemon sends ue4-dev the rounded step, and any other build the one that was asked for.
+pub async fn rounding(checker: &mut Checker) -> Result<String> {
+    const ROUNDS_DOWN: f64 = 0.04;
+    let trials = checker.try_steps([ROUNDS_DOWN, f64::from(ROUNDS_DOWN as f32)]).await?;
+    let per_connection = checker.client.dialect().await?.synchronous_mode_is_per_connection();
+    match trials.map(|trial| trial.frames_per_cue) {
+        [1, 1] => {
+            Ok(format!("a tick of {ROUNDS_DOWN} s, which an f32 rounds down, runs one frame"))
+        }
+        [2, 1] if per_connection => Ok(format!(
+            "a tick of {ROUNDS_DOWN} s runs two frames, and one with the rounded step that carlad sends"
+        )),
+        [asked, rounded] => {
+            bail!(
+                "a tick of {ROUNDS_DOWN} s ran {asked} frames, and {rounded} when rounded to an f32"
+            )
+        }
+    }
 }

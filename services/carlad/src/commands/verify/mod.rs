@@ -64,6 +64,8 @@ enum Check {
     ErrorText,
     Synchronous,
     Ticks,
+    Clamp,
+    Rounding,
     Spawn,
     Mark,
     Sensor(&'static str, SensorKind),
@@ -93,7 +95,7 @@ impl Check {
         let sensors = sensors.chain([SensorPose, CameraStamps, InstanceIds]);
         let last =
             [StreamEnd, Recorder, RecordingFile, Teardown, Replay, ReplayedCollision, MapLoad];
-        [Synchronous, Ticks, Spawn, Mark].into_iter().chain(sensors).chain(last)
+        [Synchronous, Ticks, Clamp, Rounding, Spawn, Mark].into_iter().chain(sensors).chain(last)
     }
 
     fn subject(self) -> &'static str {
@@ -108,6 +110,8 @@ impl Check {
             Self::ErrorText => "errors as text",
             Self::Synchronous => "synchronous mode",
             Self::Ticks => "ticks",
+            Self::Clamp => "frame length",
+            Self::Rounding => "step rounding",
             Self::Spawn => "spawn",
             Self::Mark => "extra attribute",
             Self::Sensor(blueprint, _) => blueprint,
@@ -138,6 +142,8 @@ impl Check {
             Self::ErrorText => read_only::error_text(client).await,
             Self::Synchronous => clock::synchronous(checker).await,
             Self::Ticks => clock::ticks(checker).await,
+            Self::Clamp => clock::clamp(checker).await,
+            Self::Rounding => clock::rounding(checker).await,
             Self::Spawn => actors::spawn(checker).await,
             Self::Mark => actors::mark(checker).await,
             Self::Sensor(blueprint, kind) => sensors::payload(checker, blueprint, kind).await,

@@ -4,7 +4,9 @@ use std::{net::Ipv4Addr, ops::Deref, path::PathBuf, process::Stdio};
 
 use carlad_api::v1;
 use carlad_launch::{PortAllocator, PortReservation};
-use carlad_standin::{Event, LiveActor, Remote, read_call_log};
+use carlad_standin::{Event, LiveActor, Remote, Stage, read_call_log};
+use carlad_wire::Settings;
+use futures::future::try_join_all;
 use tempfile::TempDir;
 use tokio::process::Child;
 
@@ -30,6 +32,42 @@ impl Simulator {
     pub async fn client(&self) -> carlad_wire::Client {
         let client = carlad_wire::Client::connect((Ipv4Addr::LOCALHOST, self.port).into()).await;
         client.unwrap().with_deadline(super::TIMEOUT)
+    }
+
+    /// A user's client that has made the world synchronous, with a step of `seconds`.
+    pub async fn synchronous_client(&self, seconds: f64) -> carlad_wire::Client {
+        let (client, fixed_delta_seconds) = (self.client().await, Some(seconds));
+        let settings =
+            Settings { synchronous_mode: true, fixed_delta_seconds, ..Default::default() };
+        client.set_settings(&settings).await.unwrap();
+        client
+    }
+
+    /// Has a synchronous world run a few frames with no gap between them. Returns the last.
+    pub async fn run_back_to_back(&self, client: &carlad_wire::Client) -> u64 {
+        const FRAMES: usize = 4;
+        let cues = || self.calls().iter().filter(|method| *method == "tick_cue").count();
+        let all = cues() + FRAMES;
+        self.hold(Stage::Game).unwrap();
+        let release = async {
+            until("the cues wait", async || cues() == all).await;
+            self.release(Stage::Game).unwrap();
+        };
+        let (named, ()) =
+            tokio::join!(try_join_all((0..FRAMES).map(|_| client.tick_cue())), release);
+        named.unwrap().into_iter().min().unwrap() + FRAMES as u64 - 1
+    }
+
+    /// Waits until so many connections to a sensor's stream are open, muted ones included. Actor 0
+    /// stands for the world state.
+    pub async fn until_subscribers(&self, sensor: u32, count: i32) {
+        let change = |event| match event {
+            Event::Subscribe { actor, .. } if actor == sensor => 1,
+            Event::Unsubscribe { actor, .. } | Event::CutOff { actor, .. } if actor == sensor => -1,
+            _ => 0,
+        };
+        let open = || self.events().into_iter().map(change).sum::<i32>();
+        until(&format!("actor {sensor} has {count} subscribers"), async || open() == count).await;
     }
 
     pub async fn is_synchronous(&self) -> bool {

@@ -1,5 +1,7 @@
 //! `carlad verify`, on sound and on faulty stand-ins.
 
+mod ticks;
+
 use std::{collections::BTreeMap, process::Stdio};
 
 use carlad_standin::Stage;
