@@ -79,6 +79,12 @@ def test_steps_lose_nothing_and_keep_events_apart(sim):
     assert list(sim.steps(0)) == []
 
 
+def test_a_step_beyond_the_engines_limit_warns_and_says_how_far_the_world_moved(sim):
+    with pytest.warns(RuntimeWarning, match="simulates 0.4 s"):
+        first, second = sim.steps(2, delta=1)
+    assert (second.time - first.time, second.delta_seconds) == pytest.approx((1, 0.4))
+
+
 def test_a_1080p_frame_arrives_whole(sim):
     sim.attach(camera("rgb", image_size_x=1920, image_size_y=1080))
     assert sim.step()["rgb"].array.shape == (1080, 1920, 4)

@@ -1,5 +1,6 @@
 """Sensor data as numpy arrays."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -123,7 +124,8 @@ class Bundle:
     """One step of the world. `bundle["front"]` is short for `bundle.frames["front"]`.
 
     `frames` has each periodic sensor that was due, by ID. `events` has the collisions and obstacles
-    that have arrived, each with its own frame number.
+    that have arrived, each with its own frame number. `delta_seconds` is how far this step moved
+    the world: the engine keeps it within 0.0005 to 0.4, whatever `time` advanced by.
     """
 
     number: int
@@ -131,6 +133,7 @@ class Bundle:
     frames: dict[str, Frame]
     events: list[Frame]
     actors: Sequence[Actor]
+    delta_seconds: float = 0.0
 
     def __getitem__(self, sensor_id: str) -> Frame:
         return self.frames[sensor_id]
@@ -143,7 +146,11 @@ def bundles(replies: Iterator[StepResponse]) -> Iterator[Bundle]:
     """Groups the replies of a call that asked for whole frames."""
     for reply in replies:
         head = reply.bundle
-        bundle = Bundle(head.number, head.time_seconds, {}, [], list(head.actors))
+        for warning in head.warnings:
+            warnings.warn(warning, RuntimeWarning, stacklevel=2)
+        bundle = Bundle(
+            head.number, head.time_seconds, {}, [], list(head.actors), head.delta_seconds
+        )
         for part in islice(replies, head.frame_count):
             frame = Frame(part.frame)
             if part.frame.WhichOneof("measurement") in ("collision", "obstacle"):

@@ -63,9 +63,10 @@ async fn is_synchronous(simulator: &Simulator) -> bool {
 
 /// Waits for a few frames. `None` if they cannot be seen.
 async fn ticks(simulator: &Simulator) -> Option<()> {
-    let mut states = simulator.client().ok()?.world_states().await.ok()?;
+    let feed = simulator.feed().await.ok()?;
+    let mut seen = feed.latest().ok()?.map(|frame| frame.frame);
     for _ in 0..TICKS_FOR_A_SAMPLE {
-        states.next().await.ok()??;
+        seen = Some(feed.wait(|frame| Some(frame.frame) != seen).await.ok()?.frame);
     }
     Some(())
 }

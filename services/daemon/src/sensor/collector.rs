@@ -65,17 +65,21 @@ impl Collector {
         self.inputs.iter_mut().for_each(|input| input.last = None);
     }
 
-    /// A sensor whose subscription may not have taken effect.
-    pub(super) fn cold(&self) -> Option<&Arc<Sensor>> {
-        let mut sensors = self.inputs.iter().map(|input| &input.sensor);
-        sensors.find(|sensor| {
-            sensor.plan.period.is_some()
-                && matches!(sensor.last_frame_time(), Some(LastFrame::Never(_)))
+    /// The periodic sensors whose subscriptions may not work: they have sent nothing `since`, or
+    /// with `None` nothing at all.
+    pub(super) fn cold(&self, since: Option<Instant>) -> impl Iterator<Item = &Arc<Sensor>> {
+        let periodic = self.inputs.iter().map(|input| &input.sensor);
+        periodic.filter(|sensor| sensor.plan.period.is_some()).filter(move |sensor| {
+            match sensor.last_frame_time() {
+                Some(LastFrame::Never(_)) => true,
+                Some(LastFrame::At(time)) => Some(time) < since,
+                None => false,
+            }
         })
     }
 
-    pub(super) async fn warm(&self) {
-        while self.cold().is_some() {
+    pub(super) async fn warm(&self, since: Instant) {
+        while self.cold(Some(since)).next().is_some() {
             self.wake.notified().await;
         }
     }
@@ -100,7 +104,7 @@ impl Collector {
         frame: u64,
         timeout: Duration,
     ) -> Result<Vec<(usize, Sample)>> {
-        let deadline = Instant::now() + timeout;
+        let began = Instant::now();
         let (mut samples, mut index) = (Vec::new(), 0);
         while let Some(Input { sensor, queue, .. }) = self.inputs.get(index) {
             if sensor.plan.period.is_none() {
@@ -114,8 +118,11 @@ impl Collector {
                     index += 1;
                 }
                 Some(Next::End(end, _)) => self.remove(index, end)?,
-                None if timeout_at(deadline, self.wake.notified()).await.is_ok() => {}
-                None => return Err(explain_timeout(simulator, sensor, timeout).await),
+                None if timeout_at(began + timeout, self.wake.notified()).await.is_ok() => {}
+                None => {
+                    let advice = "step again, which subscribes anew";
+                    return Err(explain_timeout(simulator, sensor, began.elapsed(), advice).await);
+                }
             }
         }
         Ok(samples)

@@ -194,8 +194,12 @@ impl Live {
         for subscriber in &mut self.subscribers {
             let is_silent_now = is_unexplained && is_silent(subscriber);
             if is_silent_now && subscriber.was_silent {
-                let cause =
-                    explain_timeout(&lease.simulator, &subscriber.sensor, self.sensor_timeout);
+                let cause = explain_timeout(
+                    &lease.simulator,
+                    &subscriber.sensor,
+                    self.sensor_timeout,
+                    "look at the server's log",
+                );
                 if let Ok(cause) = lease.cancellation().run(cause).await {
                     subscriber.queue.end(End::Failed(cause));
                 }

@@ -50,16 +50,17 @@ pub(super) async fn first_gone(
     Ok(placements.iter().enumerate().find_map(|(index, it)| Some((index, cause(it)?))))
 }
 
-/// The error for a sensor that has sent nothing within `timeout`.
+/// The error for a sensor that has sent nothing in the time `waited`.
 pub(super) async fn explain_timeout(
     simulator: &Simulator,
     sensor: &Arc<Sensor>,
-    timeout: Duration,
+    waited: Duration,
+    advice: &str,
 ) -> Error {
     check_alive(simulator, std::slice::from_ref(sensor)).await.err().unwrap_or_else(|| {
+        let seconds = waited.as_secs_f64();
         let message = format!(
-            "it sent nothing for {timeout:?}; look at the server's log, or raise \
-             sensor_timeout_seconds"
+            "it sent nothing for {seconds:.1} s; {advice}, or raise sensor_timeout_seconds"
         );
         about(&sensor.id, &Error::new(ErrorReason::SensorSilent, message))
     })

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use carlad_api::v1::{self, ErrorReason, StepResponse, step_response::Event};
-use carlad_wire::Command;
+use carlad_wire::{Command, WorldFrame};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio::{sync::mpsc, time::Instant};
 use tracing::Instrument;
 
-use super::{ActorCache, Bundle, StepOptions, Stepper, WarmUpHook, view};
+use super::{ActorCache, Bundle, StepOptions, Stepper, WarmUpHook, ticker::Needs, view};
 use crate::{
     Error, Result,
     lease::{CallLease, Cancellation, Guard},
@@ -18,6 +18,8 @@ use crate::{
 /// slow simulator gets one cue at a time, and a teardown never finds many outstanding.
 const BATCH_TIME: Duration = Duration::from_millis(5);
 const LARGEST_BATCH: u64 = 32;
+/// The part of a step that its conversion to an f32 may add or take away.
+const ROUNDING: f64 = 1e-6;
 
 /// What a caller wants of one call.
 #[derive(Debug)]
@@ -33,6 +35,8 @@ pub(crate) struct Steps {
 
 struct Batch {
     bundles: Vec<(Bundle, Vec<v1::Actor>)>,
+    /// For its first bundle.
+    warnings: Vec<String>,
     last: bool,
 }
 
@@ -80,6 +84,8 @@ impl Steps {
     ) -> Result<()> {
         let mut stepper = Stepper::start(guard.clone(), self.options, hook).await?;
         let (mut actor_cache, mut size) = (ActorCache::default(), 1);
+        let needs = if self.include_actors { Needs::Actors } else { Needs::Time };
+        let mut is_first = true;
         while self.count > 0 {
             let Ok(room) = guard.run(batches.reserve()).await? else { break };
             if !self.controls.is_empty() {
@@ -87,7 +93,7 @@ impl Steps {
             }
             let began = Instant::now();
             let mut bundles = Vec::new();
-            for bundle in stepper.advance(self.count.min(size)).await? {
+            for bundle in stepper.advance(self.count.min(size), needs).await? {
                 let mut actors = Vec::new();
                 if self.include_actors {
                     actors =
@@ -99,10 +105,27 @@ impl Steps {
             let grow = began.elapsed() < BATCH_TIME && !self.include_actors;
             size = if grow { size * 2 } else { size / 2 }.clamp(1, LARGEST_BATCH);
             self.count -= bundles.len() as u64;
-            room.send(Ok(Batch { bundles, last: self.count == 0 }));
+            let first = bundles.first().filter(|_| std::mem::take(&mut is_first));
+            let warning = first.and_then(|(first, _)| clamp_warning(stepper.delta(), &first.world));
+            room.send(Ok(Batch {
+                bundles,
+                warnings: Vec::from_iter(warning),
+                last: self.count == 0,
+            }));
         }
         Ok(())
     }
+}
+
+/// The warning for a frame that moved the world by less or more than its time stamp says.
+fn clamp_warning(step: f64, world: &WorldFrame) -> Option<String> {
+    let simulated = world.state.header.delta_seconds;
+    ((f64::from(simulated) / step - 1.0).abs() > ROUNDING).then(|| {
+        format!(
+            "a step of {step} s simulates {simulated} s, which is the engine's limit, while the time \
+             stamps advance by the whole step; choose a step within the limit"
+        )
+    })
 }
 
 async fn apply(guard: &Guard, controls: Vec<Command>) -> Result<()> {
@@ -122,7 +145,9 @@ impl Receiving {
             return Ok(None);
         }
         let batch = self.cancellation.run(self.batches.recv()).await?;
-        let Some(Batch { bundles, last }) = batch.transpose()? else { return Ok(None) };
+        let Some(Batch { bundles, mut warnings, last }) = batch.transpose()? else {
+            return Ok(None);
+        };
         let mut events = Vec::new();
         for (Bundle { world, mut readings }, actors) in bundles {
             readings.retain(|reading| !reading.sensor.is_stopped_by_owner());
@@ -131,6 +156,8 @@ impl Receiving {
                 time_seconds: world.timestamp,
                 frame_count: readings.len() as u32,
                 actors,
+                delta_seconds: world.state.header.delta_seconds.into(),
+                warnings: std::mem::take(&mut warnings),
             }));
             for reading in readings {
                 let (frame, pieces) = view::frame(reading, self.whole_frames);

@@ -14,7 +14,7 @@ use super::{
     collector::Collector,
     queue::Sample,
     silence::explain_timeout,
-    ticker::{Ticker, world_replaced},
+    ticker::{Needs, Reached, Ticker, world_replaced},
 };
 use crate::{Error, Result, lease::Guard, simulator::WorldFeed};
 
@@ -43,8 +43,8 @@ pub(crate) struct Bundle {
 pub(super) struct StepState {
     collector: Collector,
     feed: Option<WorldFeed>,
-    /// The episode of the last frame, if that frame was seen to its end.
-    resting_in: Option<u64>,
+    /// The episode and the number of the last frame, if that frame was seen to its end.
+    resting_at: Option<(u64, u64)>,
     reattachments: u64,
     /// The episode and the last frame of its first warm-up, whose events belong to no bundle.
     first_warm_up: Option<(u64, u64)>,
@@ -106,18 +106,23 @@ impl Stepper {
             Error::new(ErrorReason::ClockOwned, message)
         })?;
 
-        let (ticker, settings) = new_ticker(&guard, options).await?;
+        let (mut ticker, settings) = new_ticker(&guard, options).await?;
         rig.retire_stale(ticker.episode);
         let (running, lost_before) = (rig.running(), rig.take_unstepped_failure());
         step_state.collector.follow(running)?;
         lost_before.map_or(Ok(()), Err)?;
         let delta = options.delta(&settings);
+        let resting_at = step_state.resting_at.filter(|(episode, _)| *episode == ticker.episode);
+        let (resting_at, simulator) = (resting_at.map(|(_, frame)| frame), guard.simulator());
+        let latest = ticker.feed.latest()?.map(|frame| frame.frame);
+        // On ue4-dev, a lost connection lets the world run whatever its settings say.
+        ticker.last = resting_at.filter(|_| simulator.clock_is_per_connection());
         let ready = lease.owns_clock()
             && settings.synchronous_mode
-            && settings.fixed_delta_seconds == Some(delta)
-            && step_state.resting_in == Some(ticker.episode)
-            && ticker.feed.latest()?.is_some()
-            && step_state.collector.cold().is_none()
+            && settings.fixed_delta_seconds == Some(simulator.step_setting(delta))
+            && resting_at.is_some()
+            && latest.is_some_and(|latest| ticker.last.is_none_or(|last| latest <= last))
+            && step_state.collector.cold(None).next().is_none()
             && step_state.collector.events_ready().is_none();
         let mut stepper = Self { guard, rig, hook, options, step_state, ticker, delta };
         if !ready {
@@ -126,10 +131,19 @@ impl Stepper {
         Ok(stepper)
     }
 
+    /// The seconds by which each frame's time stamp advances.
+    pub(super) fn delta(&self) -> f64 {
+        self.delta
+    }
+
     pub(crate) async fn next(&mut self) -> Result<Bundle> {
+        self.next_with(Needs::Actors).await
+    }
+
+    async fn next_with(&mut self, needs: Needs) -> Result<Bundle> {
         let _turn = self.turn().await?;
-        self.step_state.resting_in = None;
-        let world = self.ticker.run(1).await?.remove(0);
+        self.step_state.resting_at = None;
+        let world = self.ticker.run(1, self.delta, needs).await?.remove(0);
         let samples = self.samples_of(world.frame).await?;
         if samples.iter().any(|(_, sample)| sample.header.frame != world.frame) {
             return Err(self.ticker.explain_extra_frames().await);
@@ -138,7 +152,7 @@ impl Stepper {
         readings.extend(self.late_events()?);
         // A teardown takes sensors away, and this bundle may lack them.
         self.guard.check()?;
-        self.step_state.resting_in = Some(self.ticker.episode);
+        self.step_state.resting_at = Some((self.ticker.episode, world.frame));
         Ok(Bundle { world, readings })
     }
 
@@ -150,16 +164,16 @@ impl Stepper {
         Ok(events)
     }
 
-    /// At least one bundle. Without sensors nothing needs waiting for between frames, so `most`
-    /// of them are cued at once.
-    pub(super) async fn advance(&mut self, most: u64) -> Result<Vec<Bundle>> {
+    /// At least one bundle. Without sensors nothing needs waiting for between frames, so up to
+    /// `most` of them are cued at once.
+    pub(super) async fn advance(&mut self, most: u64, needs: Needs) -> Result<Vec<Bundle>> {
         if !self.step_state.collector.is_empty() {
-            return Ok(vec![self.next().await?]);
+            return Ok(vec![self.next_with(needs).await?]);
         }
         let _turn = self.turn().await?;
-        self.step_state.resting_in = None;
-        let frames = self.ticker.run(most).await?;
-        self.step_state.resting_in = Some(self.ticker.episode);
+        self.step_state.resting_at = None;
+        let frames = self.ticker.run(most, self.delta, needs).await?;
+        self.step_state.resting_at = self.ticker.last.map(|last| (self.ticker.episode, last));
         Ok(frames.into_iter().map(|world| Bundle { world, readings: Vec::new() }).collect())
     }
 
@@ -186,13 +200,14 @@ impl Stepper {
     async fn take_clock_and_settle(&mut self) -> Result<()> {
         let Self { guard, rig, step_state, options, delta, .. } = self;
         let turn = guard.run(rig.turn.clone().lock_owned()).await?;
-        step_state.resting_in = None;
+        step_state.resting_at = None;
         if std::mem::replace(&mut step_state.reattachments, *turn) != *turn {
             step_state.collector.restart();
         }
         let update = |settings: &mut Settings| {
             *delta = options.delta(settings);
-            (settings.synchronous_mode, settings.fixed_delta_seconds) = (true, Some(*delta));
+            settings.synchronous_mode = true;
+            settings.fixed_delta_seconds = Some(guard.simulator().step_setting(*delta));
         };
         let mut change = guard.change().await?;
         let before = guard.simulator().current_episode().await?.id;
@@ -206,32 +221,53 @@ impl Stepper {
         step_state.feed = Some(self.ticker.feed.clone());
 
         self.tick_until_subscribed().await?;
+        if self.guard.simulator().clock_is_per_connection() {
+            // A synchronous client that was just leaving kept our settings from taking effect.
+            let (number, _) = self.ticker.cue().await?;
+            self.ticker.reach(number, Duration::ZERO).await?;
+            self.ticker.send_settings().await?;
+            self.ticker.last = None;
+        }
         let frame = self.settle().await?;
         let episode = self.ticker.episode;
         if self.step_state.first_warm_up.is_none_or(|(earlier, _)| earlier != episode) {
             self.step_state.first_warm_up = Some((episode, frame));
         }
-        self.step_state.resting_in = Some(episode);
+        self.step_state.resting_at = Some((episode, frame));
         Ok(())
     }
 
-    /// No subscription is acknowledged, so only a frame on each shows that they all listen.
+    /// No subscription is acknowledged, and any may be muted, so only a new frame on each shows that
+    /// they all work.
     async fn tick_until_subscribed(&mut self) -> Result<()> {
         let Self { guard, step_state, ticker, options, .. } = self;
         let (began, (mut wait, longest)) = (Instant::now(), WARM_UP_WAITS);
-        while ticker.feed.latest()?.is_none() || step_state.collector.cold().is_some() {
-            if began.elapsed() > options.sensor_timeout {
-                let Some(sensor) = step_state.collector.cold() else {
-                    return Err(ticker.timed_out(options.sensor_timeout));
-                };
-                let cause = explain_timeout(guard.simulator(), sensor, options.sensor_timeout);
-                return Err(guard.run(cause).await?);
+        let (feed, collector) = (ticker.feed.clone(), &step_state.collector);
+        let before = feed.latest()?.map(|frame| frame.frame);
+        let is_new = |frame: &WorldFrame| Some(frame.frame) != before;
+        loop {
+            let (number, _) = ticker.cue().await?;
+            let subscribed = async { tokio::join!(feed.wait(is_new), collector.warm(began)).0 };
+            if let Ok(frame) = guard.run(timeout(wait, subscribed)).await? {
+                break frame.map(drop)?;
             }
-            ticker.cue().await?;
-            let subscribed =
-                async { tokio::join!(ticker.feed.wait(|_| true), step_state.collector.warm()) };
-            let _ = guard.run(timeout(wait, subscribed)).await?;
             wait = longest.min(wait * 2);
+            let has_frame = || feed.latest().map(|latest| latest.as_ref().is_some_and(is_new));
+            let is_late = began.elapsed() > options.sensor_timeout;
+            if wait == longest && !has_frame()? {
+                // This finds out why, and subscribes anew if that can help.
+                ticker.reach(number, Duration::ZERO).await?;
+            }
+            match collector.cold(Some(began)).next() {
+                Some(sensor) if is_late => {
+                    let (waited, advice) = (began.elapsed(), "look at the server's log");
+                    return Err(guard
+                        .run(explain_timeout(guard.simulator(), sensor, waited, advice))
+                        .await?);
+                }
+                None if is_late && !has_frame()? => return Err(ticker.timed_out(began)),
+                _ => {}
+            }
         }
         if let Some(ready) = step_state.collector.events_ready() {
             guard.run(sleep_until(ready)).await?;
@@ -243,9 +279,9 @@ impl Stepper {
     async fn settle(&mut self) -> Result<u64> {
         for _ in 0..SETTLING_TICKS {
             let (number, at_rest) = self.ticker.cue().await?;
-            self.ticker.reach(number).await?;
+            let reached = self.ticker.reach(number, Duration::ZERO).await?;
             self.samples_of(number).await?;
-            if at_rest {
+            if at_rest && matches!(reached, Reached::Frame(_)) {
                 return Ok(number);
             }
         }

@@ -14,6 +14,8 @@ use crate::{Result, selector::Selector};
 
 const IDS_PER_CALL: u32 = 16_384;
 const FRAME_TIMEOUT: Duration = Duration::from_secs(5);
+/// For a world that may run by itself although its settings are synchronous.
+const BRIEF_WAIT: Duration = Duration::from_millis(200);
 
 impl Simulator {
     /// A frame of the world as it is now; `None` if it is synchronous and no feed has seen one.
@@ -23,12 +25,14 @@ impl Simulator {
         let (settings, episode) = tokio::try_join!(client.settings(), client.episode_info())?;
         let current = |frame: &WorldFrame| frame.state.episode_id() == episode.id;
         let seen = feed.latest()?.filter(current);
-        if settings.synchronous_mode {
-            return Ok(seen);
-        }
+        let limit = match settings.synchronous_mode {
+            false => FRAME_TIMEOUT,
+            true if seen.is_none() && self.clock_is_per_connection() => BRIEF_WAIT,
+            true => return Ok(seen),
+        };
         let after = seen.as_ref().map(|frame| frame.frame);
         let next = feed.wait(|frame| current(frame) && Some(frame.frame) > after);
-        timeout(FRAME_TIMEOUT, next).await.map_or(Ok(seen), |frame| frame.map(Some))
+        timeout(limit, next).await.map_or(Ok(seen), |frame| frame.map(Some))
     }
 
     /// Every live actor in order of id, and the frame that has their poses.

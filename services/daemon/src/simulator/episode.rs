@@ -81,6 +81,7 @@ impl Simulator {
             tracing::warn!(server = self.name, "{warning}");
         }
         let (before, settings) = tokio::try_join!(client.episode_info(), client.settings())?;
+        self.let_run(client, &settings).await?;
         let _loading = Loading::begin(self);
         // A synchronous world would need ticks to get through the load, so it loads without its settings.
         let asked = client.load_episode(&found, true, ALL_MAP_LAYERS).await;

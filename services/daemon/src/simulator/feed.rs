@@ -1,16 +1,12 @@
-//! One subscription to the world state, which exists only while something needs it.
+//! The world state, which all who need it share. Only then is it subscribed to.
 
-use std::sync::{
-    Arc, Weak,
-    atomic::{AtomicBool, Ordering},
-};
+use std::sync::{Arc, Weak};
 
 use carlad_api::v1::ErrorReason;
 use carlad_wire::WorldFrame;
-use tokio::sync::{Mutex, broadcast, watch};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::sync::{Mutex, Notify, broadcast, watch};
 
-use super::Simulator;
+use super::{Simulator, subscriptions::Subscriptions};
 use crate::{Error, Result};
 
 /// How far a reader of every frame may fall behind.
@@ -18,13 +14,20 @@ const FRAMES_KEPT: usize = 64;
 
 pub(super) type Slot = Mutex<Weak<StateReader>>;
 
-/// Always drains the socket, since a stalled reader freezes a synchronous world.
 #[derive(Debug)]
 pub(super) struct StateReader {
     latest: watch::Receiver<Result<Option<WorldFrame>>>,
     all: broadcast::WeakSender<WorldFrame>,
-    invalid: AtomicBool,
-    _task: AbortOnDropHandle<()>,
+    pub doubted: Notify,
+}
+
+/// Passes on each frame once, whichever connection brings it first.
+pub(super) struct Publisher {
+    latest: watch::Sender<Result<Option<WorldFrame>>>,
+    all: broadcast::Sender<WorldFrame>,
+    count: u64,
+    /// The simulator's wall clock and the number of the last frame. A map load may lower the number.
+    last: Option<(f64, u64)>,
 }
 
 /// The latest frame of the world. An unticked synchronous world sends none.
@@ -35,31 +38,39 @@ impl Simulator {
     /// The simulator does not acknowledge a subscription, so a new feed may miss the next frame.
     pub(crate) async fn feed(&self) -> Result<WorldFeed> {
         let mut slot = self.feed.lock().await;
-        if let Some(feed) = slot.upgrade().map(WorldFeed).filter(WorldFeed::is_usable) {
+        if let Some(feed) = slot.upgrade().map(WorldFeed).filter(|feed| feed.latest().is_ok()) {
             return Ok(feed);
         }
-        let mut states = self.client()?.world_states().await?;
-        let (sender, latest) = watch::channel(Ok(None));
-        let every = broadcast::Sender::new(FRAMES_KEPT);
-        let all = every.downgrade();
-        let task = tokio::spawn(async move {
-            let end = loop {
-                match states.next().await {
-                    Ok(Some(frame)) => {
-                        // Mostly there is no such reader.
-                        let _ = every.send(frame.clone());
-                        drop(sender.send_replace(Ok(Some(frame))));
-                    }
-                    Ok(None) => break closed(),
-                    Err(error) => break error.into(),
-                }
-            };
-            drop(sender.send_replace(Err(end)));
-        });
-        let (invalid, _task) = (AtomicBool::new(false), AbortOnDropHandle::new(task));
-        let reader = Arc::new(StateReader { latest, all, invalid, _task });
+        let states = self.client()?.world_states().await?;
+        let ((sender, latest), all) =
+            (watch::channel(Ok(None)), broadcast::Sender::new(FRAMES_KEPT));
+        let reader = Arc::new(StateReader { latest, all: all.downgrade(), doubted: Notify::new() });
+        let publisher = Publisher { latest: sender, all, count: 0, last: None };
+        Subscriptions::spawn(self, states, reader.clone(), publisher);
         *slot = Arc::downgrade(&reader);
         Ok(WorldFeed(reader))
+    }
+}
+
+impl Publisher {
+    pub(super) fn publish(&mut self, frame: WorldFrame) {
+        let place = Some((frame.state.header.platform_time, frame.frame));
+        if place <= self.last || self.latest.borrow().is_err() {
+            return;
+        }
+        (self.last, self.count) = (place, self.count + 1);
+        // Mostly there is no such reader.
+        let _ = self.all.send(frame.clone());
+        drop(self.latest.send_replace(Ok(Some(frame))));
+    }
+
+    pub(super) fn fail(&self, error: Error) {
+        drop(self.latest.send_replace(Err(error)));
+    }
+
+    /// How many frames have come, and the simulator's wall clock at the last.
+    pub(super) fn progress(&self) -> (u64, Option<f64>) {
+        (self.count, self.last.map(|(time, _)| time))
     }
 }
 
@@ -68,13 +79,9 @@ impl WorldFeed {
         self.0.latest.borrow().clone()
     }
 
-    /// For a feed that missed a frame: whoever asks next gets a new subscription.
+    /// For a feed that missed a frame: it subscribes anew, and goes on.
     pub(crate) fn invalidate(&self) {
-        self.0.invalid.store(true, Ordering::Relaxed);
-    }
-
-    fn is_usable(&self) -> bool {
-        self.latest().is_ok() && !self.0.invalid.load(Ordering::Relaxed)
+        self.0.doubted.notify_one();
     }
 
     /// Each frame from now on. When it closes, [`Self::latest`] says why.
@@ -93,7 +100,7 @@ impl WorldFeed {
     }
 }
 
-fn closed() -> Error {
+pub(super) fn closed() -> Error {
     Error::new(
         ErrorReason::SimulatorUnreachable,
         "the simulator ended its stream of world states; see whether the server still runs",

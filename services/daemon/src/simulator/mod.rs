@@ -2,12 +2,14 @@
 
 mod actors;
 mod blueprints;
+mod clock;
 mod episode;
 mod errors;
 mod feed;
 mod maps;
 mod reader;
 mod retry;
+mod subscriptions;
 
 use std::{
     net::SocketAddr,
@@ -27,6 +29,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use self::{
+    clock::held_by_another,
     episode::{AfterLoad, Episode},
     feed::WorldFeed,
     maps::layered_map_warning,

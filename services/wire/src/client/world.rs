@@ -46,7 +46,9 @@ impl Client {
     }
 
     /// Lets a synchronous world run one frame, and returns that frame's number before it has run.
-    /// An asynchronous world saves the cue up until it turns synchronous.
+    /// An asynchronous world of a release saves the cue up until it turns synchronous. Where
+    /// [`crate::Dialect::synchronous_mode_is_per_connection`], send one cue at a time, with a step
+    /// that an f32 does not round down.
     pub async fn tick_cue(&self) -> Result<u64> {
         self.call("tick_cue", (META,)).await
     }

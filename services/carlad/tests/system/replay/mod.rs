@@ -8,3 +8,4 @@ mod ownership;
 mod progress;
 pub mod recording;
 mod scene;
+mod ticks;

@@ -73,10 +73,14 @@ async fn the_position_follows_the_simulators_clock_through_changes_of_speed(dial
 
 async fn another_clients_ticks_count_from_the_first(dialect: &'static str) {
     let fixture = Fixture::speaking(dialect).await;
-    let _lease = fixture.clock_lease().await;
+    let client = fixture.sim.synchronous_client(0.05).await;
     fixture.play("drive", v1::ReplayOptions { keep_scene: true, ..at_speed(1.0) }).await;
-    let client = fixture.sim.client().await;
-    futures::future::try_join_all((0..20).map(|_| client.tick_cue())).await.unwrap();
+    let mut states = client.world_states().await.unwrap();
+    fixture.sim.until_subscribers(0, 2).await;
+    for _ in 0..20 {
+        client.tick_cue().await.unwrap();
+        soon(states.next()).await.unwrap();
+    }
     fixture.once(|replay| (replay.position_seconds - 1.0).abs() < 1e-6).await;
 }
 

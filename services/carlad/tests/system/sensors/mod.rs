@@ -4,9 +4,11 @@ mod command;
 mod live;
 mod map_loads;
 mod measurements;
+mod muting;
 mod rigs;
 mod stepping;
 mod teardown;
+mod ticks;
 
 use carlad_api::v1::{
     self, actor_selector::By, step_request, step_response, stream_sensors_request,

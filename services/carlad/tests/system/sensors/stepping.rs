@@ -6,7 +6,7 @@ use super::*;
 use crate::support::{refused, until};
 
 #[track_caller]
-fn assert_consecutive(stepped: &[Stepped]) {
+pub(super) fn assert_consecutive(stepped: &[Stepped]) {
     let numbers: Vec<_> = stepped.iter().map(|(bundle, _)| bundle.number).collect();
     assert_eq!(numbers, Vec::from_iter((numbers[0]..).take(numbers.len())));
 }

@@ -31,7 +31,8 @@ impl Change<'_> {
         let episode = episode.id;
         record.set_settings(Some(ChangedSettings { episode, found, applied: applied.clone() }));
         record.put().await?;
-        if applied != current {
+        // On ue4-dev, the settings may be those of a client that has left.
+        if applied != current || self.guard.simulator().clock_is_per_connection() {
             client.set_settings(&applied).await?;
         }
         Ok(applied)
@@ -50,8 +51,14 @@ impl Change<'_> {
         after: AfterLoad,
         timeout: Duration,
     ) -> Result<Episode> {
-        let client = self.guard.client()?;
-        let loaded = self.guard.simulator().load_map(&client, map, after, timeout).await?;
+        let (client, simulator) = (self.guard.client()?, self.guard.simulator());
+        let loaded = simulator.load_map(&client, map, after, timeout).await?;
+        if after == AfterLoad::KeepSettings
+            && simulator.clock_is_per_connection()
+            && !self.is_clock_owned()
+        {
+            simulator.hand_back(&client, &client.settings().await?).await?;
+        }
         // The clock's owner still answers for the settings that the load carried over.
         if after == AfterLoad::KeepSettings
             && let Some(owner) = self.guard.world().clock_owner()
@@ -69,11 +76,15 @@ impl Change<'_> {
         let (current, episode) = tokio::try_join!(client.settings(), client.episode_info())?;
         // Ours can outlast another client's map load. Any others in a later episode are theirs.
         let ours = episode.id == changed.episode || current == changed.applied;
+        let simulator = self.guard.simulator();
         if ours {
-            client.set_settings(&changed.found).await?;
-        } else if changed.applied.synchronous_mode && !current.synchronous_mode {
-            // A load's reset leaves streams waiting for slow readers; only this call ends that.
-            client.set_settings(&current).await?;
+            simulator.hand_back(&client, &changed.found).await?;
+        } else if changed.applied.synchronous_mode
+            && (!current.synchronous_mode || simulator.clock_is_per_connection())
+        {
+            // A load's reset leaves streams waiting for slow readers, and ue4-dev waiting for our
+            // cues. Only applying settings ends that.
+            simulator.hand_back(&client, &current).await?;
         }
         record.set_settings(None);
         self.guard.world().release_clock(record);
