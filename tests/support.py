@@ -18,6 +18,8 @@ CARLAD = Path(os.environ["CARLAD"])
 PROTOS = Path(__file__).resolve().parent.parent / "proto"
 # Only a failing test waits this many seconds.
 TIMEOUT = 60.0
+# The only vehicle that every build has.
+COMMON_CAR = "vehicle.nissan.patrol"
 
 
 def until(what: str, ask: Callable[[], T | None]) -> T:

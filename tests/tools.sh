@@ -1,11 +1,11 @@
 # shellcheck shell=bash
 # Installs what suites need, once, under $CARLAD_TEST_TOOLS. Source it from a suite's run script.
 
-# python_env NAME REQUIREMENTS_FILE: a virtual environment, put first on PATH.
+# python_env NAME REQUIREMENTS_FILE [PYTHON]: a virtual environment, put first on PATH.
 python_env() {
   local prefix="$CARLAD_TEST_TOOLS/$1"
   if ! cmp -s "$2" "$prefix/requirements.txt"; then
-    python3 -m venv --clear "$prefix"
+    "${3:-python3}" -m venv --clear "$prefix"
     "$prefix/bin/pip" install --quiet --requirement "$2"
     cp "$2" "$prefix/requirements.txt"
   fi

@@ -1,9 +1,22 @@
+import os
 import sys
 
 import carla
 import pytest
 
 import support
+
+
+@pytest.fixture(scope="session")
+def version():
+    """The version of the official client in this environment, and so the stand-in's dialect."""
+    return os.getenv("CARLA_CLIENT", "0.9.16")
+
+
+@pytest.fixture
+def standin(version):
+    with support.standin(f"--standin-dialect={version}") as started:
+        yield started
 
 
 @pytest.fixture

@@ -36,10 +36,11 @@ angles = operator.attrgetter("pitch", "yaw", "roll")
 
 
 @pytest.fixture(scope="module")
-def drive(stubs):
+def drive(stubs, version):
     """One car drives into another. Gives what each client saw, by sensor and frame number."""
     with support.daemon() as daemon, grpc.insecure_channel(daemon.address) as channel:
-        client = carla.Client("127.0.0.1", daemon.start_standin("sim")["endpoint"]["rpcPort"])
+        server = daemon.start_standin("sim", "--dialect", version)
+        client = carla.Client("127.0.0.1", server["endpoint"]["rpcPort"])
         client.set_timeout(support.TIMEOUT)
         yield run_drive(channel, client)
 
@@ -50,7 +51,7 @@ def run_drive(channel, client):
     world = client.get_world()
     request = lease_pb2.AcquireLeaseRequest(server="sim", ttl_seconds=3600)
     lease = lease_pb2_grpc.LeaseServiceStub(channel).AcquireLease(request).name
-    model = world.get_blueprint_library().find("vehicle.tesla.model3")
+    model = world.get_blueprint_library().find(support.COMMON_CAR)
     hero = world.spawn_actor(model, carla.Transform(carla.Location(20, 30), carla.Rotation(yaw=10)))
     world.spawn_actor(model, carla.Transform(carla.Location(28, 32)))
 
@@ -111,7 +112,9 @@ def assert_same_pose(ours, theirs):
 
 
 @pytest.mark.parametrize("camera", CAMERAS)
-def test_cameras(drive, camera):
+def test_cameras(drive, camera, version):
+    if (camera, version) == ("dvs", "0.9.15"):
+        pytest.skip("a step does not wait for events, so two lots can bear one frame number")
     found = pairs(drive, camera)
     for ours, theirs in found:
         image = ours.image

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import carla
 import pytest
 
-from support import until
+from support import COMMON_CAR, until
 
 RIG = """
 parent = "hero"
@@ -20,7 +20,7 @@ def world(daemon, standin, official):
     daemon.cli("server", "attach", "sim", f"127.0.0.1:{standin.port}")
     world = official(standin.port).get_world()
     library = world.get_blueprint_library()
-    car = library.find("vehicle.tesla.model3")
+    car = library.find(COMMON_CAR)
     car.set_attribute("role_name", "hero")
     hero = world.spawn_actor(car, world.get_map().get_spawn_points()[0])
     world.spawn_actor(library.find("sensor.other.gnss"), carla.Transform(), attach_to=hero)

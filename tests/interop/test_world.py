@@ -5,6 +5,8 @@ import math
 import carla
 import pytest
 
+from support import COMMON_CAR
+
 
 @pytest.fixture
 def client(standin, official):
@@ -18,16 +20,29 @@ def make_synchronous(world):
 
 
 def spawn_hero(world):
-    blueprint = world.get_blueprint_library().find("vehicle.tesla.model3")
+    blueprint = world.get_blueprint_library().find(COMMON_CAR)
     blueprint.set_attribute("role_name", "hero")
     return world.spawn_actor(blueprint, world.get_map().get_spawn_points()[0])
 
 
-def test_the_versions_agree(client):
-    assert client.get_server_version() == client.get_client_version() == "0.9.16"
+def refusal(version, text):
+    """The 0.10.0 client loses the simulator's words."""
+    return pytest.raises(RuntimeError, match="std::exception" if version == "0.10.0" else text)
 
 
-def test_a_map_load_begins_a_new_episode(client):
+def test_the_versions_agree(client, version):
+    assert client.get_server_version() == client.get_client_version() == version
+
+
+def test_every_blueprint_can_be_read(client, daemon, standin, version):
+    library = client.get_world().get_blueprint_library()
+    assert all(str(attribute) for blueprint in library for attribute in blueprint)
+    assert library.find("sensor.camera.rgb").get_attribute("image_size_x").as_int() == 800
+    [server] = daemon.cli("server", "attach", "sim", f"127.0.0.1:{standin.port}")
+    assert server["capabilities"]["dialect"] == version
+
+
+def test_a_map_load_begins_a_new_episode(client, version):
     before = client.get_world()
     spawn_hero(before)
     episode = before.id
@@ -37,7 +52,7 @@ def test_a_map_load_begins_a_new_episode(client):
     assert after.id != episode
     assert after.get_map().name.endswith("Town03")
     assert len(after.get_actors().filter("vehicle.*")) == 0
-    with pytest.raises(RuntimeError, match="not found"):
+    with refusal(version, "not found"):
         client.load_world("Atlantis")
 
 
@@ -50,12 +65,12 @@ def test_each_tick_is_one_fixed_step(client):
     assert world.get_snapshot().timestamp.elapsed_seconds - began == pytest.approx(0.5)
 
 
-def test_actors_spawn_drive_and_go(client):
+def test_actors_spawn_drive_and_go(client, version):
     world = client.get_world()
     make_synchronous(world)
     hero = spawn_hero(world)
     world.tick()
-    with pytest.raises(RuntimeError, match="collision"):
+    with refusal(version, "collision"):
         spawn_hero(world)
 
     start = hero.get_location()
@@ -85,7 +100,7 @@ def test_a_recorded_drive_replays_along_its_track(client, standin, daemon):
     hero.destroy()
     world.tick()
 
-    assert "vehicle.tesla.model3" in client.show_recorder_file_info("drive.log", False)
+    assert COMMON_CAR in client.show_recorder_file_info("drive.log", False)
     [info] = daemon.cli("recording", "info", str(standin.folder / "drive.log"))
     assert int(info["frameCount"]) == len(track)
 

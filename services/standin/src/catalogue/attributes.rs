@@ -1,5 +1,5 @@
 //! Blueprint attributes, written `name=default`. A prefix gives a type other than float: `b:` bool, `i:` int,
-//! `s:` string, `c:` colour, `v:` vector. A `!` after the name marks one that clients may not change, and `|` separates suggestions.
+//! `s:` string, `c:` colour. A `!` after the name marks one that clients may not change, and `|` separates suggestions.
 
 pub(super) const VEHICLE: &str = "s:role_name=autopilot|scenario|ego_vehicle b:sticky_control=true \
     b:terramechanics=false s:object_type!= s:special_type!= i:generation!=2 b:has_lights!=true \
@@ -26,8 +26,8 @@ pub(super) const EFFECTS: &str = "s:exposure_mode=histogram|manual exposure_comp
     lens_flare_intensity=0.1 bloom_intensity=0.675 focal_distance=1000.0 blur_amount=1.0 blur_radius=0.0 \
     min_fstop=1.2 i:blade_count=5 slope=0.88 toe=0.55 shoulder=0.26 black_clip=0.0 white_clip=0.04 temp=6500.0 \
     tint=0.0 chromatic_aberration_intensity=0.0 chromatic_aberration_offset=0.0";
-/// 0.10.0 alone has attributes of the vector type.
-pub(super) const COLOUR_UE5: &str = "v:color_saturation=0.5,0.5,0.5 v:color_contrast=1.6,1.6,1.6";
+/// UE5 only. They are vectors in early source builds, a type that the released client refuses.
+pub(super) const COLOUR_UE5: &str = "s:color_saturation=0.5,0.5,0.5 s:color_contrast=1.6,1.6,1.6";
 pub(super) const DVS: &str = "positive_threshold=0.3 negative_threshold=0.3 sigma_positive_threshold=0.0 \
     sigma_negative_threshold=0.0 i:refractory_period_ns=0 b:use_log=True log_eps=0.001";
 

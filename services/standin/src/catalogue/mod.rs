@@ -124,8 +124,7 @@ pub(crate) fn blueprints(build: Build, catalogue: Catalogue) -> Vec<Blueprint> {
 fn sensor_attributes(build: Build, kind: SensorKind) -> Option<Vec<&'static str>> {
     use SensorKind::*;
     use list::*;
-    let (lidar, colour) =
-        if build == Build::V0_10_0 { (LIDAR_UE5, COLOUR_UE5) } else { (LIDAR_UE4, "") };
+    let (lidar, colour) = if build.is_ue5() { (LIDAR_UE5, COLOUR_UE5) } else { (LIDAR_UE4, "") };
     Some(match kind {
         Rss | CosmosVisualization => return None,
         Collision | LaneInvasion => vec![PLACED],
@@ -152,7 +151,6 @@ fn attribute(build: Build, entry: &str) -> Attribute {
         "i" => AttributeType::Int,
         "s" => AttributeType::String,
         "c" => AttributeType::Color,
-        "v" => AttributeType::Vector,
         _ => AttributeType::Float,
     };
     let recommended: Vec<String> = values.split('|').map(String::from).collect();

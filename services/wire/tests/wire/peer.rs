@@ -65,9 +65,11 @@ pub struct Build {
 impl Build {
     pub fn release(version: &'static str) -> Self {
         let newer = usize::from(version == "0.9.16");
+        // There are no accepted responses of 0.10.0, which has the type codes of 0.9.15.
+        let codes_of = if version == "0.10.0" { "0.9.15" } else { version };
         Self {
             version,
-            definitions: fixtures::result(version, "get_actor_definitions"),
+            definitions: fixtures::result(codes_of, "get_actor_definitions"),
             replay: 6 + newer,
             recorder: 3,
             spawn: 5 + newer,

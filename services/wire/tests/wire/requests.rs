@@ -130,7 +130,7 @@ fn expected(row: &serde_json::Value) -> Vec<u8> {
 
 #[tokio::test]
 async fn every_request_has_the_official_bytes() {
-    for version in VERSIONS {
+    for version in VERSIONS.into_iter().chain(["0.10.0"]) {
         let (client, log) = Build::release(version).listen().await;
         client.dialect().await.unwrap();
         let mut methods = std::collections::BTreeSet::new();
