@@ -51,8 +51,8 @@ def test_the_domain_is_the_daemons_unless_the_request_names_one(processes):
     assert (verdict(server), server["ros"]["domainId"]) == (("READY", "PUBLISHING"), 11)
 
 
-@pytest.mark.parametrize("dialect", ["0.9.16", "0.10.0"])
-def test_a_release_is_ready_on_the_clock_alone(processes, dialect):
+@pytest.mark.parametrize("dialect", ["0.9.16", "0.10.0", "ue5-dev", "1.0"])
+def test_a_build_without_the_map_topic_is_ready_on_the_clock_alone(processes, dialect):
     server = processes.daemon(dialect).start("a")
     assert verdict(server) == ("READY", "CLOCK_ONLY")
     assert f"CARLA {dialect} has no /carla/map" in server["stateDetail"]

@@ -22,7 +22,7 @@ pub struct SourceArgs {
     #[arg(long)]
     pub standin: bool,
     /// The version that the stand-in speaks [default: 0.9.16]
-    #[arg(long, requires = "standin", value_parser = ["0.9.15", "0.9.16", "0.10.0", "dev"])]
+    #[arg(long, requires = "standin", value_parser = ["0.9.15", "0.9.16", "0.10.0", "dev", "ue5-dev", "1.0"])]
     pub dialect: Option<String>,
 }
 
@@ -66,7 +66,7 @@ pub struct RosArgs {
     /// 0 to 232, or auto to pick a free one [env: ROS_DOMAIN_ID]
     #[arg(long, value_name = "N", value_parser = parse_domain)]
     ros_domain_id: Option<ros_spec::Domain>,
-    /// Whether READY needs /carla/map [default: unless the release is known to lack it]
+    /// Whether READY needs /carla/map [default: unless the build is known to lack it]
     #[arg(long, value_name = "NEED")]
     ros_map_topic: Option<RosMap>,
 }

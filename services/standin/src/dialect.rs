@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use carlad_recording::{PacketOrder, Width};
-use carlad_wire::stream::{Header, Layout};
+use carlad_wire::stream::{ActorState, Header, Layout, WorldHeader, WorldState};
 use carlad_wire::{AttributeType, Dialect};
 
 /// Payloads up to this size are copied behind their header, to go out in one write.
@@ -47,7 +47,8 @@ impl Build {
             Self::V0_9_16 => Dialect::V0_9_16,
             Self::V0_10_0 => Dialect::V0_10_0,
             Self::Dev | Self::Unknown => Dialect::DEVELOPMENT,
-            Self::Ue5Dev | Self::V1_0 => Dialect::UE5_DEV,
+            Self::Ue5Dev => Dialect::UE5_DEV,
+            Self::V1_0 => Dialect::V1_0,
         }
     }
 
@@ -82,6 +83,11 @@ impl Build {
         self != Self::V0_9_15
     }
 
+    /// Whether it reads `--rmw` and the ROS 2 domain.
+    pub fn reads_ros_flags(self) -> bool {
+        self.is_development() || self == Self::V1_0
+    }
+
     pub fn recording_format(self) -> (Width, PacketOrder) {
         if self.is_ue5() {
             (Width::F64, PacketOrder::DoorsFirst)
@@ -90,8 +96,24 @@ impl Build {
         }
     }
 
+    pub fn world_state(
+        self,
+        header: WorldHeader,
+        actors: impl IntoIterator<Item = ActorState>,
+    ) -> WorldState {
+        if self == Self::V1_0 {
+            WorldState::new_wide(header, actors)
+        } else {
+            WorldState::new(self.layout(), header, actors)
+        }
+    }
+
     /// The parts of one stream message.
     pub fn message(self, mut header: Header, mut payload: Vec<Bytes>) -> Vec<Bytes> {
+        // Its ray-traced camera has the index 14, which moves the two segmentation cameras up.
+        if self == Self::V1_0 && matches!(header.sensor_index, 14 | 15) {
+            header.sensor_index += 1;
+        }
         if self == Self::Unknown {
             header.sensor_index += 40;
             payload.insert(0, Bytes::from_static(&[0xa5; 21]));

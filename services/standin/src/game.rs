@@ -12,7 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use carlad_wire::Settings;
-use carlad_wire::stream::{Header, WorldHeader, WorldState};
+use carlad_wire::stream::{Header, WorldHeader};
 
 use crate::call_log::Event;
 use crate::clock::{Clock, DEFAULT_STEP};
@@ -232,11 +232,8 @@ impl Game {
             map_origin: [0; 3],
             flags: if map_changed { WorldHeader::MAP_CHANGED } else { 0 },
         };
-        let state = WorldState::new(
-            build.layout(),
-            world,
-            self.world.actors.values().map(|actor| actor.state(server)),
-        );
+        let state =
+            build.world_state(world, self.world.actors.values().map(|actor| actor.state(server)));
         let header = Header { sensor_index: build.layout().world_state_index(), ..header };
         server.streams.send(WORLD_STATE, &build.message(header, vec![state.encode().into()]));
     }

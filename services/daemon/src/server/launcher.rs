@@ -16,7 +16,7 @@ use super::{
 use crate::{Config, Error, Result, names::seconds_or, ros::Ros};
 
 const DEFAULT_ATTACH_TIMEOUT: Duration = Duration::from_secs(10);
-const STANDIN_DIALECTS: [&str; 4] = ["0.9.15", "0.9.16", "0.10.0", "dev"];
+const STANDIN_DIALECTS: [&str; 6] = ["0.9.15", "0.9.16", "0.10.0", "dev", "ue5-dev", "1.0"];
 
 /// Plans and checks starts. It needs no running daemon.
 #[derive(Debug)]

@@ -41,7 +41,7 @@ impl Publishers {
         };
         // CARLA leaves the clock's durability at its middleware's default.
         let cyclone =
-            switches.build.is_development() && server.flags.value("rmw") == Some("cyclonedds");
+            switches.build.reads_ros_flags() && server.flags.value("rmw") == Some("cyclonedds");
         let durability = if cyclone { Durability::Volatile } else { Durability::TransientLocal };
         let clock_topic = topic("rt/clock", "rosgraph_msgs::msg::dds_::Clock_", durability)?;
         let map_topic = (switches.build.is_development() && !switches.ros_no_map)

@@ -65,8 +65,8 @@ fn decide(
     variable: Option<String>,
 ) -> (Option<u16>, Vec<String>) {
     let off = |line: String| (None, vec![line]);
-    if !switches.build.is_development() {
-        // A release prints no engine log, and knows neither --rmw nor a domain.
+    if !switches.build.reads_ros_flags() {
+        // A release prints no engine log. Like ue5-dev, it knows neither --rmw nor a domain.
         return ((built && flags.has("ros2") && switches.build.has_ros()).then_some(0), Vec::new());
     }
     if !flags.has("ros2") {
@@ -110,6 +110,8 @@ mod tests {
         assert_eq!(decide("--standin-dialect=0.9.15 --ros2").0, None);
         assert_eq!(decide("--ros2 --ros-domain-id=5 --rmw=nonsense"), (Some(0), String::new()));
         assert_eq!(decide("--standin-dialect=dev --ros2 --ros-domain-id=5").0, Some(5));
+        assert_eq!(decide("--standin-dialect=ue5-dev -ros2 -ros-domain-id=5").0, Some(0));
+        assert_eq!(decide("--standin-dialect=1.0 -ros2 -ros-domain-id=5").0, Some(5));
         assert_eq!(decide("--standin-dialect=dev -ros2").0, Some(9));
     }
 

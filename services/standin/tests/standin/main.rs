@@ -10,3 +10,4 @@ mod replay;
 mod sensors;
 mod streams;
 mod threads;
+mod ue5;
