@@ -51,6 +51,9 @@ pub(crate) struct Switches {
     /// Render each camera once and send that picture again and again
     #[arg(long = "standin-ready-made-frames")]
     pub ready_made_frames: bool,
+    /// The maps have no weather, as on UE5 when a map lacks its weather actor
+    #[arg(long = "standin-no-weather")]
+    pub no_weather: bool,
     /// Sensors of this blueprint never send anything; may be repeated
     #[arg(long = "standin-silent-sensor", value_name = "BLUEPRINT")]
     pub silent_sensors: Vec<String>,

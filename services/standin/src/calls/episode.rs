@@ -29,9 +29,13 @@ pub(super) fn method(_: Build, name: &str) -> Option<(usize, Method)> {
         "set_episode_settings" => (1, Returns(set_episode_settings)),
         "tick_cue" => (0, Returns(tick_cue)),
         "get_weather_parameters" => (0, Returns(|game, _| value(game.world.weather))),
-        "set_weather_parameters" => {
-            (1, Does(|game, call| set(&mut game.world.weather, call.arg(0)?)))
-        }
+        "set_weather_parameters" => (
+            1,
+            Does(|game, call| match game.server.switches.no_weather {
+                true => Err("unable to find weather:: weather is disabled".to_owned().into()),
+                false => set(&mut game.world.weather, call.arg(0)?),
+            }),
+        ),
 
         "is_traffic_manager_running" => {
             (1, Returns(|game, call| value(game.traffic_managers.contains_key(&call.arg(0)?))))

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use carlad_recording::{self as log, ActorKind, Frame, Pose, Vector, Writer};
-use carlad_wire::{ActorId, AttributeType, Rotation, SensorKind, Transform, Vec3};
+use carlad_wire::{ActorId, Rotation, SensorKind, Transform, Vec3};
 
 pub(crate) use self::replayer::Replayer;
 use crate::world::{Actor, World};
@@ -36,8 +36,9 @@ impl Recorder {
         let date =
             SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as i64;
         let (width, order) = world.server.switches.build.recording_format();
-        let writer =
-            Writer::new(File::create(path)?, &log::Header::new(world.map, date), width, order)?;
+        let mut header = log::Header::new(world.map, date);
+        header.version += u16::from(world.server.switches.build.is_development());
+        let writer = Writer::new(File::create(path)?, &header, width, order)?;
         Ok(Self { writer, additional_data, known: BTreeSet::new(), contacts: 0, time: None })
     }
 
@@ -48,7 +49,7 @@ impl Recorder {
         frame.destroyed.extend(self.known.extract_if(.., |id| !world.actors.contains_key(id)));
         for actor in world.actors.values() {
             if self.known.insert(actor.id) {
-                self.add_arrival(&mut frame, world, actor);
+                self.add_arrival(&mut frame, actor);
             }
             self.add_state(&mut frame, actor);
         }
@@ -76,11 +77,10 @@ impl Recorder {
         self.writer.write(&frame)
     }
 
-    fn add_arrival(&self, frame: &mut Frame, world: &World, actor: &Actor) {
+    fn add_arrival(&self, frame: &mut Frame, actor: &Actor) {
         let id = actor.id;
-        let first_code = world.server.switches.build.attribute_code(AttributeType::Bool);
         let attributes = actor.description.attributes.iter().map(|attribute| log::Attribute {
-            type_code: attribute.type_code.saturating_sub(first_code),
+            type_code: attribute.type_code,
             key: attribute.id.clone(),
             value: attribute.value.clone(),
         });

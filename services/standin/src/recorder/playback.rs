@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use carlad_recording::{ActorKind, Frame, Reader, Spawn};
 use carlad_wire::{
-    ActorId, AttributeType, AttributeValue, Description, ReplayOptions, Rotation, Transform, Vec3,
-    VehicleControl,
+    ActorId, AttributeValue, Description, ReplayOptions, Rotation, Transform, Vec3, VehicleControl,
 };
 
 use super::replayer::ReplayerSettings;
@@ -25,9 +24,9 @@ pub(super) struct Playback {
     end: f64,
     /// The start and the duration of the frame that `time` lies in.
     span: Option<(f64, f64)>,
-    /// Live ids by recorded id; 0 for an actor that is ignored.
+    /// Live ids by recorded id.
     ids: HashMap<ActorId, ActorId>,
-    /// Poses by recorded id, in that frame and in the one shown before it.
+    /// Poses by recorded id, in the last list of them that was read and in the one before.
     poses: HashMap<ActorId, Transform>,
     previous_poses: HashMap<ActorId, Transform>,
 }
@@ -43,24 +42,32 @@ impl Playback {
     }
 
     pub fn advance(&mut self, world: &mut World, settings: ReplayerSettings, seconds: f64) {
+        self.read_on(world, settings, seconds);
+        self.move_actors(world, settings);
+    }
+
+    /// Runs the events, and moves nothing. Until its first frame, a replay has done only this.
+    pub fn read_on(&mut self, world: &mut World, settings: ReplayerSettings, seconds: f64) {
         self.time += seconds;
         while self.span.is_none_or(|(start, duration)| self.time >= start + duration) {
             let Ok(Some(view)) = self.reader.next_frame() else { return };
             // The last frame has no duration, so no moment lies in it and its poses are never shown.
             let span = view.duration().map(|duration| (view.time(), duration));
-            let frame = view.to_frame();
+            let (frame, lists) = (view.to_frame(), Vec::from_iter(view.position_lists()));
             self.span = span.filter(|(start, duration)| self.time < start + duration);
             self.run_events(world, settings, &frame);
             if self.span.is_some() {
                 self.show(world, &frame);
+                for list in lists {
+                    let poses = list.iter().map(|it| (it.id, transform(it.pose))).collect();
+                    self.previous_poses = std::mem::replace(&mut self.poses, poses);
+                }
             }
         }
-        self.move_actors(world, settings);
     }
 
-    /// An id that was never spawned stands for itself, so its records go to whichever live actor has it.
     fn live<'a>(&self, world: &'a mut World, recorded: ActorId) -> Option<&'a mut Actor> {
-        world.actors.get_mut(self.ids.get(&recorded).unwrap_or(&recorded))
+        world.actors.get_mut(self.ids.get(&recorded)?)
     }
 
     fn run_events(&mut self, world: &mut World, settings: ReplayerSettings, frame: &Frame) {
@@ -93,10 +100,7 @@ impl Playback {
         if (settings.ignore_hero && spawn.is_hero())
             || (settings.ignore_spectator && name == "spectator")
         {
-            return Some(0);
-        }
-        if name == "spectator" {
-            return Some(world.spectator);
+            return None;
         }
         if name.starts_with("traffic.") {
             let mut lights =
@@ -108,11 +112,15 @@ impl Playback {
         if name.starts_with("sensor.") && !self.options.replay_sensors {
             return None;
         }
+        let build = world.server.switches.build;
+        let takes_over = !build.is_development() && !build.is_ue5_dev();
+        // Only ue4-dev knows that the type codes of version 1 start one lower than its own.
+        let shift = u8::from(build.is_development() && self.reader.header().version == 1);
         let id = match world.actors.get(&spawn.id) {
-            Some(same) if same.description.id == name => same.id,
-            _ => world.spawn(description(world, spawn), pose, Entry::Replayed(spawn.id)).ok()?,
+            Some(same) if takes_over && same.description.id == name => same.id,
+            _ => world.spawn(description(spawn, shift), pose, Entry::Replayed(spawn.id)).ok()?,
         };
-        let keeps_collision = world.server.switches.build.follows_0_9_16();
+        let keeps_collision = build.follows_0_9_16();
         let actor = world.actor(id).ok()?;
         actor.place(pose);
         actor.set_physics(false);
@@ -121,12 +129,6 @@ impl Playback {
     }
 
     fn show(&mut self, world: &mut World, frame: &Frame) {
-        let poses = frame
-            .positions
-            .iter()
-            .map(|position| (position.id, transform(position.pose)))
-            .collect();
-        self.previous_poses = std::mem::replace(&mut self.poses, poses);
         for &carlad_recording::VehicleControl { id, steer, throttle, brake, hand_brake, gear } in
             &frame.controls
         {
@@ -165,11 +167,14 @@ impl Playback {
             ((self.time - start) / duration) as f32
         };
         let spectator = world.spectator;
-        for (&recorded, &to) in &self.poses {
-            let from = self.previous_poses.get(&recorded).copied().unwrap_or(to);
-            if let Some(actor) = self
-                .live(world, recorded)
-                .filter(|actor| !(settings.ignore_spectator && actor.id == spectator))
+        // Before 0.9.16, the replayer takes the spectator's id to be 1.
+        let spared = if world.server.switches.build.follows_0_9_16() { spectator } else { 1 };
+        for (recorded, &to) in &self.poses {
+            let from = self.previous_poses.get(recorded).copied().unwrap_or(to);
+            // The poses of an actor that was not spawned go to whichever live one has its id.
+            let id = *self.ids.get(recorded).unwrap_or(recorded);
+            if let Some(actor) = world.actors.get_mut(&id)
+                && !(settings.ignore_spectator && id == spared)
             {
                 actor.place(blend(from, to, share));
             }
@@ -185,11 +190,10 @@ impl Playback {
     }
 }
 
-fn description(world: &World, spawn: &Spawn) -> Description {
-    let first_code = world.server.switches.build.attribute_code(AttributeType::Bool);
+fn description(spawn: &Spawn, code_shift: u8) -> Description {
     let attributes = spawn.attributes.iter().map(|attribute| AttributeValue {
         id: attribute.key.clone(),
-        type_code: attribute.type_code.saturating_add(first_code),
+        type_code: attribute.type_code.saturating_add(code_shift),
         value: attribute.value.clone(),
     });
     Description {

@@ -101,7 +101,7 @@ impl Replayer {
 
     fn begin(&mut self, world: &mut World, mut playback: Playback) {
         world.destroy_where(|actor| actor.description.id == "static.prop.mesh");
-        playback.advance(world, self.settings, 0.0);
+        playback.read_on(world, self.settings, 0.0);
         self.playing = Some(playback);
     }
 

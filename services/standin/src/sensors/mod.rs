@@ -36,6 +36,8 @@ pub(crate) struct Sensor {
     settings: Description,
     /// Simulation time since the last capture.
     waited: f64,
+    /// How often it has been due, with a subscriber or without.
+    captures: u64,
     /// Where a lidar's head points, in radians.
     angle: f32,
     random: fastrand::Rng,
@@ -62,6 +64,7 @@ pub(crate) fn capture(world: &mut World, renderer: &Renderer, frame: Header, del
         let header = Header { sensor_index, transform: actor.pose, ..frame };
         *lock(&sensor.latest) = header;
         let Some(seconds) = sensor.due(delta) else { continue };
+        sensor.captures += 1;
         if !server.streams.is_watched(sensor.stream)
             || server.switches.silent_sensors.contains(&sensor.settings.id)
         {
@@ -109,6 +112,7 @@ impl Sensor {
             enabled_for_ros: false,
             settings,
             waited: 0.0,
+            captures: 0,
             angle: 0.0,
             random,
             camera: None,
@@ -156,7 +160,7 @@ impl Sensor {
             SensorKind::Lidar => vec![self.lidar(actor, scene, seconds)],
             SensorKind::SemanticLidar => vec![self.semantic_lidar(actor, scene, seconds)],
             SensorKind::Radar => vec![self.radar(actor, scene, seconds)],
-            SensorKind::Imu => vec![self.imu(actor)],
+            SensorKind::Imu => vec![self.imu(actor, world.actors.get(&actor.parent()), seconds)],
             SensorKind::Gnss => vec![self.gnss(actor.pose.location)],
             SensorKind::Obstacle => {
                 Vec::from_iter(self.obstacle(actor, scene).map(|(other, distance)| {
@@ -182,14 +186,22 @@ impl Sensor {
         }
     }
 
-    fn imu(&mut self, actor: &Actor) -> Payload {
+    /// The gyroscope reads the parent's physics. The accelerometer takes the last three places,
+    /// and its second reading takes the world's origin for the one before the first.
+    fn imu(&mut self, actor: &Actor, parent: Option<&Actor>, seconds: f32) -> Payload {
+        let has_physics = parent.is_some_and(|parent| parent.physics);
+        let turn = if has_physics { actor.motion.turn } else { Vec3::default() };
+        let acceleration = match self.captures {
+            2 => actor.pose.location * -seconds.powi(-2),
+            _ => actor.motion.acceleration,
+        };
         let axes = Axes::of(actor.pose.rotation);
         let mut errors = |name: &str| {
             Vec3::from(['x', 'y', 'z'].map(|axis| self.error(&format!("noise_{name}_*_{axis}"))))
         };
         Payload::Imu(Imu {
-            accelerometer: axes.inward(actor.motion.acceleration + UP * GRAVITY) + errors("accel"),
-            gyroscope: axes.inward(actor.motion.turn * 1f32.to_radians()) + errors("gyro"),
+            accelerometer: axes.inward(acceleration + UP * GRAVITY) + errors("accel"),
+            gyroscope: axes.inward(turn * 1f32.to_radians()) + errors("gyro"),
             // North is -y.
             compass: (actor.pose.rotation.yaw + 90.0).to_radians().rem_euclid(TAU),
         })

@@ -69,12 +69,13 @@ impl World {
 
     pub fn begin_episode(&mut self, map: &'static str) {
         (self.episode, self.map, self.elapsed) = (fastrand::u64(1..), map, 0.0);
-        self.weather = Weather {
+        let weather = Weather {
             cloudiness: 5.0,
             wind_intensity: 10.0,
             sun_altitude_angle: 45.0,
             ..Weather::default()
         };
+        self.weather = if self.server.switches.no_weather { Weather::default() } else { weather };
         let spectator_pose =
             Transform::new(Vec3::new(-20.0, 0.0, 10.0), Rotation::new(-15.0, 0.0, 0.0));
         self.spectator = self.add_map_actor("spectator", Body::default(), spectator_pose);
