@@ -12,6 +12,7 @@
 mod client;
 mod selector;
 mod status;
+mod substitution;
 // Public for the daemon, and no part of the API.
 #[doc(hidden)]
 pub mod watchdog;

@@ -30,12 +30,12 @@ pub fn finite_transform(pose: v1::Pose) -> Result<Transform, [f32; 6]> {
 }
 
 /// A pose that is unset, or that the simulator made of numbers that are not finite, is the origin.
-pub(crate) fn transform(pose: Option<v1::Pose>) -> Transform {
+pub fn transform(pose: Option<v1::Pose>) -> Transform {
     finite_transform(pose.unwrap_or_default()).unwrap_or_default()
 }
 
 /// The centre and the orientation of an actor's box.
-pub(crate) fn box_in_world(actor: &v1::Actor) -> Transform {
+pub fn box_in_world(actor: &v1::Actor) -> Transform {
     let v1::BoundingBox { center, rotation, .. } = actor.bounding_box.unwrap_or_default();
     transform(actor.pose).compose(transform(Some(v1::Pose { location: center, rotation })))
 }

@@ -3,7 +3,7 @@
 use carlad_api::v1;
 use serde_json::{Value, json};
 
-use super::dataset::DatasetSpec;
+use super::{dataset::DatasetSpec, folder::json::short};
 
 /// Rises when a reader of the present form would misread a dataset.
 const FORMAT_VERSION: u32 = 1;
@@ -13,8 +13,8 @@ const FORMAT_VERSION: u32 = 1;
 pub struct Manifest {
     /// The entries that never change.
     fixed: Value,
-    /// Each sensor's ID and blueprint, and how many of its measurements are written.
-    sensors: Vec<(String, &'static str, u64)>,
+    /// Each sensor's ID, what is fixed about it, and how many of its measurements are written.
+    sensors: Vec<(String, Value, u64)>,
     progress: v1::CaptureProgress,
     error: Option<String>,
 }
@@ -37,12 +37,25 @@ impl Manifest {
             "map": replay.map,
             "rate_hz": spec.span.rate,
             "first_frame_seconds": spec.span.seconds_at(0),
+            "substitutions": Value::from_iter(replay.substitutions.iter().map(substitution)),
+            "weather": replay.weather.map(weather),
         });
-        let sensors = spec.sensors.iter().map(|it| (it.id.clone(), it.kind.blueprint(), 0));
-        let planned_frame_count = spec.span.frames;
-        let progress =
-            v1::CaptureProgress { planned_frame_count, doubts: warnings, ..Default::default() };
+        let sensors = spec
+            .sensors
+            .iter()
+            .map(|it| (it.id.clone(), json!({ "blueprint": it.kind.blueprint() }), 0));
+        let progress = v1::CaptureProgress {
+            planned_frame_count: spec.span.frames,
+            doubts: warnings,
+            substitutions: replay.substitutions.clone(),
+            ..Default::default()
+        };
         Self { fixed, sensors: sensors.collect(), progress, error: None }
+    }
+
+    /// Lists values of the sensor with this index under a key that says where they come from.
+    pub fn mark(&mut self, sensor: usize, key: &str, values: &[&str]) {
+        self.sensors[sensor].1[key] = json!(values);
     }
 
     /// `measured` has the index of each measurement's sensor.
@@ -62,8 +75,10 @@ impl Manifest {
     }
 
     pub(crate) fn to_json(&self) -> String {
-        let sensors = self.sensors.iter().map(|(id, blueprint, count)| {
-            (id.as_str(), json!({ "blueprint": blueprint, "count": count }))
+        let sensors = self.sensors.iter().map(|(id, fixed, count)| {
+            let mut entry = fixed.clone();
+            entry["count"] = json!(count);
+            (id.as_str(), entry)
         });
         let mut all = self.fixed.clone();
         all["complete"] = json!(self.progress.complete);
@@ -74,4 +89,35 @@ impl Manifest {
         all["error"] = json!(self.error);
         format!("{all:#}\n")
     }
+}
+
+fn substitution(it: &v1::Substitution) -> Value {
+    json!({
+        "recorded_blueprint": it.recorded_blueprint,
+        "blueprint": it.blueprint,
+        "reason": it.reason().as_str_name().to_lowercase(),
+        "actor_count": it.actor_count,
+    })
+}
+
+fn weather(it: v1::Weather) -> Value {
+    macro_rules! by_name {
+        ($($field:ident),*) => { [$((stringify!($field), short(it.$field.into()))),*] };
+    }
+    Value::from_iter(by_name!(
+        cloudiness,
+        precipitation,
+        precipitation_deposits,
+        wind_intensity,
+        sun_azimuth_angle,
+        sun_altitude_angle,
+        fog_density,
+        fog_distance,
+        fog_falloff,
+        wetness,
+        scattering_intensity,
+        mie_scattering_scale,
+        rayleigh_scattering_scale,
+        dust_storm
+    ))
 }

@@ -119,7 +119,8 @@ class Lease:
     def attach(self, *sensors: sensor_pb2.SensorSpec, parent: int | str | None = None) -> Rig:
         """Attaches all of the sensors or none. `parent` is an actor's id or role."""
         request = sensor_pb2.AttachRigRequest(lease=self.name, rig=_specs.rig(sensors, parent))
-        return Rig(self.api, self.name, self.api.sensors.AttachRig(request).sensors)
+        reply = self.api.sensors.AttachRig(request)
+        return Rig(self.api, self.name, reply.sensors, reply.warnings)
 
     def step(
         self,
@@ -166,17 +167,26 @@ class Lease:
         duration: float = 0,
         follow: int | str | None = None,
         speed: float = 1,
+        weather: _specs.WeatherChoice = "",
+        substitutes: Mapping[str, str] | None = None,
+        refuse_substitutes: bool = False,
         options: replay_pb2.ReplayOptions | None = None,
     ) -> Replay:
         """Clears the scene and plays a file, which is uploaded, or a recording of the store.
 
-        Times are recorded seconds, and `follow` is a recorded id or role. `options` has the rest.
+        Times are recorded seconds, and `follow` is a recorded id or role. `weather` is a preset
+        such as "ClearNoon", or values by name; it lasts until the lease's teardown. `substitutes`
+        maps recorded blueprints to the server's, and `refuse_substitutes` allows no others.
+        `options` has the rest.
         """
         wanted = replay_pb2.ReplayOptions(
             start_seconds=start,
             duration_seconds=duration,
             follow=_specs.selector(follow),
             time_factor=speed,
+            weather=_specs.weather(weather),
+            substitutes=substitutes,
+            refuse_substitutes=refuse_substitutes,
         )
         wanted.MergeFrom(options or replay_pb2.ReplayOptions())
         name = _recordings.stored(self.api, recording)
@@ -201,18 +211,25 @@ class Lease:
         rate: float = 20,
         start: float = 0,
         duration: float = 0,
+        weather: _specs.WeatherChoice = "",
+        substitutes: Mapping[str, str] | None = None,
+        refuse_substitutes: bool = False,
         options: capture_pb2.CaptureOptions | None = None,
         on_progress: Callable[[capture_pb2.CaptureProgress], object] | None = None,
     ) -> capture_pb2.CaptureProgress:
         """Replays a recording, and writes every frame of the sensors into the new folder `out`.
 
-        `parent` is a recorded id or role. Any exception leaves a valid part, marked as incomplete.
+        `parent` is a recorded id or role. The weather and the substitutes are as for `play`. Any
+        exception leaves a valid part, marked as incomplete.
         """
         wanted = capture_pb2.CaptureOptions(
             format=capture_pb2.DatasetFormat.Value(format.upper()),
             rate_hz=rate,
             start_seconds=start,
             duration_seconds=duration,
+            weather=_specs.weather(weather),
+            substitutes=substitutes,
+            refuse_substitutes=refuse_substitutes,
         )
         wanted.MergeFrom(options or capture_pb2.CaptureOptions())
         dataset = _dataset.Dataset(Path(out))

@@ -13,12 +13,20 @@ class Rig(Closing):
     """Attached sensors, which `close`, the end of its `with` block or the lease's end destroys.
 
     `sensors` describes them by ID, and `dropped` counts the frames that live streams lost of each.
+    `warnings` says what may be wrong with their data.
     """
 
-    def __init__(self, api: Api, lease: str, sensors: Iterable[sensor_pb2.Sensor]) -> None:
+    def __init__(
+        self,
+        api: Api,
+        lease: str,
+        sensors: Iterable[sensor_pb2.Sensor],
+        warnings: Iterable[str] = (),
+    ) -> None:
         self._api = api
         self._lease = lease
         self.sensors = {sensor.spec.id: sensor for sensor in sensors}
+        self.warnings = list(warnings)
         self.dropped: Counter[str] = Counter()
 
     def stream(self, limit: int | None = None) -> Iterator[Frame]:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping
 
 from carlad.v1.geometry_pb2 import ActorSelector, Pose, Rotation, Vector3
 from carlad.v1.sensor_pb2 import Rig, SensorSpec
+from carlad.v1.world_pb2 import Weather
 
 Value = str | float | bool
+WeatherChoice = str | Mapping[str, float] | Weather
 
 
 def pose(
@@ -53,3 +55,12 @@ def texts(attributes: Mapping[str, Value]) -> dict[str, str]:
         name: str(value).lower() if isinstance(value, bool) else str(value)
         for name, value in attributes.items()
     }
+
+
+def weather(choice: WeatherChoice) -> str:
+    """As `--weather` takes it. Like a `Weather`, a `carla.WeatherParameters` gives every value."""
+    if isinstance(choice, str):
+        return choice
+    if not isinstance(choice, Mapping):
+        choice = {name: getattr(choice, name) for name in Weather.DESCRIPTOR.fields_by_name}
+    return ",".join(f"{name}={value}" for name, value in choice.items())

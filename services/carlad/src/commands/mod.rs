@@ -7,6 +7,7 @@ pub mod lease;
 pub mod recording;
 pub mod replay;
 pub mod run;
+mod scene_args;
 pub mod sensor;
 pub mod serve;
 pub mod server;

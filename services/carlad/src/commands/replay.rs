@@ -12,7 +12,7 @@ use carlad_api::{
 use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::recording::resolve;
+use super::{recording::resolve, scene_args::SceneArgs};
 use crate::{
     common::Common,
     failure::Usage,
@@ -86,6 +86,8 @@ struct PlayArgs {
     /// Apply the recorded weather (development builds only)
     #[arg(long)]
     replay_weather: bool,
+    #[command(flatten)]
+    scene: SceneArgs,
     /// Move the spectator as recorded
     #[arg(long)]
     replay_spectator: bool,
@@ -148,6 +150,9 @@ impl PlayArgs {
             map_override: self.map_override.unwrap_or_default(),
             ignore_hero: self.ignore_hero,
             replay_spectator: self.replay_spectator,
+            weather: self.scene.weather.unwrap_or_default(),
+            substitutes: self.scene.substitutes.into_iter().collect(),
+            refuse_substitutes: self.scene.no_substitutes,
         };
         let request = v1::PlayReplayRequest {
             server: self.server,
@@ -160,6 +165,7 @@ impl PlayArgs {
         output.show(&replay, |replay| {
             format!("{}\n{}", replay.summary.trim_end(), describe(replay))
         })?;
+        replay.substitutions.iter().for_each(|it| notify(format!("substituted: {it}")));
         replay.warnings.iter().for_each(|warning| notify(format!("warning: {warning}")));
         replay.skipped_checks.iter().for_each(|check| notify(format!("not checked: {check}")));
         if self.wait {

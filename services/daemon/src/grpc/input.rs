@@ -11,7 +11,7 @@ use crate::{
     names::seconds_or,
     ops::{Capture, Play, SensorSource, WorldName},
     recorder::{RecordOptions, Target},
-    replay::{PlayOptions, ReplaySource},
+    replay::{PlayOptions, ReplaySource, WeatherChoice},
     selector::Selector,
     sensor::{StepOptions, Steps, StreamOptions, sensor_timeout},
 };
@@ -40,6 +40,10 @@ pub(super) fn play(request: v1::PlayReplayRequest) -> Result<(WorldName, Play)> 
         replay_sensors: given.replay_sensors,
         replay_spectator: given.replay_spectator,
         replay_weather: given.replay_weather,
+        weather: weather(given.weather, given.replay_weather)?,
+        substitutes: given.substitutes,
+        refuse_substitutes: given.refuse_substitutes,
+        sample_rate: None,
     };
     Ok((WorldName { server, lease }, Play { source, options, request_id }))
 }
@@ -63,6 +67,9 @@ pub(super) fn capture(request: v1::CaptureRequest) -> Result<(WorldName, Capture
             follow: followed(given.follow.as_ref()),
             map_override: non_empty(given.map_override),
             replay_weather: given.replay_weather,
+            weather: weather(given.weather, given.replay_weather)?,
+            substitutes: given.substitutes,
+            refuse_substitutes: given.refuse_substitutes,
             ..PlayOptions::default()
         },
         rig: rig.unwrap_or_default(),
@@ -128,6 +135,13 @@ fn leased(name: String, rig: Option<v1::Rig>) -> Result<SensorSource> {
 /// The id 0 is no actor.
 fn followed(selector: Option<&v1::ActorSelector>) -> Option<Selector> {
     Selector::of(selector).filter(|selector| *selector != Selector::Id(0))
+}
+
+fn weather(text: String, replays_weather: bool) -> Result<Option<WeatherChoice>> {
+    if replays_weather && !text.is_empty() {
+        return Err(Error::invalid("the recorded weather would replace the given one; drop one"));
+    }
+    non_empty(text).map(|text| text.parse()).transpose()
 }
 
 fn non_empty(text: String) -> Option<String> {

@@ -5,6 +5,7 @@ mod play;
 mod record;
 mod sensors;
 mod servers;
+mod warnings;
 pub(crate) mod world;
 
 use std::sync::Arc;

@@ -6,7 +6,7 @@ use carlad_api::v1::{self, ErrorReason, lease::EndReason};
 use carlad_wire::{ActorId, same_map};
 use futures::future::try_join_all;
 
-use super::WorldName;
+use super::{WorldName, warnings};
 use crate::{
     Error, Result,
     daemon::Daemon,
@@ -36,7 +36,8 @@ impl Daemon {
 
     pub(crate) async fn play_under(&self, guard: &Guard, play: Play) -> Result<Arc<Replay>> {
         let (Play { source, options, request_id }, simulator) = (play, guard.simulator());
-        let history = self.replays.history(&self.servers.get(&simulator.name)?);
+        let server = self.servers.get(&simulator.name)?;
+        let history = self.replays.history(&server);
         let _turn = history.take_turn(guard).await?;
         if let Some(replay) = history.repeat_of(&request_id) {
             return Ok(replay);
@@ -62,10 +63,14 @@ impl Daemon {
             self.preempt(guard, &checked.recording).await?;
         }
         let must_load = !same_map(&simulator.current_episode().await?.map, &checked.map);
-        if rig.is_empty() || (checked.wanted.keep_scene && !must_load) {
-            return self.replays.start(guard, &history, checked, request_id).await;
-        }
-        self.start_with_sensors(guard, &history, checked, request_id).await
+        let dialect = guard.client()?.dialect().await?;
+        let replay = if rig.is_empty() || (checked.wanted.keep_scene && !must_load) {
+            self.replays.start(guard, &history, checked, request_id).await?
+        } else {
+            self.start_with_sensors(guard, &history, checked, request_id).await?
+        };
+        warnings::add_to(&replay, guard, &server, dialect);
+        Ok(replay)
     }
 
     /// Takes the lease's sensors out of the world for the start, and attaches them again.

@@ -1,23 +1,22 @@
 //! Everything that can refuse a play, done before the world is touched.
 
-use std::path::Path;
+use std::sync::Arc;
 
 use carlad_api::v1::ErrorReason;
-use carlad_recording::{Changes, Reader, Scene, Width};
+use carlad_recording::{PacketOrder, Width};
 use carlad_wire::{
-    ActorId, CollisionKind, Dialect, Error as WireError, RecordingFailure, Release, ReplayOptions,
-    same_map,
+    ActorId, AttributeType, CollisionKind, Dialect, Error as WireError, RecordingFailure, Release,
+    ReplayOptions, same_map,
 };
 use tokio::task::spawn_blocking;
 
 use super::{
-    PlayOptions, ReplaySource, Replays, clear::check_nothing_to_keep, plan::ReplayPlan,
-    summary::Summary,
+    PlayOptions, ReplaySource, Replays, clear::check_nothing_to_keep, files::Files,
+    plan::ReplayPlan, summary::Summary,
 };
 use crate::{
     Error, Result,
     simulator::{ReadClient, Simulator, layered_map_warning},
-    store::{Store, WorkFile},
 };
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -36,10 +35,8 @@ pub(crate) struct Checked {
     /// The short name of the map to play on.
     pub map: String,
     pub wanted: PlayOptions,
-    /// What the simulator is told to open.
-    pub(super) path: String,
-    pub(super) file: Option<WorkFile>,
-    pub(super) scene: Option<Scene>,
+    /// `None` for a server-side path.
+    pub(super) files: Option<Files>,
     pub(super) summary: Summary,
     pub(super) plan: ReplayPlan,
     pub(super) options: ReplayOptions,
@@ -74,7 +71,7 @@ impl Replays {
         };
         dialect.check_replay(&options)?;
 
-        let (recording, mut file, mut summary) = match source {
+        let (recording, file, summary) = match source {
             ReplaySource::Stored(name) => {
                 let recording = self.store.get(&name).await?.name;
                 let file = self.store.check_out(&name).await?;
@@ -88,7 +85,6 @@ impl Replays {
         };
         let skipped_checks = check_format(&summary, dialect)?;
         let mut plan = ReplayPlan::new(&wanted, &summary, simulator.definitions().await?)?;
-        summary.recorded_actors = Vec::new();
 
         let loaded = simulator.current_episode().await?.map;
         let named = wanted.map_override.as_ref().unwrap_or(&summary.map);
@@ -104,46 +100,33 @@ impl Replays {
         (options.start, options.follow_id) = (plan.start, plan.follow_id);
         options.duration = if plan.end < summary.duration { plan.end - plan.start } else { 0.0 };
 
-        let (mut path, mut scene) = (recording.clone(), None);
-        if let Some(file) = &mut file {
-            if map != summary.map || plan.has_foreign_indexes() {
-                let changes = Changes::new(Some(map.clone()), plan.indexes.clone());
-                *file = rewrite(&self.store, file.path(), changes).await?;
-            }
-            path = file.path().display().to_string();
-            check_shared(simulator, &client, &path).await?;
-            let path = path.clone();
-            scene = Some(spawn_blocking(move || Scene::at(Reader::open(path)?, 0.0)).await??);
+        let mut files = None;
+        if let Some(original) = file {
+            plan.changes.map = Some(map.clone());
+            plan.changes.first_type_code = dialect.attribute_code(AttributeType::Bool);
+            plan.changes.packet_order = format_of(dialect).map(|(_, order)| order);
+            let files = files.insert(Files::new(&self.store, Arc::new(original), &plan).await?);
+            plan.warnings.extend(files.warning());
+            check_shared(simulator, &client, &files.path()).await?;
         }
-        Ok(Checked {
-            recording,
-            map,
-            wanted,
-            path,
-            file,
-            scene,
-            summary,
-            plan,
-            options,
-            skipped_checks,
-        })
+        Ok(Checked { recording, map, wanted, files, summary, plan, options, skipped_checks })
+    }
+}
+
+fn format_of(dialect: Dialect) -> Option<(Width, PacketOrder)> {
+    match dialect.release() {
+        Release::Unknown => None,
+        _ if dialect.is_ue5() => Some((Width::F64, PacketOrder::DoorsFirst)),
+        _ => Some((Width::F32, PacketOrder::DoorsLast)),
     }
 }
 
 /// Returns the checks that cannot be made.
 fn check_format(summary: &Summary, dialect: Dialect) -> Result<Vec<String>> {
     let Some(info) = &summary.info else { return Ok(UNREAD.map(Into::into).into()) };
-    let own_width = if dialect.is_ue5() { Width::F64 } else { Width::F32 };
-    let width = (dialect.release() != Release::Unknown).then_some(own_width);
+    let width = format_of(dialect).map(|(width, _)| width);
     info.check_playable(width.or(info.width).unwrap_or_default())?;
     Ok(width.is_none().then(|| UNKNOWN_WIDTH.into()).into_iter().collect())
-}
-
-async fn rewrite(store: &Store, original: &Path, changes: Changes) -> Result<WorkFile> {
-    let ((copy, sink), original) = (store.scratch()?, original.to_owned());
-    spawn_blocking(move || carlad_recording::rewrite(Reader::open(original)?, sink, &changes))
-        .await??;
-    Ok(copy)
 }
 
 /// An attached simulator may run on another host, in a container or as another user.

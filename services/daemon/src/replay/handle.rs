@@ -10,23 +10,22 @@
 use std::sync::Arc;
 
 use carlad_api::v1::{self, ErrorReason, replay::State};
-use carlad_recording::Info;
+use carlad_recording::Tracks;
 use carlad_wire::{ActorId, WorldFrame};
 use futures::{Stream, stream};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::{clock::ReplayClock, plan::check_factor, recovery::JournalRow, tracker::Tracker};
-use crate::{
-    Error, Result, lease::Guard, selector::Selector, simulator::Simulator, store::WorkFile,
+use super::{
+    clock::ReplayClock, files::Files, plan::check_factor, recovery::JournalRow, tracker::Tracker,
 };
+use crate::{Error, Result, lease::Guard, selector::Selector, simulator::Simulator};
 
 #[derive(Debug)]
 pub(crate) struct Replay {
     pub(super) simulator: Arc<Simulator>,
     pub(super) episode: u64,
     pub(super) request_id: String,
-    pub(super) info: Option<Info>,
     pub(super) view: watch::Sender<v1::Replay>,
     pub(super) clock: Mutex<ReplayClock>,
     pub(super) work: tokio::sync::Mutex<Work>,
@@ -46,7 +45,8 @@ pub(super) struct Running {
     pub began: f64,
     /// How many warm-ups hold it still.
     pub pauses: u32,
-    pub _file: Option<WorkFile>,
+    /// `None` for a file that only the simulator can read.
+    pub files: Option<Files>,
 }
 
 impl Replay {
@@ -77,6 +77,10 @@ impl Replay {
         self.view()
     }
 
+    pub(crate) fn is_over(&self) -> bool {
+        is_final(&self.view.borrow())
+    }
+
     /// Whether the generation that played it is over.
     pub(crate) fn has_lost_its_simulator(&self) -> bool {
         self.simulator.has_ended()
@@ -86,14 +90,17 @@ impl Replay {
         self.view.send_modify(|view| view.warnings.extend(warnings));
     }
 
-    /// `None` for a file that only the simulator can read.
-    pub(crate) fn info(&self) -> Option<&Info> {
-        self.info.as_ref()
+    /// The recorded tracks, if it runs and carlad can read its file.
+    pub(crate) async fn tracks(&self) -> Result<Option<Tracks>> {
+        match self.work.lock().await.running.as_ref().and_then(|it| it.files.as_ref()) {
+            Some(files) => files.tracks().await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// The recorded seconds that a frame shows, if it came after the last change of speed.
-    pub(crate) fn position_at(&self, timestamp: f64) -> f64 {
-        self.clock.lock().position_at(timestamp)
+    pub(crate) fn position_in(&self, frame: &WorldFrame) -> f64 {
+        self.clock.lock().position_in(frame)
     }
 
     /// The live counterpart of the recorded actor with this id or role.
@@ -176,7 +183,7 @@ impl Replay {
         let frame = frame.filter(|frame| {
             frame.state.episode_id() == self.episode && frame.timestamp > running.began
         });
-        let shown = frame.as_ref().map_or(position, |frame| self.position_at(frame.timestamp));
+        let shown = frame.as_ref().map_or(position, |frame| self.position_in(frame));
         let (report, claim) =
             running.tracker.match_actors(shown.min(position), frame.as_ref()).await?;
         work.journal_row.update(claim);

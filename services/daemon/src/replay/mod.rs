@@ -8,6 +8,7 @@ mod checks;
 mod clear;
 mod clock;
 mod ending;
+mod files;
 mod handle;
 mod history;
 mod map;
@@ -17,16 +18,17 @@ mod plan;
 mod progress;
 mod recovery;
 mod start;
+mod substitute;
 mod summary;
 mod timeline;
 mod tracker;
+mod weather;
 mod window;
 
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 
-use self::recovery::Record;
 pub(crate) use self::{
     checks::Checked,
     clear::interrupt_holder_scripts,
@@ -34,8 +36,10 @@ pub(crate) use self::{
     history::History,
     options::{PlayOptions, ReplaySource},
     summary::Summary,
+    weather::WeatherChoice,
     window::Window,
 };
+use self::{recovery::Record, weather::RestoreWeather};
 use crate::{
     Config,
     journal::Journal,
@@ -67,6 +71,7 @@ impl Replays {
 
     /// Takes over an earlier daemon's replays. Their clocks are lost, so none goes on.
     pub(crate) fn recover(&self, servers: &Servers) {
+        RestoreWeather::recover(&self.journal, servers, &self.leases);
         let mut records = self.journal.take::<Record>();
         records.sort_by_key(|(_, record)| record.began);
         let mut unfinished = HashMap::<_, (Arc<History>, Vec<_>)>::new();

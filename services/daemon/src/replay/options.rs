@@ -1,5 +1,8 @@
 //! What a caller asks of a play.
 
+use std::collections::BTreeMap;
+
+use super::WeatherChoice;
 use crate::selector::Selector;
 
 #[derive(Clone, Debug)]
@@ -26,6 +29,13 @@ pub(crate) struct PlayOptions {
     pub replay_sensors: bool,
     pub replay_spectator: bool,
     pub replay_weather: bool,
+    pub weather: Option<WeatherChoice>,
+    /// By recorded blueprint, the one to spawn.
+    pub substitutes: BTreeMap<String, String>,
+    /// Refuses a recording that needs other substitutes.
+    pub refuse_substitutes: bool,
+    /// Makes the poses exact at this many times a second, from the start on.
+    pub sample_rate: Option<f64>,
 }
 
 impl Default for PlayOptions {
@@ -41,6 +51,10 @@ impl Default for PlayOptions {
             replay_sensors: false,
             replay_spectator: false,
             replay_weather: false,
+            weather: None,
+            substitutes: BTreeMap::new(),
+            refuse_substitutes: false,
+            sample_rate: None,
         }
     }
 }

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::Replay;
-use crate::{Error, Result, lease::Guard};
+use crate::{Error, Result, lease::Guard, simulator::WorldFeed};
 
 /// The least time between two observations of the world, and so between two progress messages.
 const PACE: Duration = Duration::from_millis(50);
@@ -54,6 +54,25 @@ async fn track_to_end(replay: &Replay) -> Result<()> {
 async fn track(replay: &Replay) -> Result<()> {
     let feed = replay.simulator.feed().await?;
     replay.clock.lock().follow(&feed);
+    tokio::select! {
+        outcome = observe_to_end(replay, &feed) => outcome,
+        error = count_frames(replay, &feed) => Err(error),
+    }
+}
+
+/// Keeps the clock up with every frame, also between two observations.
+async fn count_frames(replay: &Replay, feed: &WorldFeed) -> Error {
+    let mut seen = None;
+    loop {
+        match feed.wait(|frame| Some(frame.frame) != seen).await {
+            Ok(frame) => seen = Some(frame.frame),
+            Err(error) => return error,
+        }
+        replay.clock.lock().catch_up();
+    }
+}
+
+async fn observe_to_end(replay: &Replay, feed: &WorldFeed) -> Result<()> {
     let mut episodes = replay.simulator.episode();
     episodes.mark_changed();
     let end = replay.view.borrow().end_seconds;
@@ -70,7 +89,7 @@ async fn track(replay: &Replay) -> Result<()> {
         };
         seen = frame.as_ref().map(|frame| frame.frame).or(seen);
         match frame.filter(|frame| frame.state.episode_id() == replay.episode) {
-            Some(frame) if replay.position_at(frame.timestamp) >= end => return Ok(()),
+            Some(frame) if replay.position_in(&frame) >= end => return Ok(()),
             Some(frame) => replay.observe(&mut *replay.work.lock().await, Some(frame)).await?,
             None => drop(replay.is_in_its_world(&mut *replay.work.lock().await).await?),
         }

@@ -120,7 +120,6 @@ fn over(journal_row: JournalRow, simulator: Arc<Simulator>, state_detail: String
         simulator,
         episode: journal_row.record.episode,
         request_id: String::new(),
-        info: None,
         view: watch::Sender::new(view),
         clock: Default::default(),
         work: Work { running: None, journal_row }.into(),

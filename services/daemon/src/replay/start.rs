@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::SystemTime};
 
 use carlad_api::v1;
-use carlad_wire::{Actor, ActorId, same_map};
+use carlad_wire::{Actor, ActorId, Release, Weather, same_map};
 use futures::TryFutureExt;
 use tokio::sync::watch;
 
@@ -11,6 +11,7 @@ use super::{
     Checked, History, Replay, Replays,
     clear::{self, ReplayerSettings},
     clock::ReplayClock,
+    files::Files,
     handle::{Running, Work, set_speed},
     matching::{ActorSet, Matcher},
     plan::ReplayPlan,
@@ -18,9 +19,10 @@ use super::{
     recovery::{JournalRow, Record},
     timeline::Timeline,
     tracker::Tracker,
+    weather,
 };
 use crate::{
-    Error, Result,
+    Error, Result, convert,
     lease::{Change, Guard},
     names::{fresh_id, listing},
     simulator::AfterLoad,
@@ -40,8 +42,12 @@ impl Replays {
     ) -> Result<Arc<Replay>> {
         let start = Start { replays: self, guard, history };
         let mut change = guard.change().await?;
+        let before = weather::current(guard).await?;
         start.prepare_world(&mut change, &mut checked).await?;
-        let replay = start.start_replayer(checked, request_id).await?;
+        let weather = weather::set(guard, &self.journal, before, checked.wanted.weather.as_ref());
+        let weather = weather.await?.filter(|_| !checked.wanted.replay_weather);
+        start.redirect_spectator(&mut checked).await?;
+        let replay = start.start_replayer(checked, weather, request_id).await?;
         history.add(guard, replay.clone());
         let counted = replay.observe(&mut *replay.work.lock().await, None).await;
         tokio::spawn(follow(replay.clone(), guard.for_background()));
@@ -85,17 +91,46 @@ impl Start<'_> {
         change.forget_destroyed(&replays.leases.on(simulator)).await
     }
 
+    /// CARLA spawns no spectator. It gives the recorded one's poses to the live actor with that id,
+    /// and the live spectator's id is known only once the map is loaded.
+    async fn redirect_spectator(&self, checked: &mut Checked) -> Result<()> {
+        let Checked { wanted, plan, files, summary, .. } = checked;
+        let recorded = &summary.recorded_actors;
+        let spectator = recorded.iter().position(|it| it.spawn.blueprint == "spectator");
+        let Some(index) = spectator.filter(|_| wanted.replay_spectator) else { return Ok(()) };
+        let live = self.guard.client()?.spectator().await?.id;
+        let holder = recorded
+            .iter()
+            .map(|it| &it.spawn)
+            .find(|it| it.id == live && it.blueprint != "spectator");
+        if let Some(other) = holder {
+            plan.warnings.push(format!(
+                "the spectator cannot move as recorded, as a recorded {} has its id, {live}",
+                other.blueprint
+            ));
+        } else if let Some(earlier) = files.take() {
+            plan.changes.unspawned.insert(index, Some(live));
+            *files = Some(earlier.copy_again(&self.replays.store, plan).await?);
+        }
+        Ok(())
+    }
+
     async fn start_replayer(
         &self,
         mut checked: Checked,
+        weather: Option<Weather>,
         request_id: String,
     ) -> Result<Arc<Replay>> {
         let Self { replays, guard, .. } = self;
         let simulator = guard.simulator();
         let (feed, episode) = (simulator.feed().await?, simulator.current_episode().await?.id);
-        let before = self.bystanders(&mut checked).await?;
-        let mut view = self.view(&checked);
-        let Checked { wanted, path, file, scene, summary, plan, options, .. } = checked;
+        let takes_over = guard.client()?.dialect().await?.release() != Release::Development;
+        let before = self.bystanders(&mut checked, takes_over).await?;
+        let mut view =
+            v1::Replay { weather: weather.map(convert::weather_view), ..self.view(&checked) };
+        let Checked { recording, wanted, mut files, plan, options, .. } = checked;
+        let path = files.as_ref().map_or(recording, Files::path);
+        let scene = files.as_mut().and_then(|files| files.scene.take());
         let highest = plan
             .recorded_actors
             .iter()
@@ -104,7 +139,8 @@ impl Start<'_> {
             .unwrap_or(0);
         let highest_id = highest.min(MAX_SEARCHED_ID);
         simulator.saw_new_actor(highest_id);
-        let matcher = Matcher::new(plan.recorded_actors, plan.start, &before);
+        let mut matcher = Matcher::new(plan.recorded_actors, plan.start, &before);
+        matcher.takes_over = takes_over;
         let record = Record {
             view: view.clone(),
             began: SystemTime::now(),
@@ -139,12 +175,11 @@ impl Start<'_> {
 
         let mut tracker = Tracker::new(matcher, scene);
         tracker.allow_for(plan.factor);
-        let running = Some(Running { tracker, began: clock.now(), pauses: 0, _file: file });
+        let running = Some(Running { tracker, began: clock.now(), pauses: 0, files });
         Ok(Arc::new(Replay {
             simulator: simulator.clone(),
             episode,
             request_id,
-            info: summary.info,
             view: watch::Sender::new(view),
             clock: clock.into(),
             work: Work { running, journal_row }.into(),
@@ -152,16 +187,16 @@ impl Start<'_> {
     }
 
     /// The live actors that will never be this replay's to remove.
-    async fn bystanders(&self, checked: &mut Checked) -> Result<Vec<Actor>> {
+    async fn bystanders(&self, checked: &mut Checked, takes_over: bool) -> Result<Vec<Actor>> {
         let ReplayPlan { recorded_actors, start, .. } = &checked.plan;
         // One that comes later would not be claimed by an early stop.
         let spawns = recorded_actors
             .iter()
-            .filter(|recorded_actor| recorded_actor.lives_in(*start, *start))
+            .filter(|recorded_actor| takes_over && recorded_actor.lives_in(*start, *start))
             .map(|recorded_actor| &recorded_actor.spawn);
         let expected: ActorSet = spawns.map(|spawn| (spawn.id, spawn.blueprint.clone())).collect();
         let (mut before, _) = self.guard.simulator().actors().await?;
-        // The replayer takes over a live actor that has a recorded one's id and blueprint.
+        // A release's replayer takes over a live actor that has a recorded one's id and blueprint.
         for earlier in self.history.replays() {
             let inherited = earlier.hand_over(&expected).await;
             before.retain(|actor| !inherited.contains_key(&actor.id));
@@ -196,6 +231,7 @@ impl Start<'_> {
             position_seconds: plan.start,
             follow_id: plan.follow_id,
             warnings: plan.warnings.clone(),
+            substitutions: plan.substitutions.clone(),
             skipped_checks: checked.skipped_checks.clone(),
             ..Default::default()
         };

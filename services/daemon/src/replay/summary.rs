@@ -30,9 +30,19 @@ pub(crate) struct RecordedActor {
     pub destroyed: f64,
     /// Its first recorded position, if any is known.
     pub location: Option<Vector>,
+    /// Its half sizes, if they are recorded.
+    pub extent: Option<Vector>,
+    /// The recorded blueprint, where `spawn` has a substitute.
+    pub stands_for: Option<String>,
 }
 
 impl RecordedActor {
+    /// One that lives to the end, and of which no more is known.
+    fn new(spawn: Arc<Spawn>, created: f64) -> Self {
+        let destroyed = f64::INFINITY;
+        Self { spawn, created, destroyed, location: None, extent: None, stands_for: None }
+    }
+
     /// Whether it is alive at any moment from `from` to `to`.
     pub(crate) fn lives_in(&self, from: f64, to: f64) -> bool {
         self.created <= to && from < self.destroyed
@@ -71,10 +81,10 @@ impl Summary {
         let info = carlad_recording::info(Reader::open(path)?)?;
         let actors = carlad_recording::actors(Reader::open(path)?)?.rows.into_iter();
         let recorded_actors = actors.map(|actor| RecordedActor {
-            spawn: actor.spawn,
-            created: actor.created,
             destroyed: actor.destroyed.unwrap_or(f64::INFINITY),
             location: actor.first_pose.map(|pose| pose.location),
+            extent: actor.bounding_box.map(|shape| shape.extent),
+            ..RecordedActor::new(actor.spawn, actor.created)
         });
         let (map, duration) = (info.header.map.clone(), info.duration);
         Ok(Self { map, duration, recorded_actors: recorded_actors.collect(), info: Some(info) })
@@ -103,13 +113,7 @@ impl Summary {
                     let id = id.strip_suffix(':')?.parse().ok()?;
                     let spawn = Spawn { id, blueprint: (*blueprint).into(), ..Spawn::default() };
                     alive.insert(id, recorded_actors.len());
-                    let (spawn, destroyed) = (Arc::new(spawn), f64::INFINITY);
-                    recorded_actors.push(RecordedActor {
-                        spawn,
-                        created: time,
-                        destroyed,
-                        location: None,
-                    });
+                    recorded_actors.push(RecordedActor::new(Arc::new(spawn), time));
                 }
                 ["", "Destroy", id] => {
                     if let Some(index) = alive.remove(&id.parse::<u32>().ok()?) {
@@ -130,7 +134,7 @@ impl RecordedActor {
         let spawn =
             Spawn { id, blueprint: blueprint.into(), attributes: vec![role], ..Spawn::default() };
         let location = Some(Vector { x, ..Vector::default() });
-        Self { spawn: Arc::new(spawn), created, destroyed: f64::INFINITY, location }
+        Self { location, ..Self::new(Arc::new(spawn), created) }
     }
 }
 

@@ -25,7 +25,7 @@ pub(crate) struct Sensor {
     /// Its pose on its parent, or in the world.
     pub mount: Transform,
     pub intrinsics: Option<v1::CameraIntrinsics>,
-    pub(super) plan: SensorPlan,
+    pub plan: SensorPlan,
     name: String,
     counts: Arc<Counts>,
     status: Mutex<Status>,
@@ -187,8 +187,11 @@ impl Sensor {
     }
 
     async fn drain(&self, rig: &Rig, simulator: &Simulator, mut subscription: Subscription) {
+        // An IMU's acceleration takes three places, and until it has them CARLA uses the origin.
+        let mut unusable = if self.kind == SensorKind::Imu { 0..2 } else { 0..0 };
         let garbled = loop {
             match subscription.next().await {
+                Ok(Some(_)) if unusable.next().is_some() => {}
                 Ok(Some(message)) => match message.decode_as(self.kind) {
                     Ok(payload) => {
                         let (header, bytes) = (message.header, message.payload.len());

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The simulator's numbers are f32. Printed as f64, they would trail digits that mean nothing.
-fn short(number: f64) -> f64 {
+pub(crate) fn short(number: f64) -> f64 {
     (number as f32).to_string().parse().unwrap_or(number)
 }
 
@@ -65,8 +65,8 @@ pub(super) fn values(measurement: Option<&Measurement>) -> Value {
             "channel_point_counts": cloud.channel_point_counts,
         }),
         Some(Measurement::Imu(imu)) => json!({
-            "acceleration": vector(imu.acceleration),
-            "angular_velocity": vector(imu.angular_velocity),
+            "acceleration": imu.acceleration.map(|it| vector(Some(it))),
+            "angular_velocity": imu.angular_velocity.map(|it| vector(Some(it))),
             "compass": short(imu.compass),
         }),
         Some(Measurement::Gnss(v1::Gnss { latitude, longitude, altitude })) => {

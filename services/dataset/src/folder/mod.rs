@@ -1,7 +1,7 @@
 //! The folder format: a file for each picture and cloud, and JSON lines for the rest.
 
 mod encode;
-mod json;
+pub(crate) mod json;
 
 use bytes::Bytes;
 use carlad_api::v1::{frame::Measurement, image::Encoding};

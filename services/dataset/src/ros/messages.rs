@@ -57,9 +57,9 @@ pub fn of_reading(spec: &DatasetSpec, Reading { index, frame, .. }: &Reading) ->
             let cdr =
                 (header.put(axes::quaternion(transform(frame.pose).rotation)).put(COVARIANCE))
                     .put(axes::turn_rate(imu.angular_velocity))
-                    .put(COVARIANCE)
+                    .put(covariance(imu.angular_velocity))
                     .put(axes::vector(imu.acceleration))
-                    .put(COVARIANCE);
+                    .put(covariance(imu.acceleration));
             vec![message("imu", "sensor_msgs/Imu", cdr)]
         }
         Some(Measurement::Gnss(gnss)) => {
@@ -124,6 +124,13 @@ fn point_cloud(header: Cdr, cloud: &Cloud) -> Cdr {
     (cdr.put([big_endian]).put([cloud.stride() as u32, cloud.data.len() as u32]))
         .bytes(cloud.data.len(), |out| out.copy_from_slice(&cloud.data))
         .put([dense])
+}
+
+/// In `sensor_msgs/Imu`, a first element of -1 says that there is no value.
+fn covariance(value: Option<v1::Vector3>) -> [f64; 9] {
+    let mut covariance = COVARIANCE;
+    covariance[0] = if value.is_some() { 0.0 } else { -1.0 };
+    covariance
 }
 
 fn fix(header: Cdr, gnss: &v1::Gnss) -> Cdr {

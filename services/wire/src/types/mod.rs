@@ -5,6 +5,7 @@ mod blueprint;
 mod command;
 mod replay;
 mod token;
+mod weather;
 mod world;
 
 pub use actor::{Actor, ActorId, Attachment, VehicleControl};

@@ -63,6 +63,14 @@ pub struct Settings {
     pub newer_fields: Vec<Value>,
 }
 
+impl Settings {
+    /// How far the engine moves the world in a frame of these seconds. It clamps the frame's
+    /// length, but not its time stamp.
+    pub fn clamp_step(seconds: f64) -> f64 {
+        seconds.clamp(0.0005, 0.4)
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {

@@ -17,7 +17,7 @@ use tokio::{
 };
 
 pub use self::writer::DatasetWriter;
-use super::{recording::resolve, sensor::rig_file::RigFileArgs};
+use super::{recording::resolve, scene_args::SceneArgs, sensor::rig_file::RigFileArgs};
 use crate::{common::Common, failure::Usage, output::notify, signals::termination};
 
 #[derive(Debug, Args)]
@@ -57,6 +57,8 @@ pub struct CaptureArgs {
     /// Apply the recorded weather, which only development builds can
     #[arg(long)]
     replay_weather: bool,
+    #[command(flatten)]
+    scene: SceneArgs,
     /// FILE is a path on the host of an attached server, or a name in its Saved folder
     #[arg(long)]
     server_path: bool,
@@ -113,9 +115,13 @@ impl CaptureArgs {
                 map_override: self.map_override.unwrap_or_default(),
                 replay_weather: self.replay_weather,
                 sensor_timeout_seconds: self.sensor_timeout.unwrap_or_default(),
+                weather: self.scene.weather.unwrap_or_default(),
+                substitutes: self.scene.substitutes.into_iter().collect(),
+                refuse_substitutes: self.scene.no_substitutes,
             }),
         };
         let progress = capture(&client, request, writer, termination()?).await?;
+        progress.substitutions.iter().for_each(|it| notify(format!("substituted: {it}")));
         progress.doubts.iter().for_each(|warning| notify(format!("note: {warning}")));
         common.output().show(&progress, |progress| {
             let (frames, size) = (progress.frame_count, HumanBytes(progress.size_bytes));

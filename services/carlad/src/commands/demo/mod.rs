@@ -190,8 +190,11 @@ fn summary(progress: &v1::CaptureProgress, pictures: usize, out: &Path, standin:
     } else {
         ""
     };
+    let substituted = progress.substitutions.iter().map(|it| format!("Substituted {it}\n"));
+    let doubts = progress.doubts.iter().filter(|doubt| !doubt.contains("stand-in"));
+    let notes: String = substituted.chain(doubts.map(|doubt| format!("Note: {doubt}\n"))).collect();
     format!(
-        "\nReplayed {frames} frames with none missing, and left nothing running. {out} ({size}) has:\n  \
+        "\n{notes}Replayed {frames} frames, and left nothing running. {out} ({size}) has:\n  \
          camera/        {pictures} PNG pictures\n  \
          lidar/         their point clouds, as PLY\n  \
          actors.jsonl   every vehicle's pose and box in each frame\n  \

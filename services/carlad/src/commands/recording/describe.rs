@@ -22,10 +22,22 @@ pub fn info(info: &v1::RecordingInfo) -> String {
         ("recorded", info.record_time.map(|time| time.to_string()).unwrap_or_default()),
         ("duration", seconds(info.duration_seconds)),
         ("frames", info.frame_count.to_string()),
+        ("step", step(info)),
         ("actors", counts.collect::<Vec<_>>().join(", ")),
         ("collisions", info.collision_count.to_string()),
         ("vectors", written_by.into()),
     ])
+}
+
+fn step(info: &v1::RecordingInfo) -> String {
+    let (mean, hertz) = (info.step_seconds, info.step_seconds.recip());
+    match (info.shortest_step_seconds, info.longest_step_seconds) {
+        _ if mean == 0.0 => String::new(),
+        (_, 0.0) => format!("{mean:.4} s ({hertz:.1} Hz), fixed"),
+        (least, most) => {
+            format!("{mean:.4} s ({hertz:.1} Hz), varies from {least:.4} to {most:.4} s")
+        }
+    }
 }
 
 pub fn actor_row(life: &v1::RecordedLife) -> [String; 7] {

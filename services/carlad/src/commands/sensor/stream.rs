@@ -188,7 +188,9 @@ impl StreamArgs {
 async fn attach(client: &Client, lease: String, rig: v1::Rig) -> Result<()> {
     let attached =
         client.sensors().attach_rig(v1::AttachRigRequest { lease, rig: Some(rig) }).await?;
-    for topic in attached.into_inner().sensors.iter().flat_map(|sensor| &sensor.ros_topics) {
+    let v1::AttachRigResponse { sensors, warnings } = attached.into_inner();
+    warnings.iter().for_each(|warning| notify(format!("warning: {warning}")));
+    for topic in sensors.iter().flat_map(|sensor| &sensor.ros_topics) {
         notify(format!("expect the ROS 2 topic {topic}"));
     }
     Ok(())

@@ -37,13 +37,12 @@ async fn poses_boxes_and_pictures_show_the_recorded_moment() {
         (20, &json!(0.57), &json!(1.52))
     );
 
-    // Until the replayer has shown two recorded frames, it has nothing to blend.
-    for (frame, boxes) in frames.iter().zip(&boxes).skip(1) {
+    for (frame, boxes) in frames.iter().zip(&boxes) {
         let (time, actors) = (number(&frame["time"]), boxes["actors"].as_array().unwrap());
         let recorded = |id: u32| actors.iter().find(|actor| actor["recorded_id"] == id);
-        let (hero, a_recorded_frame_late) = (recorded(50).unwrap(), time - 0.1);
+        let hero = recorded(50).unwrap();
         let x = number(&hero["pose"]["location"]["x"]);
-        assert!((x - HERO_SPEED * a_recorded_frame_late).abs() < 0.01, "{x} m at {time} s");
+        assert!((x - HERO_SPEED * time).abs() < 0.01, "{x} m at {time} s");
         assert!(number(&hero["box"]["location"]["z"]) > 0.5);
         let camera = &frame["sensors"]["front"];
         assert!((number(&camera["pose"]["location"]["x"]) - x - 1.5).abs() < 0.01);

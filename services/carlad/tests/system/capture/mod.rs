@@ -1,7 +1,9 @@
 mod datasets;
 pub mod files;
+mod motion;
 mod refusals;
 mod stops;
+mod tracks;
 
 use std::fs::{self, File};
 

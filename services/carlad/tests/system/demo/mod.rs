@@ -4,7 +4,7 @@ use std::{
     process::Stdio,
 };
 
-use carlad_recording::{Reader, Selection, trajectories};
+use carlad_recording::{Reader, Tracks};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
@@ -109,21 +109,31 @@ async fn the_streamed_poses_follow_a_real_recordings_track_into_its_collision() 
     ran(&mut dir.demo(&[file.to_str().unwrap(), "--start", "40", "--duration", "3"])).await.ok();
     assert_eq!(checked_folder(&dir.run(1))["frame_count"], 30);
 
-    let track = trajectories(Reader::open(file).unwrap(), &Selection::role("hero"), 39.0..=44.0);
-    let track: Vec<_> = track.unwrap().map(Result::unwrap).collect();
+    let mut tracks = Tracks::new(Reader::open(file).unwrap());
     let mut lidar = Vec::new();
     for frame in json_lines(dir.run(1).join("frames.jsonl")) {
         let Some(sensor) = frame["sensors"].get("lidar") else { continue };
         let (time, at) = (number(&frame["time"]), &sensor["pose"]["location"]);
         let (x, y) = (number(&at["x"]), number(&at["y"]));
-        // CARLA's replayer runs up to a step and a recorded frame behind.
-        let recent = track.iter().filter(|sample| (time - 0.15..=time).contains(&sample.time));
-        let gaps =
-            recent.map(|sample| (sample.pose.location.x - x).hypot(sample.pose.location.y - y));
-        let gap = gaps.fold(f64::INFINITY, f64::min);
+        tracks.advance_to(time).unwrap();
+        let hero = tracks.traffic().next().unwrap().pose.location;
+        // The lidar is on the roof of a car that leans.
+        let gap = (hero.x - x).hypot(hero.y - y);
         assert!(gap < 0.35, "{gap} m off the track at {time} s");
         lidar.push((x, y));
     }
     let (first, last) = (lidar[0], lidar[lidar.len() - 1]);
     assert!((last.0 - first.0).hypot(last.1 - first.1) > 5.0, "the hero moves");
+}
+
+#[tokio::test]
+#[cfg_attr(not(real_recordings), ignore = "needs CARLAD_REAL_RECORDINGS")]
+async fn it_says_what_it_substituted_in_old_recordings() {
+    for name in ["v0.9.6-town03-two-car-collision.log", "v0.9.6-town03-walkers.log"] {
+        let (dir, file) = (WorkDir::new(), real_recording(name));
+        let arguments = [file.to_str().unwrap(), "--start", "8", "--duration", "0.1"];
+        let said = ran(&mut dir.demo(&arguments)).await.ok();
+        let line = "Substituted vehicle.mini.cooper_s for vehicle.mini.cooperst (renamed";
+        assert!(said.contains(line) && !said.contains("missing"), "{said}");
+    }
 }

@@ -85,7 +85,7 @@ async fn the_window_and_the_followed_actor_reach_the_simulator(dialect: &'static
     assert_eq!((replay.total_seconds, replay.start_seconds, replay.end_seconds), (4.0, 1.0, 1.5));
     assert_eq!((replay.follow_id, replay.map.as_str()), (HERO, HOME));
     assert!(replay.summary.contains("Replaying from 1 s - 1.5 s (4 s) at 0.0x"), "{replay:?}");
-    assert!(replay.warnings.is_empty() && replay.skipped_checks.is_empty(), "{replay:?}");
+    assert!(warnings(&replay).is_empty() && replay.skipped_checks.is_empty(), "{replay:?}");
     let sent = fixture.arguments("replay_file").remove(0);
     assert_eq!(sent[1..4], [json!(1.0), json!(0.5), json!(HERO)]);
     assert_eq!(sent.get(5) == Some(&json!(true)), dialect == "dev");
@@ -107,12 +107,12 @@ async fn any_build_plays_on_another_map(dialect: &'static str) {
 async fn blueprints_spawn_as_themselves_or_not_at_all(dialect: &'static str) {
     let fixture = Fixture::speaking(dialect).await;
     let mut recording = TestRecording::drive();
-    recording.actors.push(test_actor(110, "vehicle.from.mars", "alien", 100.0));
+    recording.actors.push(test_actor(110, "static.prop.from_mars", "alien", 100.0));
     fixture.store("alien", &recording).await;
     let replay = fixture.play("alien", paused()).await;
     assert_eq!(
-        replay.warnings,
-        ["the server has no blueprint vehicle.from.mars; those actors are left out"]
+        warnings(&replay),
+        ["the server has no blueprint static.prop.from_mars; those actors are left out"]
     );
     assert_eq!(matches(&replay).last(), Some(&(110, 0, Match::Missing)));
     assert_eq!(fixture.spawned(), [HERO, TRUCK, 102, 103]);
@@ -168,7 +168,10 @@ async fn an_actor_that_is_left_out_does_not_drag_a_live_one_with_its_id(dialect:
     let fixture = Fixture::speaking(dialect).await;
     let cone = fixture.spawn_outside("static.prop.trafficcone01").await;
     fixture
-        .store("alien", &TestRecording::of([test_actor(cone, "vehicle.from.mars", "alien", 100.0)]))
+        .store(
+            "alien",
+            &TestRecording::of([test_actor(cone, "static.prop.from_mars", "alien", 100.0)]),
+        )
         .await;
     let lease = fixture.clock_lease().await;
     fixture.play_under(&lease, "alien", at_speed(1.0)).await;

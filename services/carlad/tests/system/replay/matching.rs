@@ -23,6 +23,11 @@ pub fn twins() -> TestRecording {
     ])
 }
 
+/// The development builds spawn another actor instead.
+fn takes_over(dialect: &str) -> bool {
+    dialect.starts_with("0.")
+}
+
 async fn renumbered_actors_are_matched_by_attributes_and_pose(dialect: &'static str) {
     let fixture = Fixture::speaking(dialect).await;
     fixture.store("twins", &twins()).await;
@@ -62,8 +67,10 @@ async fn an_actor_that_the_replayer_takes_over_is_announced_and_stays(dialect: &
     let car = fixture.spawn_outside(CAR).await;
     fixture.store("same", &TestRecording::of([test_actor(car, CAR, "hero", 40.0)])).await;
     let replay = fixture.play("same", keeping_the_scene()).await;
-    assert_eq!(matches(&replay), [(car, car, Sure)]);
-    assert!(replay.warnings[0].contains(&format!("move the live actors {car},")), "{replay:?}");
+    let is_taken = takes_over(dialect);
+    assert_eq!(matches(&replay), [(car, if is_taken { car } else { car + 1 }, Sure)]);
+    let is_announced = replay.warnings[0].contains(&format!("move the live actors {car},"));
+    assert_eq!(is_announced, is_taken, "{replay:?}");
     fixture.stop(false).await.unwrap();
     assert_eq!(fixture.spawned(), [car]);
 }
@@ -72,9 +79,9 @@ async fn a_replay_inherits_what_it_takes_over_from_an_earlier_one(dialect: &'sta
     let fixture = Fixture::speaking(dialect).await;
     fixture.store("hero", &TestRecording::of([test_actor(HERO, CAR, "hero", 40.0)])).await;
     fixture.play("drive", paused()).await;
-    assert_eq!(fixture.play("hero", keeping_the_scene()).await.warnings, [""; 0]);
+    assert_eq!(warnings(&fixture.play("hero", keeping_the_scene()).await), [""; 0]);
     fixture.stop(false).await.unwrap();
-    assert_eq!(fixture.spawned(), [TRUCK, 102, 103]);
+    assert_eq!(fixture.spawned(), [HERO, TRUCK, 102, 103][takes_over(dialect).into()..]);
 }
 
 async fn a_stop_removes_the_actors_before_and_after_the_end(dialect: &'static str) {

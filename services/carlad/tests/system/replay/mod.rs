@@ -1,11 +1,15 @@
 mod checks;
+mod clock;
 mod commands;
 mod elsewhere;
 mod ends;
 pub mod fixture;
 mod matching;
+mod other_builds;
 mod ownership;
 mod progress;
 pub mod recording;
 mod scene;
 mod ticks;
+mod warnings;
+mod weather;

@@ -39,8 +39,8 @@ impl SensorService for Api {
         let v1::AttachRigRequest { lease, rig } = request.into_inner();
         self.uncancelled(|daemon| async move {
             let guard = daemon.lease_guard(&lease).await?;
-            let sensors = daemon.sensors.attach(&guard, rig.unwrap_or_default()).await?;
-            Ok(v1::AttachRigResponse { sensors: views(&sensors) })
+            let (sensors, warnings) = daemon.attach_rig(&guard, rig.unwrap_or_default()).await?;
+            Ok(v1::AttachRigResponse { sensors: views(&sensors), warnings })
         })
         .await
     }

@@ -7,12 +7,14 @@ use std::{
 
 use carlad_api::v1::{self, ErrorReason, replay::State, replay_actor::Match};
 use carlad_dataset::{DatasetSpec, FrameTruth, Reading};
+use carlad_recording::Tracks;
 use carlad_wire::{ActorId, Transform, WorldFrame};
+use tokio::task::spawn_blocking;
 
+use super::{motion, track_check::TrackCheck};
 use crate::{
     Error, Result,
     lease::Guard,
-    names::listing,
     replay::Replay,
     sensor::{self, ActorCache, Sensor, Stepper},
 };
@@ -29,8 +31,9 @@ pub(super) struct FrameSource {
     index: u64,
     /// The live actors of the frame before, and their recorded ids.
     recorded_ids: BTreeMap<ActorId, Option<ActorId>>,
-    /// The recorded ids of the actors that were ever missing from the world.
-    missing: BTreeSet<ActorId>,
+    /// `None` for a file that only the simulator can read.
+    tracks: Option<Tracks>,
+    check: TrackCheck,
     warnings: Vec<String>,
 }
 
@@ -41,9 +44,10 @@ impl FrameSource {
         guard: Guard,
         replay: Arc<Replay>,
         stepper: Stepper,
+        tracks: Option<Tracks>,
         warnings: Vec<String>,
     ) -> Self {
-        let (actor_cache, index, recorded_ids, missing) = Default::default();
+        let (actor_cache, index, recorded_ids, check) = Default::default();
         let spec = Arc::new(spec);
         Self {
             spec,
@@ -54,7 +58,8 @@ impl FrameSource {
             actor_cache,
             index,
             recorded_ids,
-            missing,
+            tracks,
+            check,
             warnings,
         }
     }
@@ -65,7 +70,12 @@ impl FrameSource {
         if index == frames {
             return Ok(None);
         }
+        let (mut tracks, time) = (self.tracks.take(), self.spec.span.seconds_at(index));
+        let reading_on = spawn_blocking(move || {
+            tracks.iter_mut().try_for_each(|tracks| tracks.advance_to(time)).map(|()| tracks)
+        });
         let sensor::Bundle { world, mut readings } = self.stepper.next().await?;
+        self.tracks = reading_on.await??;
         self.check_in_step(&world)?;
         self.check_sensors()?;
         let truth = self.truth(&world).await?;
@@ -81,14 +91,17 @@ impl FrameSource {
                 frame: sensor::frame(reading, true).0,
             })
         });
-        Ok(Some((truth, placed.collect())))
+        let mut placed: Vec<_> = placed.collect();
+        for reading in &mut placed {
+            motion::correct(&self.spec, reading, &truth, self.tracks.as_ref());
+        }
+        Ok(Some((truth, placed)))
     }
 
     /// Another client can stop the replay, change its speed or tick the world.
     fn check_in_step(&self, world: &WorldFrame) -> Result<()> {
         let view = self.replay.view();
-        let (due, shown) =
-            (self.spec.span.seconds_at(self.index), self.replay.position_at(world.timestamp));
+        let (due, shown) = (self.spec.span.seconds_at(self.index), self.replay.position_in(world));
         let why = if matches!(view.state(), State::Stopped | State::Failed) {
             view.state_detail
         } else if (shown - due).abs() * self.spec.span.rate > 0.5 {
@@ -122,20 +135,20 @@ impl FrameSource {
         }
         let replayed = self.replay.view().actors;
         let missing = replayed.iter().filter(|actor| actor.r#match() == Match::Missing);
-        self.missing.extend(missing.map(|actor| actor.recorded_id));
-        let mut warnings = self.warnings.clone();
-        if !self.missing.is_empty() {
-            let ids = listing(self.missing.iter().copied());
-            warnings.push(format!("the recorded actors {ids} were missing from the world"));
-        }
-        Ok(FrameTruth {
+        self.check.missing.extend(missing.map(|actor| actor.recorded_id));
+        let mut truth = FrameTruth {
             index: self.index,
             number: world.frame,
             parent_poses: self.parent_poses(world)?,
             actors,
             recorded_ids: self.recorded_ids.clone(),
-            warnings,
-        })
+            warnings: self.warnings.clone(),
+        };
+        if let Some(tracks) = &self.tracks {
+            self.check.compare(&truth, tracks);
+        }
+        truth.warnings.extend(self.check.warnings());
+        Ok(truth)
     }
 
     fn parent_poses(&self, world: &WorldFrame) -> Result<BTreeMap<ActorId, Transform>> {

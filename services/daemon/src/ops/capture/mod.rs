@@ -5,9 +5,10 @@
 //! ```
 
 mod frames;
+mod motion;
 mod pipeline;
 mod setup;
-mod warnings;
+mod track_check;
 
 use std::{pin::pin, sync::Arc};
 

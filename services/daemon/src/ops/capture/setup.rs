@@ -4,19 +4,26 @@ use std::sync::Arc;
 
 use carlad_api::v1::{self, ErrorReason, actor_selector::By};
 use carlad_dataset::{DatasetSpec, Format, Manifest, Mount, Span, geometry::pose_view};
+use carlad_wire::Settings;
 use tokio::task::spawn_blocking;
 
-use super::{Capture, frames::FrameSource, warnings};
+use super::{Capture, frames::FrameSource, motion};
 use crate::{
     Error, Result,
     daemon::Daemon,
     lease::Guard,
-    ops::Play,
+    ops::{
+        Play,
+        warnings::{self, Reader},
+    },
     replay::{PlayOptions, Replay, ReplaySource, Summary, Window},
     selector::Selector,
     sensor::{self, Sensor, StepOptions, Stepper},
     simulator::Simulator,
 };
+
+const NO_TRACKS: &str = "carlad cannot read this recording, so poses are late and uneven, and IMU \
+    motion and radar velocities are left out; upload it instead of naming its path";
 
 /// A replay that is held at its start, and what is to be mounted on it.
 pub(super) struct PausedReplay {
@@ -45,7 +52,7 @@ pub(super) async fn start_paused<F: Format>(
     if let ReplaySource::Stored(name) = &source {
         warnings.extend(guard.run(fit_to_parents(daemon, name, &rig, rate, &mut options)).await??);
     }
-    let options = PlayOptions { time_factor: 0.0, ..options };
+    let options = PlayOptions { time_factor: 0.0, sample_rate: Some(rate), ..options };
     let replay =
         daemon.play_under(guard, Play { source, options, request_id: String::new() }).await?;
     Ok(PausedReplay { replay, rig, rate, stepping, warnings })
@@ -66,14 +73,21 @@ pub(super) async fn set_up(
         sensors.push(mount(simulator, sensor).await?);
     }
     let stepper = Stepper::start(guard.clone(), stepping, daemon.warm_up_hook(lease)).await?;
-    replay.set_speed(&guard, 1.0).await?;
+    // Outside the engine's limits, a frame still moves the replay on by one step of the capture.
+    let step = Settings::clamp_step(rate.recip());
+    replay.set_speed(&guard, rate.recip() / step).await?;
 
-    let (spec, build) = (DatasetSpec { span, sensors }, simulator.capabilities());
-    warnings.extend(warnings::of_server(&lease.server.status().view, &build));
-    warnings.extend(warnings::of_replay(&view, replay.info(), rate));
-    warnings.extend(warnings::of_sensors(&spec, &build));
-    let manifest = Manifest::new(&spec, format, &view, &build, warnings.clone());
-    Ok((FrameSource::new(spec, attached, guard, replay, stepper, warnings), manifest))
+    let (spec, tracks) = (DatasetSpec { span, sensors }, replay.tracks().await?);
+    let (view, dialect) = (replay.view(), guard.client()?.dialect().await?);
+    warnings.extend(view.warnings.iter().cloned());
+    warnings.extend(view.skipped_checks.iter().map(|check| format!("not checked: {check}")));
+    warnings.extend(tracks.is_none().then(|| NO_TRACKS.into()));
+    warnings.extend(warnings::of_sensors(&attached, dialect, Reader::Capture { step }));
+    let mut manifest =
+        Manifest::new(&spec, format, &view, &simulator.capabilities(), warnings.clone());
+    motion::mark(&spec, tracks.is_some(), &mut manifest);
+    let frames = FrameSource::new(spec, attached, guard, replay, stepper, tracks, warnings);
+    Ok((frames, manifest))
 }
 
 /// No one can tell in which frames the simulator's own timer will fire, so none could be missed.

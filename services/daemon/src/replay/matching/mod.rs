@@ -1,7 +1,7 @@
 //! Matches each recorded actor with its live counterpart.
 //!
 //! CARLA keeps a recorded id only if it is free, and does not say what it gave instead. So an
-//! actor with the recorded id and blueprint is taken as it is, as the replayer itself takes it.
+//! actor with the recorded id and blueprint is taken as it is, as a release's replayer takes it.
 //! Any other must be new, have appeared when the recorded one did, and have its blueprint and
 //! attributes. Among such look-alikes the pose decides.
 
@@ -83,6 +83,8 @@ pub(super) struct Matcher {
     live: BTreeMap<ActorId, Live>,
     /// The position and the slack of the latest observation.
     seen: Option<(f64, f64)>,
+    /// Whether the replayer takes over a live actor that has a recorded one's id and blueprint.
+    pub takes_over: bool,
 }
 
 /// The unmatched actors that have one fingerprint.
@@ -103,7 +105,8 @@ impl Matcher {
             state: MatchState::Open,
         };
         let slots = recorded_actors.into_iter().map(slot).collect();
-        let mut matcher = Self { slots, start, live: BTreeMap::new(), seen: None };
+        let mut matcher =
+            Self { slots, start, live: BTreeMap::new(), seen: None, takes_over: true };
         matcher.admit(before, Arrival::Before);
         matcher
     }
@@ -153,11 +156,20 @@ impl Matcher {
         let Observation { position, slack, .. } = *observation;
         self.seen = Some((position, slack));
         let mut open = Vec::new();
-        for (index, Slot { recorded_actor, state, .. }) in self.slots.iter_mut().enumerate() {
+        for (index, Slot { recorded_actor, fingerprint, state }) in
+            self.slots.iter_mut().enumerate()
+        {
             let fits = |id| {
                 self.live
                     .get(&id)
                     .is_some_and(|live| live.blueprint == recorded_actor.spawn.blueprint)
+            };
+            let kept_its_id = || {
+                let id = recorded_actor.spawn.id;
+                let is_its_own = |live: &Live| {
+                    !matches!(live.arrival, Arrival::Before) && live.fingerprint == *fingerprint
+                };
+                fits(id) && (self.takes_over || is_its_own(&self.live[&id]))
             };
             *state = match *state {
                 MatchState::Sure(id) if fits(id) => MatchState::Sure(id),
@@ -165,7 +177,7 @@ impl Matcher {
                 _ if !recorded_actor.lives_in(position - slack, position + slack) => {
                     MatchState::Open
                 }
-                _ if fits(recorded_actor.spawn.id) => MatchState::Sure(recorded_actor.spawn.id),
+                _ if kept_its_id() => MatchState::Sure(recorded_actor.spawn.id),
                 _ => {
                     open.push(index);
                     MatchState::Open
@@ -276,7 +288,8 @@ impl Matcher {
             Some(v1::ReplayActor {
                 recorded_id: recorded_actor.spawn.id,
                 live_id: state.live_id().unwrap_or(0),
-                blueprint: recorded_actor.spawn.blueprint.clone(),
+                blueprint: (recorded_actor.stands_for.clone())
+                    .unwrap_or_else(|| recorded_actor.spawn.blueprint.clone()),
                 role: recorded_actor.spawn.role().unwrap_or_default().into(),
                 r#match: quality.into(),
             })

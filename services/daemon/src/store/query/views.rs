@@ -15,6 +15,7 @@ pub(super) fn info(info: &Info) -> v1::RecordingInfo {
     let counts = ActorKind::ALL.into_iter().map(|kind| (kind.name().into(), info.actors_of(kind)));
     let counts = counts.filter(|(_, count)| *count > 0);
     let seconds = info.header.date;
+    let variable = info.step.filter(|step| step.varies());
     v1::RecordingInfo {
         map: info.header.map.clone(),
         record_time: DATES
@@ -31,6 +32,9 @@ pub(super) fn info(info: &Info) -> v1::RecordingInfo {
         actor_counts: counts.map(|(kind, n)| (kind, n.try_into().unwrap_or(u32::MAX))).collect(),
         collision_count: info.collisions,
         warning: super::warning(info.ending),
+        step_seconds: info.step.map_or(0.0, |step| step.mean),
+        shortest_step_seconds: variable.map_or(0.0, |step| step.shortest),
+        longest_step_seconds: variable.map_or(0.0, |step| step.longest),
     }
 }
 

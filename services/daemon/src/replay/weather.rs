@@ -1,0 +1,207 @@
+//! The weather of a play: what the caller chose, and putting back what a lease found.
+
+use std::{str::FromStr, sync::Arc};
+
+use carlad_api::v1::ErrorReason;
+use carlad_wire::Weather;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Error, Result,
+    journal::{Entry, Journal},
+    lease::{Guard, Leases, Stage, Undo, Undone},
+    names::{listing, suggestion},
+    server::Servers,
+};
+
+/// Values by the name of their parameter. A preset sets all of them.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct WeatherChoice(Vec<(&'static str, f32)>);
+
+impl FromStr for WeatherChoice {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut values = Vec::new();
+        for (place, part) in text.split(',').map(str::trim).enumerate() {
+            match part.split_once('=') {
+                Some((name, value)) => values.push(parameter(name.trim(), value.trim())?),
+                None if place == 0 => {
+                    values.extend(preset(part)?.parameters().map(|(name, value)| (name, *value)));
+                }
+                None => {
+                    return Err(Error::invalid(format!(
+                        "{part:?} in the weather is not NAME=NUMBER; only a first part may be a \
+                         preset, and a number takes a decimal point"
+                    )));
+                }
+            }
+        }
+        Ok(Self(values))
+    }
+}
+
+fn preset(wanted: &str) -> Result<Weather> {
+    let found = Weather::presets().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+    found.map(|(_, weather)| weather).ok_or_else(|| {
+        let names: Vec<_> = Weather::presets().map(|(name, _)| name).collect();
+        let (hint, names) = (suggestion(wanted, names.iter().copied()), names.join(", "));
+        Error::invalid(format!("there is no weather preset {wanted:?} among {names}{hint}"))
+    })
+}
+
+fn parameter(wanted: &str, value: &str) -> Result<(&'static str, f32)> {
+    let names = Weather::default().parameters().map(|(name, _)| name);
+    let name = names.into_iter().find(|name| *name == wanted).ok_or_else(|| {
+        let (hint, names) = (suggestion(wanted, names), listing(names));
+        Error::invalid(format!("there is no weather parameter {wanted:?} among {names}{hint}"))
+    })?;
+    let number = value.parse().ok().filter(|number: &f32| number.is_finite());
+    let error = || Error::invalid(format!("the weather's {name} is {value:?}; give a number"));
+    Ok((name, number.ok_or_else(error)?))
+}
+
+impl WeatherChoice {
+    fn applied_to(&self, mut weather: Weather) -> Weather {
+        for (name, value) in weather.parameters() {
+            *value = self.0.iter().rfind(|it| it.0 == name).map_or(*value, |it| it.1);
+        }
+        weather
+    }
+}
+
+/// The world's weather, unless it has none. UE5 then refuses, or gives only zeros.
+pub(super) async fn current(guard: &Guard) -> Result<Option<Weather>> {
+    match guard.client()?.weather().await {
+        Err(carlad_wire::Error::Refused { .. }) => Ok(None),
+        weather => Ok(Some(weather?).filter(|weather| *weather != Weather::default())),
+    }
+}
+
+/// Sets the chosen weather, or else the one from before a map load. Returns the weather now.
+pub(super) async fn set(
+    guard: &Guard,
+    journal: &Arc<Journal>,
+    before: Option<Weather>,
+    choice: Option<&WeatherChoice>,
+) -> Result<Option<Weather>> {
+    let now = current(guard).await?;
+    let found = before.or(now);
+    let wanted = choice.map(|it| it.applied_to(found.unwrap_or_default())).or(found);
+    if let (Some(found), Some(_)) = (found, choice) {
+        RestoreWeather::register(guard, journal, found).await?;
+    }
+    let Some(wanted) = wanted.filter(|wanted| Some(*wanted) != now) else { return Ok(now) };
+    match guard.client()?.set_weather(wanted).await {
+        Err(refusal @ carlad_wire::Error::Refused { .. }) if choice.is_some() => {
+            let message = format!("this map's weather cannot be set ({refusal}); ask for none");
+            Err(Error::new(ErrorReason::UnsupportedBySimulator, message))
+        }
+        Ok(()) | Err(carlad_wire::Error::Refused { .. }) => current(guard).await,
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// The weather that a lease's first play replaced. Its ID is the lease's name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Record {
+    server: String,
+    generation: u64,
+    found: Weather,
+}
+
+impl Entry for Record {
+    const KIND: &'static str = "weather";
+}
+
+/// One for each lease.
+#[derive(Debug, Default)]
+pub(super) struct RestoreWeather(Mutex<Option<(Arc<Journal>, Weather)>>);
+
+impl RestoreWeather {
+    /// Without a lease, the weather stays.
+    async fn register(guard: &Guard, journal: &Arc<Journal>, found: Weather) -> Result<()> {
+        let Some(lease) = guard.lease() else { return Ok(()) };
+        let step = lease.extension::<Self>();
+        if !step.is_finished() {
+            return Ok(());
+        }
+        *step.0.lock() = Some((journal.clone(), found));
+        guard.on_teardown(step);
+        let (server, generation) = (lease.server.id.clone(), guard.simulator().generation);
+        journal.put(&lease.name(), &Record { server, generation, found }).await
+    }
+
+    pub(super) fn recover(journal: &Arc<Journal>, servers: &Servers, leases: &Leases) {
+        for (name, Record { server, generation, found }) in journal.take::<Record>() {
+            let simulator = servers.find_generation(&server, generation).map(|(_, it)| it);
+            let guard = simulator.map(|simulator| leases.recovered_guard(&simulator, &name));
+            match guard.as_ref().and_then(|guard| Some((guard, guard.lease()?))) {
+                Some((guard, lease)) => {
+                    let step = lease.extension::<Self>();
+                    *step.0.lock() = Some((journal.clone(), found));
+                    guard.on_teardown(step);
+                }
+                None => journal.remove::<Record>(&name),
+            }
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl Undo for RestoreWeather {
+    fn stage(&self) -> Stage {
+        Stage::Settings
+    }
+
+    async fn undo(&self, guard: &Guard) -> Result<Undone> {
+        let Some((journal, found)) = self.0.lock().clone() else { return Ok(Undone::default()) };
+        if !guard.simulator().has_ended() {
+            set(guard, &journal, Some(found), None).await?;
+        }
+        journal.remove::<Record>(&guard.require_lease()?.name());
+        self.0.lock().take();
+        Ok(Undone::default())
+    }
+
+    fn remains(&self) -> Option<String> {
+        (!self.is_finished()).then(|| "a replay's weather".into())
+    }
+
+    fn is_finished(&self) -> bool {
+        self.0.lock().is_none()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_change_a_preset_or_else_the_worlds_weather() {
+        let world = Weather { wetness: 7.0, ..Weather::default() };
+        let chosen = |text: &str| text.parse::<WeatherChoice>().unwrap().applied_to(world);
+        let night = chosen("HardRainNight");
+        assert_eq!((night.precipitation, night.sun_altitude_angle), (100.0, -90.0));
+        assert_eq!(
+            chosen(" hardrainnight , fog_density = 2.5"),
+            Weather { fog_density: 2.5, ..night }
+        );
+        assert_eq!(chosen("cloudiness=30"), Weather { cloudiness: 30.0, ..world });
+    }
+
+    #[test]
+    fn a_mistake_is_named() {
+        for (text, cause) in [
+            ("MidRainNoon", "did you mean \"MidRainyNoon\""),
+            ("fog_densty=1", "did you mean \"fog_density\""),
+            ("wetness=NaN", "give a number"),
+            ("wetness=0,5", "decimal point"),
+            ("wetness=1,ClearNoon", "only a first part"),
+        ] {
+            let error = text.parse::<WeatherChoice>().unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}
