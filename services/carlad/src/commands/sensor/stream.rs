@@ -152,8 +152,15 @@ impl StreamArgs {
         };
         let mut messages = client.sensors().step(request).await?.into_inner();
         while let Some(message) = messages.message().await? {
-            if let Some(step_response::Event::Frame(frame)) = message.event {
-                printer.frame(frame)?;
+            match message.event {
+                Some(step_response::Event::Bundle(bundle)) => {
+                    bundle
+                        .warnings
+                        .iter()
+                        .for_each(|warning| notify(format!("warning: {warning}")));
+                }
+                Some(step_response::Event::Frame(frame)) => printer.frame(frame)?,
+                _ => {}
             }
         }
         Ok(())

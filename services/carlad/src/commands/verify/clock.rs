@@ -77,11 +77,10 @@ pub async fn ticks(checker: &mut Checker) -> Result<String> {
 /// A replay's position, and a step's warning, rest on these limits.
 pub async fn clamp(checker: &mut Checker) -> Result<String> {
     // Powers of two, which an f32 holds exactly.
-    let (steps, limits) = ([2f64.powi(-12), 0.5], [0.0005, 0.4]);
+    let steps = [2f64.powi(-12), 0.5];
     let trials = checker.try_steps(steps).await?;
-    for ((step, limit), Trial { stamped, simulated, .. }) in
-        steps.into_iter().zip(limits).zip(trials)
-    {
+    for (step, Trial { stamped, simulated, .. }) in steps.into_iter().zip(trials) {
+        let limit = Settings::clamp_step(step) as f32;
         ensure!(
             (stamped / step - 1.0).abs() < 1e-3 && (simulated / limit - 1.0).abs() < 1e-3,
             "a step of {step} s should be stamped so and simulate {limit} s, but was stamped \

@@ -50,6 +50,16 @@ async fn a_step_outside_the_clamp_says_what_was_simulated_and_periods_follow_the
 }
 
 #[tokio::test]
+async fn the_command_line_warns_of_a_step_outside_the_clamp() {
+    let (daemon, simulator) = Daemon::with_standin("", &[]).await;
+    let long = Settings { fixed_delta_seconds: Some(1.0), ..Settings::default() };
+    simulator.client().await.set_settings(&long).await.unwrap();
+    let stream = ["sensor", "stream", "sim", "--blueprint", IMU, "--sync", "--frames", "3"];
+    let said = daemon.cli(&stream).await.err;
+    assert_eq!(said.matches("simulates 0.4 s").count(), 1, "{said}");
+}
+
+#[tokio::test]
 async fn on_dev_each_step_is_one_frame_at_any_rate() {
     let (daemon, simulator, lease) = leased_dev().await;
     for with_sensor in [false, true] {
