@@ -212,6 +212,7 @@ impl Game {
         self.world.simulate(delta);
         self.replayer.advance(&mut self.world, delta.into());
         self.world.settle(delta);
+        self.world.rebase();
         self.recorder.take_if(|recorder| recorder.write_frame(&self.world, delta).is_err());
 
         let header =
@@ -229,7 +230,7 @@ impl Game {
             episode_id: self.world.episode,
             platform_time: self.started.elapsed().as_secs_f64(),
             delta_seconds: delta,
-            map_origin: [0; 3],
+            map_origin: <[f32; 3]>::from(self.world.origin).map(|metres| metres as i32),
             flags: if map_changed { WorldHeader::MAP_CHANGED } else { 0 },
         };
         let state =

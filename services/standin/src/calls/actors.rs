@@ -74,7 +74,6 @@ pub(super) fn method(build: Build, name: &str) -> Option<(usize, Method)> {
         | "add_actor_angular_impulse"
         | "add_actor_torque"
         | "set_actor_enable_gravity"
-        | "set_actor_collisions"
         | "apply_physics_control"
         | "open_vehicle_door"
         | "close_vehicle_door"

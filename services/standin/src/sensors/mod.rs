@@ -61,7 +61,7 @@ pub(crate) fn capture(world: &mut World, renderer: &Renderer, frame: Header, del
         }
         let (actor, build) = (&world.actors[id], server.switches.build);
         let sensor_index = variant_index(build, &sensor.settings.id).unwrap_or(sensor.kind.index());
-        let header = Header { sensor_index, transform: actor.pose, ..frame };
+        let header = Header { sensor_index, transform: world.local(actor.pose), ..frame };
         *lock(&sensor.latest) = header;
         let Some(seconds) = sensor.due(delta) else { continue };
         sensor.captures += 1;

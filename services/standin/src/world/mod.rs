@@ -1,6 +1,7 @@
 //! An episode: its map, its clock and its actors.
 
 mod actor;
+mod origin;
 mod physics;
 
 use std::collections::BTreeMap;
@@ -41,6 +42,8 @@ pub(crate) struct World {
     pub blueprints: Vec<Blueprint>,
     pub episode: u64,
     pub map: &'static str,
+    /// Where the engine's origin is, in whole metres.
+    pub origin: Vec3,
     pub elapsed: f64,
     pub weather: Weather,
     pub actors: BTreeMap<ActorId, Actor>,
@@ -58,6 +61,7 @@ impl World {
             server,
             episode: 0,
             map: maps::DEFAULT,
+            origin: Vec3::default(),
             elapsed: 0.0,
             weather: Weather::default(),
             actors: BTreeMap::new(),
@@ -69,6 +73,7 @@ impl World {
 
     pub fn begin_episode(&mut self, map: &'static str) {
         (self.episode, self.map, self.elapsed) = (fastrand::u64(1..), map, 0.0);
+        self.origin = Vec3::default();
         let weather = Weather {
             cloudiness: 5.0,
             wind_intensity: 10.0,
@@ -160,6 +165,10 @@ impl World {
         actor.set_physics(true);
         actor.sensor = SensorKind::from_blueprint(&settings.id)
             .map(|kind| Sensor::new(kind, self.server.streams.open(id), settings));
+        if let Some(sensor) = &mut actor.sensor {
+            sensor.enabled_for_ros =
+                self.server.switches.build.is_ue5_dev() && self.server.flags.has("ros2");
+        }
         self.actors.insert(id, actor);
         Ok(id)
     }
