@@ -10,6 +10,8 @@ use super::{files::Files, manifest::Manifest, span::Span};
 use crate::Result;
 
 const MANIFEST: &str = "manifest.json";
+/// No blueprint has an attribute of this name.
+const BLUEPRINT: &str = "blueprint";
 
 /// The frames and sensors of a dataset, which stay the same through a capture.
 #[derive(Debug)]
@@ -27,14 +29,34 @@ pub struct Mount {
     pub id: String,
     /// What it measures.
     pub kind: SensorKind,
-    /// Defaults included.
+    /// Defaults included. [`Self::with_blueprint`] may add the key `blueprint`.
     pub attributes: BTreeMap<String, String>,
     /// The live actor that carries it.
     pub parent: Option<ActorId>,
     /// Relative to its parent, or else in the world.
     pub pose: v1::Pose,
-    /// Set for a camera.
+    /// Set for a pinhole camera.
     pub intrinsics: Option<v1::CameraIntrinsics>,
+}
+
+impl Mount {
+    /// For a sensor whose blueprint may not be its kind's own, such as a fisheye camera.
+    pub fn with_blueprint(mut self, blueprint: &str) -> Self {
+        if blueprint != self.kind.blueprint() {
+            self.attributes.insert(BLUEPRINT.into(), blueprint.into());
+        }
+        self
+    }
+
+    /// The blueprint that it was spawned from.
+    pub fn blueprint(&self) -> &str {
+        self.attributes.get(BLUEPRINT).map_or(self.kind.blueprint(), String::as_str)
+    }
+
+    /// The attributes that the simulator knows.
+    pub(crate) fn own_attributes(&self) -> BTreeMap<&String, &String> {
+        self.attributes.iter().filter(|(name, _)| *name != BLUEPRINT).collect()
+    }
 }
 
 /// The ground truth of one frame: all but its measurements.

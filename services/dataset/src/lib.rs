@@ -14,6 +14,7 @@ mod cloud;
 mod dataset;
 mod error;
 mod files;
+mod fisheye;
 mod folder;
 pub mod geometry;
 mod manifest;
@@ -26,6 +27,7 @@ mod span;
 pub use self::{
     dataset::{Dataset, DatasetSpec, Format, FrameTruth, Mount, Reading},
     error::{Error, Result},
+    fisheye::FISHEYE_MODELS,
     folder::Folder,
     manifest::Manifest,
     mcap::Mcap,

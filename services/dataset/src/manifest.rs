@@ -1,6 +1,7 @@
 //! What a dataset says about itself.
 
 use carlad_api::v1;
+use carlad_wire::{CameraStamps, InstanceIds};
 use serde_json::{Value, json};
 
 use super::{dataset::DatasetSpec, folder::json::short};
@@ -43,7 +44,7 @@ impl Manifest {
         let sensors = spec
             .sensors
             .iter()
-            .map(|it| (it.id.clone(), json!({ "blueprint": it.kind.blueprint() }), 0));
+            .map(|it| (it.id.clone(), json!({ "blueprint": it.blueprint() }), 0));
         let progress = v1::CaptureProgress {
             planned_frame_count: spec.span.frames,
             doubts: warnings,
@@ -56,6 +57,13 @@ impl Manifest {
     /// Lists values of the sensor with this index under a key that says where they come from.
     pub fn mark(&mut self, sensor: usize, key: &str, values: &[&str]) {
         self.sensors[sensor].1[key] = json!(values);
+    }
+
+    /// Says what the ids in instance segmentation pictures are, and how exact cameras' stamps.
+    pub fn with_camera_meanings(mut self, ids: InstanceIds, stamps: CameraStamps) -> Self {
+        self.fixed["simulator"]["instance_ids"] = json!(ids.name());
+        self.fixed["simulator"]["camera_stamps"] = json!(stamps.name());
+        self
     }
 
     /// `measured` has the index of each measurement's sensor.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use carlad_api::v1::{self, launch_spec::Source};
-use carlad_wire::{CameraStamps, Dialect, SensorKind};
+use carlad_wire::{CameraStamps, Dialect, InstanceIds, SensorKind, stream::HSS_LIDAR};
 
 use crate::{
     Result,
@@ -43,7 +43,8 @@ impl Daemon {
             Some(replay) => (replay.view().warnings, Reader::Replay),
             None => (of_server(server, dialect), Reader::Live),
         };
-        warnings.extend(of_sensors(&sensors, dialect, reader));
+        let map = guard.simulator().episode().borrow().map.clone();
+        warnings.extend(of_sensors(&sensors, dialect, &map, reader));
         Ok((sensors, warnings))
     }
 }
@@ -52,7 +53,7 @@ impl Daemon {
 pub(super) fn add_to(replay: &Replay, guard: &Guard, server: &Server, dialect: Dialect) {
     let sensors = guard.lease().map(|lease| Rig::of(lease).all()).unwrap_or_default();
     replay.add_warnings(of_server(server, dialect));
-    replay.add_warnings(of_sensors(&sensors, dialect, Reader::Replay));
+    replay.add_warnings(of_sensors(&sensors, dialect, &replay.view().map, Reader::Replay));
 }
 
 fn of_server(server: &Server, dialect: Dialect) -> Vec<String> {
@@ -68,10 +69,17 @@ fn of_server(server: &Server, dialect: Dialect) -> Vec<String> {
 }
 
 /// Each warning once, after the IDs of the sensors that it is about.
-pub(super) fn of_sensors(sensors: &[Arc<Sensor>], dialect: Dialect, reader: Reader) -> Vec<String> {
+pub(super) fn of_sensors(
+    sensors: &[Arc<Sensor>],
+    dialect: Dialect,
+    map: &str,
+    reader: Reader,
+) -> Vec<String> {
     let mut ids = BTreeMap::<_, Vec<_>>::new();
     for sensor in sensors {
-        for warning in of_sensor(sensor, dialect, reader) {
+        for warning in
+            of_sensor(sensor, dialect, reader).into_iter().chain(of_ids(sensor, dialect, map))
+        {
             ids.entry(warning).or_default().push(&sensor.id);
         }
     }
@@ -112,7 +120,23 @@ fn of_sensor(sensor: &Sensor, dialect: Dialect, reader: Reader) -> Vec<String> {
     of_replay.into_iter().chain(stamps).collect()
 }
 
+fn of_ids(sensor: &Sensor, dialect: Dialect, map: &str) -> Option<String> {
+    let warning = match dialect.instance_ids(map) {
+        _ if sensor.kind != SensorKind::InstanceSegmentation => return None,
+        InstanceIds::Actor => return None,
+        InstanceIds::Object => "this build's pictures hold Unreal's object ids, not actor ids",
+        InstanceIds::Mixed => {
+            "on a large map, an actor that was once out of the hero's range has a wrong id"
+        }
+        _ => "carlad does not know whether this build's pictures hold actor ids",
+    };
+    Some(warning.into())
+}
+
 fn part_of_a_turn(sensor: &Sensor, step: f64) -> Option<String> {
+    if sensor.plan.spec.blueprint == HSS_LIDAR {
+        return None;
+    }
     let turns = sensor.plan.description.attribute("rotation_frequency")?;
     let share = 100.0 * turns.trim().parse::<f64>().ok()? * step;
     let enough = step.recip() as f32;

@@ -17,7 +17,8 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::{
-    clock::ReplayClock, files::Files, plan::check_factor, recovery::JournalRow, tracker::Tracker,
+    clock::ReplayClock, collision::Collisions, files::Files, plan::check_factor,
+    recovery::JournalRow, tracker::Tracker,
 };
 use crate::{Error, Result, lease::Guard, selector::Selector, simulator::Simulator};
 
@@ -29,6 +30,7 @@ pub(crate) struct Replay {
     pub(super) view: watch::Sender<v1::Replay>,
     pub(super) clock: Mutex<ReplayClock>,
     pub(super) work: tokio::sync::Mutex<Work>,
+    pub(super) collisions: tokio::sync::Mutex<Collisions>,
 }
 
 #[derive(Debug)]

@@ -7,6 +7,7 @@
 mod checks;
 mod clear;
 mod clock;
+mod collision;
 mod ending;
 mod files;
 mod handle;

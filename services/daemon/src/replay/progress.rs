@@ -24,7 +24,7 @@ pub(super) async fn follow(replay: Arc<Replay>, guard: Guard) {
         tokio::select! {
             biased;
             _ = replay.ended() => None,
-            outcome = track_to_end(&replay) => Some(outcome),
+            outcome = track_to_end(&replay, &guard) => Some(outcome),
         }
     };
     let Ok(Some(outcome)) = guard.run(reach_end).await else { return };
@@ -37,10 +37,10 @@ pub(super) async fn follow(replay: Arc<Replay>, guard: Guard) {
 
 /// Returns at the end of the part played, or when the world states have failed too often. A lost
 /// connection or a hang is for the supervisor to judge, and may pass.
-async fn track_to_end(replay: &Replay) -> Result<()> {
+async fn track_to_end(replay: &Replay, guard: &Guard) -> Result<()> {
     let faults = Mutex::new((0, Instant::now()));
     let attempt = || async {
-        let Err(error) = track(replay).await else { return Ok(Ok(())) };
+        let Err(error) = track(replay, guard).await else { return Ok(Ok(())) };
         let (count, latest) = &mut *faults.lock();
         if std::mem::replace(latest, Instant::now()).elapsed() > RECOVERY {
             *count = 0;
@@ -51,11 +51,11 @@ async fn track_to_end(replay: &Replay) -> Result<()> {
     replay.simulator.retry("following a replay", attempt).await?
 }
 
-async fn track(replay: &Replay) -> Result<()> {
+async fn track(replay: &Replay, guard: &Guard) -> Result<()> {
     let feed = replay.simulator.feed().await?;
     replay.clock.lock().follow(&feed);
     tokio::select! {
-        outcome = observe_to_end(replay, &feed) => outcome,
+        outcome = observe_to_end(replay, guard, &feed) => outcome,
         error = count_frames(replay, &feed) => Err(error),
     }
 }
@@ -72,7 +72,7 @@ async fn count_frames(replay: &Replay, feed: &WorldFeed) -> Error {
     }
 }
 
-async fn observe_to_end(replay: &Replay, feed: &WorldFeed) -> Result<()> {
+async fn observe_to_end(replay: &Replay, guard: &Guard, feed: &WorldFeed) -> Result<()> {
     let mut episodes = replay.simulator.episode();
     episodes.mark_changed();
     let end = replay.view.borrow().end_seconds;
@@ -90,7 +90,10 @@ async fn observe_to_end(replay: &Replay, feed: &WorldFeed) -> Result<()> {
         seen = frame.as_ref().map(|frame| frame.frame).or(seen);
         match frame.filter(|frame| frame.state.episode_id() == replay.episode) {
             Some(frame) if replay.position_in(&frame) >= end => return Ok(()),
-            Some(frame) => replay.observe(&mut *replay.work.lock().await, Some(frame)).await?,
+            Some(frame) => {
+                replay.observe(&mut *replay.work.lock().await, Some(frame)).await?;
+                replay.restore_collision(guard, &[]).await?;
+            }
             None => drop(replay.is_in_its_world(&mut *replay.work.lock().await).await?),
         }
         sleep(PACE).await;

@@ -122,6 +122,7 @@ fn over(journal_row: JournalRow, simulator: Arc<Simulator>, state_detail: String
         request_id: String::new(),
         view: watch::Sender::new(view),
         clock: Default::default(),
+        collisions: Default::default(),
         work: Work { running: None, journal_row }.into(),
     })
 }

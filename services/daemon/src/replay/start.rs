@@ -50,6 +50,8 @@ impl Replays {
         let replay = start.start_replayer(checked, weather, request_id).await?;
         history.add(guard, replay.clone());
         let counted = replay.observe(&mut *replay.work.lock().await, None).await;
+        // After a lost connection, the task that follows the replay tries again.
+        let _ = guard.run(replay.restore_collision(guard, &[])).await;
         tokio::spawn(follow(replay.clone(), guard.for_background()));
         counted.map(|()| replay)
     }
@@ -182,6 +184,7 @@ impl Start<'_> {
             request_id,
             view: watch::Sender::new(view),
             clock: clock.into(),
+            collisions: Default::default(),
             work: Work { running, journal_row }.into(),
         }))
     }

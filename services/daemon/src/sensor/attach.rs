@@ -8,8 +8,10 @@ use futures::future::join_all;
 
 use super::{
     Rig, Sensor, Sensors,
+    origin::Origins,
     plan::{SensorPlan, about, plan_rig},
     queue::End,
+    ros,
     silence::check_alive,
     too_many,
 };
@@ -112,7 +114,9 @@ pub(super) async fn mount(
     parent: Option<&Actor>,
 ) -> Result<()> {
     let named = |error: Error| about(&sensor.id, &error);
-    let (description, parent_id) = (sensor.plan.description.clone(), parent.map(|actor| actor.id));
+    let (lease, parent_id) = (change.guard.require_lease()?, parent.map(|actor| actor.id));
+    let (description, topics) = ros::prepare(lease, &sensor.plan, parent).await.map_err(named)?;
+    let origins = Origins::follow(&lease.simulator, episode).await.map_err(named)?;
     let actor = change.spawn(description, &[sensor.mount], parent_id).await.map_err(named)?;
     let subscribe = async {
         if sensor.plan.spec.ros {
@@ -123,8 +127,8 @@ pub(super) async fn mount(
             Error::new(ErrorReason::SimulatorGarbled, "the simulator gave it no stream")
         })?;
         let subscription = client.subscribe(client.sensor_token(own.stream_id).await?).await?;
-        sensor.place(episode, &actor, parent);
-        sensor.listen(Rig::under(guard)?, guard.simulator().clone(), subscription);
+        sensor.place(episode, &actor, parent, topics);
+        sensor.listen(Rig::under(guard)?, guard.simulator().clone(), subscription, origins);
         Ok(())
     };
     let subscribed = subscribe.await;

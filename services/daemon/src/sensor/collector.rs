@@ -60,6 +60,10 @@ impl Collector {
         self.inputs.is_empty()
     }
 
+    pub(super) fn has_camera(&self) -> bool {
+        self.inputs.iter().any(|input| input.sensor.kind.is_camera())
+    }
+
     /// Makes every sensor due.
     pub(super) fn restart(&mut self) {
         self.inputs.iter_mut().for_each(|input| input.last = None);

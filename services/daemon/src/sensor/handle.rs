@@ -12,9 +12,9 @@ use tokio::{sync::watch, time::Instant};
 
 use super::{
     Counts, Place, Rig,
+    origin::Origins,
     plan::{SensorPlan, about},
     queue::{End, FrameQueue, Sample, TOLERANCE},
-    ros,
 };
 use crate::{Error, lease::Lease, simulator::Simulator};
 
@@ -105,6 +105,11 @@ impl Sensor {
         (((self.plan.period.unwrap_or(0.0) - TOLERANCE) / delta_seconds).ceil() as u64).max(1)
     }
 
+    pub(crate) fn has_automatic_exposure(&self) -> bool {
+        self.kind == SensorKind::Rgb
+            && self.plan.description.attribute("exposure_mode") != Some("manual")
+    }
+
     /// Closes its subscription and leaves it in the world.
     pub(crate) async fn stop(&self) {
         self.cut(End::Asked("it was stopped"));
@@ -152,9 +157,13 @@ impl Sensor {
     }
 
     /// Notes where its actor is.
-    pub(super) fn place(&self, episode: u64, actor: &Actor, parent: Option<&Actor>) {
-        let ros_topics =
-            if self.plan.spec.ros { ros::topics(self.kind, actor, parent) } else { Vec::new() };
+    pub(super) fn place(
+        &self,
+        episode: u64,
+        actor: &Actor,
+        parent: Option<&Actor>,
+        ros_topics: Vec<String>,
+    ) {
         let parent = parent.map_or(0, |parent| parent.id);
         self.status.lock().placement = Placement { episode, actor: actor.id, parent, ros_topics };
     }
@@ -165,6 +174,7 @@ impl Sensor {
         rig: Arc<Rig>,
         simulator: Arc<Simulator>,
         subscription: Subscription,
+        origins: Option<Origins>,
     ) {
         let (stop, mut stopped) = watch::channel(());
         {
@@ -181,12 +191,18 @@ impl Sensor {
             tokio::select! {
                 biased;
                 _ = stopped.changed() => {}
-                () = sensor.drain(&rig, &simulator, subscription) => {}
+                () = sensor.drain(&rig, &simulator, subscription, origins) => {}
             }
         });
     }
 
-    async fn drain(&self, rig: &Rig, simulator: &Simulator, mut subscription: Subscription) {
+    async fn drain(
+        &self,
+        rig: &Rig,
+        simulator: &Simulator,
+        mut subscription: Subscription,
+        mut origins: Option<Origins>,
+    ) {
         // An IMU's acceleration takes three places, and until it has them CARLA uses the origin.
         let mut unusable = if self.kind == SensorKind::Imu { 0..2 } else { 0..0 };
         let garbled = loop {
@@ -194,7 +210,14 @@ impl Sensor {
                 Ok(Some(_)) if unusable.next().is_some() => {}
                 Ok(Some(message)) => match message.decode_as(self.kind) {
                     Ok(payload) => {
-                        let (header, bytes) = (message.header, message.payload.len());
+                        let (mut header, bytes) = (message.header, message.payload.len());
+                        if let Some(origins) = &mut origins {
+                            let location = &mut header.transform.location;
+                            match origins.at(header.frame).await {
+                                Ok(Some(origin)) => *location = *location + origin,
+                                ended => break ended.err(),
+                            }
+                        }
                         self.publish(&Sample { header, payload, bytes, dropped: 0 });
                     }
                     Err(error) => {

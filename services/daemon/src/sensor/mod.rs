@@ -13,6 +13,7 @@ mod attach;
 mod collector;
 mod handle;
 mod live;
+mod origin;
 mod plan;
 mod queue;
 mod reattach;

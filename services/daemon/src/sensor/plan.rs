@@ -3,22 +3,25 @@
 use std::{collections::HashSet, ops::RangeInclusive};
 
 use carlad_api::v1::{self, ErrorReason};
-use carlad_wire::{Description, SensorKind, Transform};
+use carlad_dataset::FISHEYE_MODELS;
+use carlad_wire::{Description, SensorKind, Transform, stream::is_fisheye};
 
 use super::ros;
 use crate::{Error, Result, convert, names::check_id, simulator::Simulator};
 
 /// 8K. A larger optical flow image would pass the largest stream message.
 const MAX_PIXELS: f64 = 7680.0 * 4320.0;
+/// In one frame of an HSS lidar.
+const MAX_RAYS: f64 = 1e7;
 const TICK: &str = "sensor_tick";
 
 /// Values outside these crash the simulator, exhaust its memory or measure nothing.
 const RANGES: [(&str, RangeInclusive<f64>); 8] = [
     ("image_size_x", 1.0..=8192.0),
     ("image_size_y", 1.0..=8192.0),
-    ("fov", 0.001..=179.999),
     ("channels", 1.0..=4096.0),
     ("points_per_second", 1.0..=5e7),
+    ("horizontal_resolution", 0.01..=360.0),
     ("range", 0.001..=1e6),
     ("rotation_frequency", 0.0..=1e4),
     (TICK, 0.0..=1e6),
@@ -112,13 +115,21 @@ async fn plan(
 }
 
 fn check_ranges(description: &Description) -> Result<()> {
-    for (name, range) in RANGES {
+    for (name, range) in RANGES.into_iter().chain([("fov", fov_range(description)?)]) {
         if let Some(value) = number(description, name).filter(|value| !range.contains(value)) {
             let (least, most) = range.into_inner();
+            let lens = description.attribute("camera_model").filter(|_| name == "fov");
+            let lens = lens.map(|it| format!(" for the camera_model {it}")).unwrap_or_default();
             return Err(invalid(format!(
-                "{name} is {value}; give a number from {least} to {most}"
+                "{name} is {value}; give a number from {least} to {most}{lens}"
             )));
         }
+    }
+    if let Some(rays) = hss_rays(description).filter(|rays| !(1.0..=MAX_RAYS).contains(rays)) {
+        return Err(invalid(format!(
+            "channels x horizontal_fov / horizontal_resolution gives {rays:.0} rays a frame; it \
+             must be from 1 to {MAX_RAYS}"
+        )));
     }
     match image_size(description) {
         Some((width, height)) if width * height > MAX_PIXELS => {
@@ -128,12 +139,32 @@ fn check_ranges(description: &Description) -> Result<()> {
     }
 }
 
+/// Also refuses a fisheye's unknown model, for which CARLA takes its default in silence.
+fn fov_range(description: &Description) -> Result<RangeInclusive<f64>> {
+    match description.attribute("camera_model").filter(|_| is_fisheye(&description.id)) {
+        None => Ok(0.001..=179.999),
+        // A fisheye takes 0 for its default.
+        Some("perspective" | "orthographic") => Ok(0.0..=179.999),
+        Some(model) if FISHEYE_MODELS.contains(&model) => Ok(0.0..=360.0),
+        Some(model) => Err(invalid(format!(
+            "{model:?} is no camera_model; give one of {}",
+            FISHEYE_MODELS.join(", ")
+        ))),
+    }
+}
+
+fn hss_rays(description: &Description) -> Option<f64> {
+    let [channels, field, resolution] =
+        ["channels", "horizontal_fov", "horizontal_resolution"].map(|it| number(description, it));
+    Some(channels? * (field? / resolution?).floor())
+}
+
 fn image_size(description: &Description) -> Option<(f64, f64)> {
     number(description, "image_size_x").zip(number(description, "image_size_y"))
 }
 
 fn intrinsics(description: &Description) -> Option<v1::CameraIntrinsics> {
-    let (width, height) = image_size(description)?;
+    let (width, height) = image_size(description).filter(|_| !is_fisheye(&description.id))?;
     let focal = width / 2.0 / (number(description, "fov")?.to_radians() / 2.0).tan();
     Some(v1::CameraIntrinsics { fx: focal, fy: focal, cx: width / 2.0, cy: height / 2.0 })
 }
@@ -148,8 +179,9 @@ pub(super) fn set(description: &mut Description, name: &str, value: &str) {
     }
 }
 
-/// `rgb` for `sensor.camera.rgb`, then `rgb_2`.
+/// `rgb` for `sensor.camera.rgb`, then `rgb_2`. A fisheye has one ID under both of its names.
 fn free_id(blueprint: &str, taken: &mut HashSet<String>) -> String {
+    let blueprint = blueprint.replace(".wide_angle_lens", "_fisheye");
     let stem = blueprint.rsplit('.').next().unwrap_or_default();
     let (mut id, mut count) = (stem.to_owned(), 1);
     while !taken.insert(id.clone()) {

@@ -3,10 +3,10 @@
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use carlad_api::v1::ErrorReason;
-use carlad_wire::{Settings, WorldFrame};
+use carlad_wire::{CameraStamps, Settings, WorldFrame};
 use tokio::{
     sync::OwnedMutexGuard,
-    time::{Instant, sleep_until, timeout},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 
 use super::{
@@ -22,6 +22,8 @@ const DEFAULT_DELTA_SECONDS: f64 = 0.05;
 const DELTA_SECONDS: std::ops::RangeInclusive<f64> = 1e-4..=10.0;
 /// The wait for a first frame doubles from the first of these to the second, with a tick between.
 const WARM_UP_WAITS: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(1));
+/// The least and the most that a warm-up waits for a picture that may still be on its way.
+const PICTURE_WAITS: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(5));
 /// The ticks in which a world must come to rest. Saved-up cues run without any of ours.
 const SETTLING_TICKS: usize = 16;
 
@@ -83,6 +85,10 @@ impl StepOptions {
             )));
         }
         Ok(Self { delta, sensor_timeout: super::sensor_timeout(sensor_timeout_seconds)? })
+    }
+
+    pub(crate) fn with_delta(self, seconds: f64) -> Self {
+        Self { delta: Some(seconds), ..self }
     }
 
     fn delta(self, settings: &Settings) -> f64 {
@@ -220,6 +226,7 @@ impl Stepper {
         }
         step_state.feed = Some(self.ticker.feed.clone());
 
+        let began = Instant::now();
         self.tick_until_subscribed().await?;
         if self.guard.simulator().clock_is_per_connection() {
             // A synchronous client that was just leaving kept our settings from taking effect.
@@ -229,6 +236,7 @@ impl Stepper {
             self.ticker.last = None;
         }
         let frame = self.settle().await?;
+        self.outwait_pictures(began.elapsed()).await?;
         let episode = self.ticker.episode;
         if self.step_state.first_warm_up.is_none_or(|(earlier, _)| earlier != episode) {
             self.step_state.first_warm_up = Some((episode, frame));
@@ -286,6 +294,18 @@ impl Stepper {
             }
         }
         Err(self.ticker.explain_extra_frames().await)
+    }
+
+    /// 0.9.15 numbers a picture when its renderer gets to it. So the one with the last frame's
+    /// number may show the frame before, and then every step would get the picture of the step
+    /// before. No header tells, but a picture takes no longer than the warm-up that waited for one.
+    async fn outwait_pictures(&self, warm_up: Duration) -> Result<()> {
+        let stamps = self.guard.client()?.dialect().await?.camera_stamps();
+        if stamps == CameraStamps::Unreliable && self.step_state.collector.has_camera() {
+            let (least, most) = PICTURE_WAITS;
+            self.guard.run(sleep(most.min(least + 2 * warm_up))).await?;
+        }
+        Ok(())
     }
 
     /// Waits until each periodic sensor has sent this frame or a later one.

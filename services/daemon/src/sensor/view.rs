@@ -5,7 +5,7 @@ use carlad_api::v1::{self, frame::Measurement, image::Encoding, point_cloud};
 use carlad_dataset::geometry::{pose_view, vector_view};
 use carlad_wire::{
     SensorKind,
-    stream::{Payload, Record, Scan},
+    stream::{Payload, Record, Scan, is_fisheye},
 };
 
 use super::{Reading, Sensor};
@@ -37,6 +37,8 @@ pub(crate) fn frame(reading: Reading, whole: bool) -> (v1::Frame, Vec<Bytes>) {
 
 fn measurement(sensor: &Sensor, payload: Payload) -> Option<(Measurement, Bytes)> {
     let image = |width, height, fov, data: &Bytes| {
+        // A fisheye's header has its vertical field, in radians.
+        let fov = if is_fisheye(&sensor.plan.spec.blueprint) { 0.0 } else { fov };
         let (encoding, intrinsics) = (encoding(sensor.kind).into(), sensor.intrinsics);
         (Measurement::Image(v1::Image { encoding, width, height, fov, intrinsics }), data.clone())
     };

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     dataset::{FrameTruth, Mount},
+    fisheye::Fisheye,
     geometry::{box_in_world, pose_view, transform},
 };
 
@@ -28,14 +29,22 @@ pub(super) fn pose(pose: Option<v1::Pose>) -> Value {
 pub(super) fn calibration(sensor: &Mount) -> Value {
     let matrix = transform(Some(sensor.pose)).matrix();
     let mut entry = json!({
-        "blueprint": sensor.kind.blueprint(),
-        "attributes": sensor.attributes,
+        "blueprint": sensor.blueprint(),
+        "attributes": sensor.own_attributes(),
         "parent_id": sensor.parent,
         "pose": pose(Some(sensor.pose)),
         "sensor_to_parent": matrix.map(|row| row.map(|cell| short(cell.into()))),
     });
     if let Some(v1::CameraIntrinsics { fx, fy, cx, cy }) = sensor.intrinsics {
         entry["intrinsics"] = json!([[fx, 0.0, cx], [0.0, fy, cy], [0.0, 0.0, 1.0]]);
+    }
+    if let Some(Fisheye { model, focal, centre, coefficients }) = Fisheye::of(&sensor.attributes) {
+        entry["fisheye"] = json!({
+            "model": model,
+            "focal_length": focal,
+            "centre": centre,
+            "coefficients": coefficients,
+        });
     }
     entry
 }

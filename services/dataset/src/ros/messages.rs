@@ -5,7 +5,8 @@ use carlad_api::v1::{self, frame::Measurement, image::Encoding};
 use super::{axes, cdr::Cdr, names};
 use crate::{
     cloud::{Cloud, Scalar},
-    dataset::{DatasetSpec, FrameTruth, Reading},
+    dataset::{DatasetSpec, FrameTruth, Mount, Reading},
+    fisheye::Fisheye,
     geometry::{box_in_world, transform},
     pixels,
 };
@@ -31,7 +32,7 @@ impl Message {
 }
 
 /// The messages of one measurement: two for a camera, and one for any other sensor.
-pub fn of_reading(spec: &DatasetSpec, Reading { index, frame, .. }: &Reading) -> Vec<Message> {
+pub fn of_reading(spec: &DatasetSpec, Reading { sensor, index, frame }: &Reading) -> Vec<Message> {
     let (stamp, name) = (spec.span.nanoseconds_at(*index), names::sensor(&frame.sensor_id));
     let message = |topic, kind, cdr| Message::new(format!("/carla/{name}/{topic}"), kind, cdr);
     let header = Cdr::stamped(stamp, &name);
@@ -47,7 +48,7 @@ pub fn of_reading(spec: &DatasetSpec, Reading { index, frame, .. }: &Reading) ->
             let picture = points("events", header()).unwrap_or_else(|| {
                 message("image", "sensor_msgs/Image", image(header(), camera, &frame.data))
             });
-            let info = camera_info(header(), camera);
+            let info = camera_info(header(), camera, spec.sensors.get(*sensor));
             vec![message("camera_info", "sensor_msgs/CameraInfo", info), picture]
         }
         Some(Measurement::PointCloud(_) | Measurement::Radar(_)) => {
@@ -90,14 +91,23 @@ fn image(header: Cdr, image: &v1::Image, data: &[u8]) -> Cdr {
     cdr.bytes(step as usize * image.height as usize, |out| fill(data, out))
 }
 
-fn camera_info(header: Cdr, image: &v1::Image) -> Cdr {
+/// A lens that ROS has no model for gets zeros, which ROS reads as an uncalibrated camera.
+fn camera_info(header: Cdr, image: &v1::Image, mount: Option<&Mount>) -> Cdr {
+    let fisheye = mount.and_then(|it| Fisheye::of(&it.attributes)).filter(Fisheye::is_equidistant);
+    let (model, distortion, lens) = match (image.intrinsics, fisheye) {
+        (Some(lens), _) => ("plumb_bob", vec![0.0; 5], Some(lens)),
+        (None, Some(Fisheye { focal, centre: [cx, cy], coefficients, .. })) => {
+            let lens = v1::CameraIntrinsics { fx: focal, fy: focal, cx, cy };
+            ("equidistant", coefficients.into(), Some(lens))
+        }
+        (None, None) => ("", Vec::new(), None),
+    };
     // The API counts from the picture's corner, and ROS from the middle of the first pixel.
     let for_ros = |lens: v1::CameraIntrinsics| [lens.fx, lens.fy, lens.cx - 0.5, lens.cy - 0.5];
-    let [fx, fy, cx, cy] = image.intrinsics.map(for_ros).unwrap_or_default();
-    let (distortion, binning, region) = ([0f64; 5], [0u32; 2], [0u32; 4]);
-    (header.put([image.height, image.width]).string("plumb_bob"))
-        .length(distortion.len())
-        .put(distortion)
+    let [fx, fy, cx, cy] = lens.map(for_ros).unwrap_or_default();
+    let (binning, region) = ([0u32; 2], [0u32; 4]);
+    let cdr = header.put([image.height, image.width]).string(model).length(distortion.len());
+    (distortion.into_iter().fold(cdr, |cdr, coefficient| cdr.put([coefficient])))
         .put([fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0])
         .put([1f64, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0])
         .put([fx, 0.0, cx, 0.0, 0.0, fy, cy, 0.0, 0.0, 0.0, 1.0, 0.0])
@@ -162,7 +172,7 @@ fn transforms(stamp: u64, spec: &DatasetSpec, truth: &FrameTruth) -> Cdr {
     for sensor in &spec.sensors {
         let parent = sensor.parent.map_or(names::WORLD.into(), |id| names::parent(spec, id));
         links.push((parent, names::sensor(&sensor.id), axes::pose(transform(Some(sensor.pose)))));
-        if sensor.intrinsics.is_some() {
+        if sensor.kind.is_camera() {
             links.push((names::sensor(&sensor.id), names::optical(&sensor.id), axes::OPTICAL));
         }
     }

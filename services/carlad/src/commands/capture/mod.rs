@@ -1,5 +1,6 @@
 //! `carlad capture`.
 
+mod notes;
 mod writer;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use tokio::{
     task::{block_in_place, yield_now},
 };
 
+use self::notes::Notes;
 pub use self::writer::DatasetWriter;
 use super::{recording::resolve, scene_args::SceneArgs, sensor::rig_file::RigFileArgs};
 use crate::{common::Common, failure::Usage, output::notify, signals::termination};
@@ -120,9 +122,12 @@ impl CaptureArgs {
                 refuse_substitutes: self.scene.no_substitutes,
             }),
         };
-        let progress = capture(&client, request, writer, termination()?).await?;
+        let mut notes = Notes::default();
+        let tell = |progress: &v1::CaptureProgress| {
+            notes.due(progress).iter().for_each(|warning| notify(format!("note: {warning}")));
+        };
+        let progress = capture(&client, request, writer, termination()?, tell).await?;
         progress.substitutions.iter().for_each(|it| notify(format!("substituted: {it}")));
-        progress.doubts.iter().for_each(|warning| notify(format!("note: {warning}")));
         common.output().show(&progress, |progress| {
             let (frames, size) = (progress.frame_count, HumanBytes(progress.size_bytes));
             format!("wrote {frames} frames ({size}) to {}", self.out.display())
@@ -130,12 +135,14 @@ impl CaptureArgs {
     }
 }
 
-/// Writes a whole dataset with a progress bar. An error says what is on the disk.
+/// Writes a whole dataset with a progress bar. An error says what is on the disk. `tell` gets the
+/// progress of each checkpoint before its files are written.
 pub async fn capture(
     client: &Client,
     request: v1::CaptureRequest,
     mut writer: DatasetWriter,
     interrupted: impl Future<Output = ()>,
+    mut tell: impl FnMut(&v1::CaptureProgress),
 ) -> Result<v1::CaptureProgress> {
     // With a handler, a limit on file sizes fails a write instead of killing the process.
     let _size_limit = signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?;
@@ -150,8 +157,16 @@ pub async fn capture(
                 Some(Event::Write(write)) => writes.push(write),
                 // No wait lies within a frame's writes, so an interruption falls between frames.
                 Some(Event::Checkpoint(v1::Checkpoint { closing, progress })) => {
+                    let progress = progress.unwrap_or_default();
+                    if written
+                        .as_ref()
+                        .is_none_or(|before: &v1::CaptureProgress| before.doubts != progress.doubts)
+                        || progress.complete
+                    {
+                        bar.suspend(|| tell(&progress));
+                    }
                     block_in_place(|| writer.commit(&std::mem::take(&mut writes), closing))?;
-                    let progress = written.insert(progress.unwrap_or_default());
+                    let progress = written.insert(progress);
                     bar.set_length(progress.planned_frame_count);
                     bar.set_position(progress.frame_count);
                     bar.set_message(HumanBytes(progress.size_bytes).to_string());

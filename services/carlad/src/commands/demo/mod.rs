@@ -148,7 +148,8 @@ impl DemoArgs {
             }),
             ..Default::default()
         };
-        let progress = capture(client, request, DatasetWriter::folder(out)?, interrupted).await?;
+        let progress =
+            capture(client, request, DatasetWriter::folder(out)?, interrupted, |_| {}).await?;
         if self.recording.is_none() {
             download(client, name, Some(out.join("drive.log")), false).await?;
         }

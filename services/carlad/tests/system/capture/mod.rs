@@ -1,3 +1,5 @@
+mod cameras;
+mod collision;
 mod datasets;
 pub mod files;
 mod motion;

@@ -1,14 +1,18 @@
 //! Rigs, live streams, stepping and their teardown.
 
 mod command;
+mod large_maps;
 mod live;
 mod map_loads;
 mod measurements;
 mod muting;
 mod rigs;
+mod ros_topics;
+mod stamps;
 mod stepping;
 mod teardown;
 mod ticks;
+mod variants;
 
 use carlad_api::v1::{
     self, actor_selector::By, step_request, step_response, stream_sensors_request,

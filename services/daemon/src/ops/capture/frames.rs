@@ -11,7 +11,7 @@ use carlad_recording::Tracks;
 use carlad_wire::{ActorId, Transform, WorldFrame};
 use tokio::task::spawn_blocking;
 
-use super::{motion, track_check::TrackCheck};
+use super::{collision::CollisionKeeper, motion, track_check::TrackCheck};
 use crate::{
     Error, Result,
     lease::Guard,
@@ -34,6 +34,7 @@ pub(super) struct FrameSource {
     /// `None` for a file that only the simulator can read.
     tracks: Option<Tracks>,
     check: TrackCheck,
+    collision: CollisionKeeper,
     warnings: Vec<String>,
 }
 
@@ -60,8 +61,13 @@ impl FrameSource {
             recorded_ids,
             tracks,
             check,
+            collision: CollisionKeeper::default(),
             warnings,
         }
+    }
+
+    pub(super) fn keeping(self, collision: CollisionKeeper) -> Self {
+        Self { collision, ..self }
     }
 
     /// The next frame and its measurements, or `None` after the last.
@@ -133,7 +139,10 @@ impl FrameSource {
                 replayed.iter().map(|actor| (actor.live_id, actor.recorded_id)).collect();
             self.recorded_ids = live.iter().map(|id| (*id, recorded.get(id).copied())).collect();
         }
-        let replayed = self.replay.view().actors;
+        self.collision.after_frame(&self.guard, &self.replay, self.index, &actors).await?;
+        let v1::Replay { actors: replayed, mut warnings, .. } = self.replay.view();
+        warnings.retain(|warning| !self.warnings.contains(warning));
+        self.warnings.extend(warnings);
         let missing = replayed.iter().filter(|actor| actor.r#match() == Match::Missing);
         self.check.missing.extend(missing.map(|actor| actor.recorded_id));
         let mut truth = FrameTruth {
@@ -148,6 +157,7 @@ impl FrameSource {
             self.check.compare(&truth, tracks);
         }
         truth.warnings.extend(self.check.warnings());
+        truth.warnings.extend(self.collision.warning());
         Ok(truth)
     }
 

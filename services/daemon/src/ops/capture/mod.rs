@@ -4,6 +4,8 @@
 //! setup → frames → pipeline → carlad-dataset → writes and checkpoints
 //! ```
 
+mod collision;
+mod exposure;
 mod frames;
 mod motion;
 mod pipeline;

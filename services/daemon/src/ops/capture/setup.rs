@@ -7,7 +7,7 @@ use carlad_dataset::{DatasetSpec, Format, Manifest, Mount, Span, geometry::pose_
 use carlad_wire::Settings;
 use tokio::task::spawn_blocking;
 
-use super::{Capture, frames::FrameSource, motion};
+use super::{Capture, collision::CollisionKeeper, exposure, frames::FrameSource, motion};
 use crate::{
     Error, Result,
     daemon::Daemon,
@@ -72,7 +72,9 @@ pub(super) async fn set_up(
     for sensor in &attached {
         sensors.push(mount(simulator, sensor).await?);
     }
+    exposure::settle(daemon, &guard, &attached, stepping).await?;
     let stepper = Stepper::start(guard.clone(), stepping, daemon.warm_up_hook(lease)).await?;
+    let collision = CollisionKeeper::start(&guard, &replay, &sensors).await?;
     // Outside the engine's limits, a frame still moves the replay on by one step of the capture.
     let step = Settings::clamp_step(rate.recip());
     replay.set_speed(&guard, rate.recip() / step).await?;
@@ -82,12 +84,13 @@ pub(super) async fn set_up(
     warnings.extend(view.warnings.iter().cloned());
     warnings.extend(view.skipped_checks.iter().map(|check| format!("not checked: {check}")));
     warnings.extend(tracks.is_none().then(|| NO_TRACKS.into()));
-    warnings.extend(warnings::of_sensors(&attached, dialect, Reader::Capture { step }));
+    warnings.extend(warnings::of_sensors(&attached, dialect, &view.map, Reader::Capture { step }));
     let mut manifest =
-        Manifest::new(&spec, format, &view, &simulator.capabilities(), warnings.clone());
+        Manifest::new(&spec, format, &view, &simulator.capabilities(), warnings.clone())
+            .with_camera_meanings(dialect.instance_ids(&view.map), dialect.camera_stamps());
     motion::mark(&spec, tracks.is_some(), &mut manifest);
     let frames = FrameSource::new(spec, attached, guard, replay, stepper, tracks, warnings);
-    Ok((frames, manifest))
+    Ok((frames.keeping(collision), manifest))
 }
 
 /// No one can tell in which frames the simulator's own timer will fire, so none could be missed.
@@ -151,12 +154,13 @@ async fn mount(simulator: &Simulator, sensor: &Sensor) -> Result<Mount> {
     let view = sensor.view();
     let spec = view.spec.unwrap_or_default();
     let attributes = simulator.describe(&spec.blueprint, &spec.attributes).await?.attributes;
-    Ok(Mount {
+    let mount = Mount {
         id: spec.id,
         kind: sensor.kind,
         attributes: attributes.into_iter().map(|set| (set.id, set.value)).collect(),
         parent: Some(view.parent_id).filter(|id| *id != 0),
         pose: pose_view(sensor.mount),
         intrinsics: sensor.intrinsics,
-    })
+    };
+    Ok(mount.with_blueprint(&spec.blueprint))
 }
