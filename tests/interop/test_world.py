@@ -115,3 +115,17 @@ def test_a_recorded_drive_replays_along_its_track(client, standin, daemon):
     for place in replayed:
         off_track = min(math.hypot(place.x - at.x, place.y - at.y) for at in track)
         assert off_track < 0.01
+
+
+def test_every_weather_preset_is_the_official_clients(client, daemon, standin, tmp_path):
+    world, names = client.get_world(), dir(carla.WeatherParameters)
+    presets = {name: getattr(carla.WeatherParameters, name) for name in names if name[0].isupper()}
+    assert len(presets) == 23
+    make_synchronous(world)
+    client.start_recorder(file := str(tmp_path / "empty.log"))
+    world.tick()
+    client.stop_recorder()
+    daemon.cli("server", "attach", "sim", f"127.0.0.1:{standin.port}")
+    for name, preset in presets.items():
+        daemon.cli("replay", "play", "sim", file, "--keep-scene", "--weather", name)
+        assert world.get_weather() == preset, name

@@ -70,6 +70,21 @@ def test_closing_a_replay_spares_the_one_that_replaced_it(sim, drive):
     assert next(later.watch()).state == Replay.PLAYING
 
 
+def test_the_weather_and_substitutes_are_chosen_as_on_the_command_line(sim, drive, tmp_path):
+    found, swap = sim.world().weather, {"vehicle.tesla.model3": "vehicle.audi.a2"}
+    with sim.play(drive, speed=0, weather={"wetness": 40}, substitutes=swap) as replay:
+        assert (replay.info.weather.wetness, replay.info.weather.cloudiness) == (40, 5)
+        assert [actor.blueprint for actor in sim.actors("vehicle.")] == ["vehicle.audi.a2"]
+        with sim.attach(carlad.sensor("sensor.other.imu"), parent="hero") as rig:
+            assert any("imu: a replay" in warning for warning in rig.warnings)
+    for name, weather, sun in [("night", "ClearNight", -90), ("as-found", found, 45)]:
+        done = sim.capture(drive, RIG, tmp_path / name, rate=1, weather=weather, substitutes=swap)
+        assert manifest(tmp_path / name)["weather"]["sun_altitude_angle"] == sun
+        assert done.substitutions[0].blueprint == "vehicle.audi.a2"
+    with pytest.raises(carlad.InvalidRequest, match="no weather preset"):
+        sim.play(drive, weather="Sunny")
+
+
 def test_a_capture_is_complete_and_never_overwrites(sim, drive, tmp_path):
     out, counts = tmp_path / "dataset", []
     done = sim.capture(

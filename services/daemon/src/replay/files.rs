@@ -1,9 +1,14 @@
 //! A stored recording, and the copy of it that the simulator plays.
 
-use std::sync::Arc;
+use std::{
+    fs::File,
+    io::{self, Write},
+    sync::Arc,
+};
 
 use carlad_recording::{Reader, Scene, Tracks, resample, rewrite};
 use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 
 use super::plan::ReplayPlan;
 use crate::{
@@ -29,17 +34,19 @@ impl Files {
         original: Arc<WorkFile>,
         plan: &ReplayPlan,
     ) -> Result<Self> {
-        let ((copy, sink), changes, sampling) =
+        let ((copy, file), changes, sampling) =
             (store.scratch()?, plan.changes.clone(), plan.sampling);
+        let mut sink = Sink { file, abandoned: CancellationToken::new() };
+        let _on_drop = sink.abandoned.clone().drop_guard();
         let writing = spawn_blocking(move || {
             let open = || Reader::open(original.path());
             match sampling {
                 Some(sampling) => {
-                    resample(open()?, Tracks::new(open()?), &sink, &changes, sampling)?
+                    resample(open()?, Tracks::new(open()?), &mut sink, &changes, sampling)?
                 }
-                None => drop(rewrite(open()?, &sink, &changes)?),
+                None => drop(rewrite(open()?, &mut sink, &changes)?),
             }
-            let copy_bytes = sink.metadata()?.len();
+            let copy_bytes = sink.file.metadata()?.len();
             let scene = Some(Scene::at(Reader::open(copy.path())?, 0.0)?);
             Ok::<_, carlad_recording::Error>(Self { original, copy, copy_bytes, scene })
         });
@@ -64,6 +71,25 @@ impl Files {
 
     pub(super) fn warning(&self) -> Option<String> {
         size_warning(self.copy_bytes)
+    }
+}
+
+/// Ends the writing of a copy for which nobody waits any more.
+struct Sink {
+    file: File,
+    abandoned: CancellationToken,
+}
+
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.abandoned.is_cancelled() {
+            return Err(io::Error::other("the play was cancelled"));
+        }
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
     }
 }
 

@@ -175,3 +175,23 @@ async fn a_drive_is_recorded_and_replayed_in_either_width() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_recording_keeps_its_type_codes_except_on_ue4_dev() {
+    for (dialect, code) in [("0.9.15", 3), ("0.9.16", 3), ("dev", 4)] {
+        let fixture = Fixture::stepped(&[&format!("--standin-dialect={dialect}")]).await;
+        play(&fixture, &write(&fixture, "Town10HD_Opt", Width::F32).await).await;
+        let hero = fixture.client.actors(&[HERO]).await.unwrap().remove(0);
+        assert_eq!(hero.description.attributes[0].type_code, code, "{dialect}");
+    }
+}
+
+#[tokio::test]
+async fn the_poses_of_an_ignored_actor_move_a_live_one_with_its_id() {
+    let (mut fixture, path) = with_recording().await;
+    let prop = fixture.describe("static.prop.trafficcone01", &[]).await;
+    while fixture.client.spawn(&prop, at(0.0, 50.0, 0.0)).await.unwrap().id < HERO {}
+    fixture.client.set_replayer_ignore_hero(true).await.unwrap();
+    play(&fixture, &path).await;
+    assert_at(&fixture.ticks(6).await, HERO, 5.0);
+}

@@ -10,6 +10,7 @@ mod meanings;
 mod read_only;
 mod replay;
 mod report;
+mod resampled;
 mod sensors;
 mod ticker;
 mod waiter;
@@ -78,6 +79,7 @@ enum Check {
     Teardown,
     Replay,
     ReplayedCollision,
+    ResampledReplay,
     MapLoad,
 }
 
@@ -93,8 +95,16 @@ impl Check {
         let blueprints = kinds.map(|kind| (kind.blueprint(), kind)).chain(sensor_variants());
         let sensors = blueprints.map(|(blueprint, kind)| Sensor(blueprint, kind));
         let sensors = sensors.chain([SensorPose, CameraStamps, InstanceIds]);
-        let last =
-            [StreamEnd, Recorder, RecordingFile, Teardown, Replay, ReplayedCollision, MapLoad];
+        let last = [
+            StreamEnd,
+            Recorder,
+            RecordingFile,
+            Teardown,
+            Replay,
+            ReplayedCollision,
+            ResampledReplay,
+            MapLoad,
+        ];
         [Synchronous, Ticks, Clamp, Rounding, Spawn, Mark].into_iter().chain(sensors).chain(last)
     }
 
@@ -124,6 +134,7 @@ impl Check {
             Self::Teardown => "teardown",
             Self::Replay => "replay",
             Self::ReplayedCollision => "replayed collision",
+            Self::ResampledReplay => "resampled replay",
             Self::MapLoad => "map load",
         }
     }
@@ -156,6 +167,7 @@ impl Check {
             Self::Teardown => actors::teardown(checker).await,
             Self::Replay => replay::play(checker).await,
             Self::ReplayedCollision => replay::collision(checker).await,
+            Self::ResampledReplay => resampled::play(checker).await,
             Self::MapLoad => replay::map_load(checker).await,
         }
     }

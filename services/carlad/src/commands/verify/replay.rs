@@ -1,10 +1,8 @@
 //! The recorder, the replayer and map loads.
 
-use std::fs::File;
-
 use anyhow::{Context, Result, bail, ensure};
 use carlad_recording::{Ending, Reader, Selection, trajectories};
-use carlad_wire::{Actor, ActorId, ReplayOptions, Transform, same_map};
+use carlad_wire::{Actor, ActorId, ReplayOptions, Transform, Weather, same_map};
 
 use super::{
     actors::{ROLE, distance},
@@ -20,7 +18,7 @@ const FRAMES: u16 = 40;
 const TOLERANCE_METRES: f32 = 1.0;
 
 impl Checker {
-    fn drive(&self) -> Result<RecordedDrive> {
+    pub(super) fn drive(&self) -> Result<RecordedDrive> {
         Ok(self.drive.clone().ok_or_else(|| Skip("it needs a recording".into()))?)
     }
 
@@ -51,7 +49,9 @@ impl Checker {
         self.check_alone().await?;
         let spectator = self.client.spectator().await?.id;
         let spectator = self.tick().await?.state.actor(spectator).context("no spectator")?;
-        self.original_view = Some((self.client.weather().await.ok(), spectator.transform));
+        // A map without weather gives zeros, and refuses them.
+        let weather = self.client.weather().await.ok().filter(|it| *it != Weather::default());
+        self.original_view = Some((weather, spectator.transform));
         self.needs_reload = true;
         Ok(())
     }
@@ -79,11 +79,7 @@ pub async fn record(checker: &mut Checker) -> Result<String> {
 
 pub fn read_file(checker: &Checker) -> Result<String> {
     let drive = checker.drive()?;
-    let here =
-        checker.client.peer().ip().is_loopback() && std::path::Path::new(&drive.path).is_file();
-    let file = here.then(|| File::open(&drive.path).ok()).flatten();
-    let file = file.ok_or_else(|| Skip("the simulator's files cannot be read from here".into()))?;
-
+    let file = drive.open(&checker.client)?;
     let mut samples =
         trajectories(Reader::new(file)?, &Selection::role(ROLE), 0.0..=f64::INFINITY)?;
     let track = samples.by_ref().collect::<Result<Vec<_>, _>>()?;
@@ -132,19 +128,27 @@ pub async fn play(checker: &mut Checker) -> Result<String> {
     Ok(format!("the car has {id}, follows its track to {off:.2} m, and outlasts a stop"))
 }
 
-/// Whether a lidar sees a replayed car, at once or after the daemon's remedy.
-pub async fn collision(checker: &mut Checker) -> Result<String> {
-    checker.drive()?;
+/// Removes the car of an earlier replay, and returns that of a new one after its first tick.
+pub async fn replay_anew(
+    checker: &mut Checker,
+    file: &str,
+    options: &ReplayOptions,
+) -> Result<Actor> {
     ensure!(checker.needs_reload, Skip("it needs a replay".into()));
     let is_ours = |actor: &Actor| actor.description.attribute("role_name") == Some(ROLE);
     for earlier in checker.live_actors().await?.into_iter().filter(is_ours) {
         checker.destroy(earlier.id).await?;
     }
-    let client = checker.client.clone();
-    client.replay(FILE, &ReplayOptions::default()).await?;
+    checker.client.replay(file, options).await?;
     let car = checker.live_actors().await?.into_iter().find(is_ours);
-    let car = car.context("the replay spawned no car with the recorded role")?;
+    car.context("the replay spawned no car with the recorded role")
+}
 
+/// Whether a lidar sees a replayed car, at once or after the daemon's remedy.
+pub async fn collision(checker: &mut Checker) -> Result<String> {
+    checker.drive()?;
+    let client = checker.client.clone();
+    let car = replay_anew(checker, FILE, &ReplayOptions::default()).await?;
     let at_once = is_hit(checker, &car).await?;
     client.set_collision(car.id, true).await?;
     let restored = is_hit(checker, &car).await?;

@@ -128,3 +128,19 @@ async fn a_limit_on_file_sizes() {
     let hidden = |entry: fs::DirEntry| entry.file_name().to_string_lossy().starts_with('.');
     assert!(!fs::read_dir(daemon.path("out")).unwrap().flatten().any(hidden));
 }
+
+#[tokio::test]
+async fn actors_that_another_client_moves_or_removes_are_named_in_the_manifest() {
+    let (daemon, simulator) = set_up("0.9.16", &[], 60).await;
+    fs::write(daemon.path("rig.toml"), "[[sensors]]\nblueprint = 'sensor.other.gnss'").unwrap();
+    let _capture = start_capture(&daemon, "out").await;
+    let is_said =
+        |doubt: &str| json(daemon.path("out/manifest.json"))["doubts"].to_string().contains(doubt);
+    let client = simulator.client().await;
+    until("the hero is there", async || !simulator.live("vehicle.").is_empty()).await;
+    assert!(!is_said("recorded actors"));
+    client.set_replayer_time_factor(0.0).await.unwrap();
+    until("the hero is off its track", async || is_said("50 were off their tracks")).await;
+    client.destroy(50).await.unwrap();
+    until("the hero is missed", async || is_said("50 were missing")).await;
+}

@@ -123,3 +123,15 @@ async fn check_track(daemon: &Daemon, name: &str, expected: &Value) {
         }
     }
 }
+
+#[tokio::test]
+#[cfg_attr(not(real_recordings), ignore = "needs CARLAD_REAL_RECORDINGS")]
+async fn info_shows_the_step_and_whether_it_varies() {
+    for (name, step) in [
+        ("v0.9.15-town03-collision.log", "0.0333 s (30.0 Hz), fixed"),
+        ("v0.9.10-town01-lane-center.log", "0.0345 s (29.0 Hz), varies from 0.0083 to 0.4000 s"),
+    ] {
+        let said = ran(carlad().args(["recording", "info"]).arg(real_recording(name))).await.ok();
+        assert!(said.contains(step), "{said}");
+    }
+}

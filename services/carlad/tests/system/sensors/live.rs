@@ -109,3 +109,25 @@ async fn a_stream_says_why_it_ends() {
         assert_eq!(refused(outcome, reason), received.ends[0].reason);
     }
 }
+
+#[tokio::test]
+async fn a_new_imu_begins_with_no_spike() {
+    let (daemon, simulator, lease) = leased(&[]).await;
+    daemon.spawn_car(&lease, "hero").await;
+    step(&daemon, steps(&lease, 1)).await.unwrap();
+    let imu = attach(&daemon, &lease, on_hero([spec(IMU, &[])])).await.unwrap().remove(0);
+    let mut live = Live::open(&daemon, frames_of(&lease, 3)).await;
+    let is_ours = |event: &_| matches!(event, carlad_standin::Event::Subscribe { actor, .. } if *actor == imu.actor_id);
+    crate::support::until("it listens", async || simulator.events().iter().any(is_ours)).await;
+    let client = simulator.client().await;
+    for _ in 0..5 {
+        client.tick_cue().await.unwrap();
+    }
+    let frames = live.rest().await.0.frames;
+    assert_eq!(frames.len(), 3);
+    for frame in frames {
+        let Some(v1::frame::Measurement::Imu(imu)) = frame.measurement else { panic!() };
+        let v1::Vector3 { x, y, z } = imu.acceleration.unwrap();
+        assert!(x.hypot(y) < 1.0 && z.abs() < 20.0, "{imu:?}");
+    }
+}
