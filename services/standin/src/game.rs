@@ -185,7 +185,9 @@ impl Game {
                 });
             }
             Job::Booted => {
-                let asked = self.server.flags.map_arguments().find_map(maps::find);
+                let build = self.server.switches.build;
+                let asked =
+                    self.server.flags.map_arguments().find_map(|name| maps::find(build, name));
                 self.begin_episode(asked.unwrap_or(maps::DEFAULT));
             }
         }

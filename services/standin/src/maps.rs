@@ -2,6 +2,9 @@
 
 use carlad_wire::{MapInfo, Rotation, Transform, Vec3};
 
+use crate::dialect::Build;
+use crate::options::Switches;
+
 pub(crate) const DEFAULT: &str = "Town10HD_Opt";
 const FOLDER: &str = "/Game/Carla/Maps/";
 const LANE_WIDTH: f32 = 3.5;
@@ -28,14 +31,27 @@ pub(crate) fn is_large(town: &str) -> bool {
     matches!(town, "Town11" | "Town12" | "Town13")
 }
 
-pub(crate) fn paths() -> Vec<String> {
-    TOWNS.iter().map(|town| format!("{FOLDER}{town}")).collect()
+/// Of the small towns, 1.0 has only the layered ones.
+fn towns(build: Build) -> impl Iterator<Item = &'static str> {
+    let has = move |town: &&str| build != Build::V1_0 || town.ends_with("_Opt") || is_large(town);
+    TOWNS.into_iter().filter(has)
+}
+
+/// UE5 since May 2026 knows maps only by their short names.
+fn folder(build: Build) -> &'static str {
+    if build.is_ue5_dev() { "" } else { FOLDER }
+}
+
+/// The answer to `get_available_maps`.
+pub(crate) fn list(switches: &Switches) -> Vec<String> {
+    let listed = towns(switches.build).filter(|_| !switches.unlisted_maps);
+    listed.map(|town| format!("{}{town}", folder(switches.build))).collect()
 }
 
 /// Takes a short name or a listed path. Like CARLA, it refuses the spelling that `get_map_info` gives.
-pub(crate) fn find(name: &str) -> Option<&'static str> {
-    let name = name.strip_prefix(FOLDER).unwrap_or(name);
-    TOWNS.into_iter().find(|town| town.eq_ignore_ascii_case(name))
+pub(crate) fn find(build: Build, name: &str) -> Option<&'static str> {
+    let name = name.strip_prefix(folder(build)).unwrap_or(name);
+    towns(build).find(|town| town.eq_ignore_ascii_case(name))
 }
 
 pub(crate) fn info(town: &str) -> MapInfo {

@@ -63,6 +63,9 @@ pub(crate) struct Switches {
     /// set_actor_collisions succeeds, but does not give an actor its collision back
     #[arg(long = "standin-collision-stays-off")]
     pub collision_stays_off: bool,
+    /// List no maps, as some UE5 packages do, though they load
+    #[arg(long = "standin-unlisted-maps")]
+    pub unlisted_maps: bool,
 
     /// Time before the ports open
     #[arg(long = "standin-port-delay", value_name = "SECONDS", default_value = "0", value_parser = seconds)]

@@ -21,7 +21,9 @@ pub(super) fn method(_: Build, name: &str) -> Option<(usize, Method)> {
                 value(EpisodeInfo { id: game.world.episode, token: token(game, WORLD_STATE) })
             }),
         ),
-        "get_sensor_token" => (1, Returns(|game, call| value(token(game, call.arg(0)?)))),
+        "get_sensor_token" => (1, Returns(sensor_token)),
+        // Only 1.0 leaves this call to the game thread.
+        "get_available_maps" => (0, Returns(|game, _| value(maps::list(&game.server.switches)))),
         "get_map_info" => (0, Returns(|game, _| value(maps::info(game.world.map)))),
         "get_map_data" => (0, Returns(|game, _| value(maps::open_drive(game.world.map)))),
         "load_new_episode" => (3, Does(load_new_episode)),
@@ -65,9 +67,20 @@ fn token(game: &Game, stream: u32) -> Token {
     Token::new(stream, game.server.streaming_port)
 }
 
+fn sensor_token(game: &mut Game, call: &Call) -> Outcome<Value> {
+    let stream = call.arg(0)?;
+    let mut sensors = game.world.actors.values().filter_map(|actor| actor.sensor.as_ref());
+    if game.server.switches.build == Build::V1_0
+        && sensors.any(|sensor| sensor.stream == stream && sensor.lacks_renderer(&game.server))
+    {
+        return Err("this server cannot render (-nullrhi)".to_owned().into());
+    }
+    value(token(game, stream))
+}
+
 fn load_new_episode(game: &mut Game, call: &Call) -> Outcome {
-    let name: String = call.arg(0)?;
-    let map = if name.is_empty() { Some(game.world.map) } else { maps::find(&name) };
+    let (name, build): (String, _) = (call.arg(0)?, game.server.switches.build);
+    let map = if name.is_empty() { Some(game.world.map) } else { maps::find(build, &name) };
     game.request_map(map.ok_or_else(|| format!("Map '{name}' not found"))?, call.arg(1)?);
     Ok(())
 }

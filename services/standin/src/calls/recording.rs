@@ -84,6 +84,7 @@ fn replay_file(game: &mut Game, call: &Call) -> Outcome<Value> {
         ..ReplayOptions::default()
     };
     game.recorder = None;
+    game.world.replayed.clear();
     let path = path(game, call)?;
     let (text, other_map) = game.replayer.start(&mut game.world, path, options);
     if let Some(map) = other_map {
@@ -93,6 +94,11 @@ fn replay_file(game: &mut Game, call: &Call) -> Outcome<Value> {
 }
 
 fn stop_replayer(game: &mut Game, call: &Call) -> Outcome {
-    game.replayer.stop(&mut game.world, call.arg(0)?);
+    let keep_actors = call.arg(0)?;
+    game.replayer.stop(&mut game.world, keep_actors);
+    if !keep_actors && game.server.switches.build == Build::V1_0 {
+        let replayed = std::mem::take(&mut game.world.replayed);
+        game.world.destroy_where(|actor| replayed.contains(&actor.id));
+    }
     Ok(())
 }

@@ -16,6 +16,7 @@ use rmpv::Value;
 use super::call::{Call, Refusal, Reply, failure, success};
 use super::controls::control;
 use crate::call_log::{Event, readable};
+use crate::dialect::Build;
 use crate::life::{lock, shut};
 use crate::server::Server;
 use crate::{calls, maps};
@@ -113,7 +114,9 @@ impl Rpc {
 pub(crate) fn answer_directly(server: &Server, call: &Call) -> Option<Reply> {
     match call.method.as_str() {
         "version" => Some(call.takes(0).map(|_| success(server.switches.build.version()))),
-        "get_available_maps" => Some(call.takes(0).map(|_| success(maps::paths()))),
+        "get_available_maps" if server.switches.build != Build::V1_0 => {
+            Some(call.takes(0).map(|_| success(maps::list(&server.switches))))
+        }
         _ => calls::find(server.switches.build, call).err().map(Err),
     }
 }

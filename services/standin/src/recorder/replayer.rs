@@ -52,7 +52,7 @@ impl Replayer {
                 Err(_) => return (text + "Could not load mapfile \n", None),
             };
         let name = options.map_override.as_ref().unwrap_or(&reader.header().map);
-        let Some(map) = maps::find(name) else {
+        let Some(map) = maps::find(world.server.switches.build, name) else {
             return (format!("{text}Could not load mapfile {name}\n"), None);
         };
         let other_map = (map != world.map).then_some(map);

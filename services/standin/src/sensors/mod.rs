@@ -19,7 +19,9 @@ use self::camera::{Camera, RenderJob};
 use self::exposure::Exposure;
 use self::scene::{Axes, Scene, UP};
 use crate::catalogue::variant_index;
+use crate::dialect::Build;
 use crate::life::{SEGFAULT, lock};
+use crate::server::Server;
 use crate::world::{Actor, GRAVITY, World};
 
 const EARTH_RADIUS: f64 = 6_378_137.0;
@@ -55,7 +57,10 @@ pub(crate) fn capture(world: &mut World, renderer: &Renderer, frame: Header, del
     );
     let (server, scene, mut jobs) = (&world.server, LazyCell::new(|| Scene::of(world)), Vec::new());
     for (id, sensor) in &mut sensors {
-        if sensor.kind.is_camera() && server.flags.has("nullrhi") {
+        if sensor.lacks_renderer(server) {
+            if server.switches.build == Build::V1_0 {
+                continue;
+            }
             server.life.crash(NULLRHI_CRASH, SEGFAULT);
             break;
         }
@@ -123,6 +128,10 @@ impl Sensor {
         sensor.random.seed(sensor.number("noise_seed") as u64);
         sensor.camera = kind.is_camera().then(|| Arc::new(Mutex::new(Camera::new(&sensor))));
         sensor
+    }
+
+    pub fn lacks_renderer(&self, server: &Server) -> bool {
+        self.kind.is_camera() && server.flags.has("nullrhi")
     }
 
     /// An attribute's value. As in Unreal, text that is no number reads as 0.

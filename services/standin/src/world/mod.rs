@@ -49,6 +49,8 @@ pub(crate) struct World {
     pub actors: BTreeMap<ActorId, Actor>,
     pub contacts: Vec<Contact>,
     pub spectator: ActorId,
+    /// What the latest replay spawned.
+    pub replayed: Vec<ActorId>,
     /// Ids keep counting across episodes.
     last_id: ActorId,
 }
@@ -67,12 +69,14 @@ impl World {
             actors: BTreeMap::new(),
             contacts: Vec::new(),
             spectator: 0,
+            replayed: Vec::new(),
             last_id: 0,
         }
     }
 
     pub fn begin_episode(&mut self, map: &'static str) {
         (self.episode, self.map, self.elapsed) = (fastrand::u64(1..), map, 0.0);
+        self.replayed.clear();
         self.origin = Vec3::default();
         let weather = Weather {
             cloudiness: 5.0,
@@ -169,6 +173,11 @@ impl World {
             sensor.enabled_for_ros =
                 self.server.switches.build.is_ue5_dev() && self.server.flags.has("ros2");
         }
+        if let Some(sensor) = &mut actor.sensor {
+            sensor.enabled_for_ros =
+                self.server.switches.build.is_ue5_dev() && self.server.flags.has("ros2");
+        }
+        self.replayed.extend((entry != Entry::Spawned).then_some(id));
         self.actors.insert(id, actor);
         Ok(id)
     }
