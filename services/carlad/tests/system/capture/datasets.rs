@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{HERO_SPEED, RIG, SECOND_CAR, capture, files::*, is_clean, set_up};
-use crate::support::{DIALECTS, Daemon, External};
+use crate::support::{DIALECTS, Daemon, External, town};
 
 #[tokio::test]
 async fn every_frame_is_written_and_the_world_is_left_clean_on_each_dialect() {
@@ -16,11 +16,13 @@ async fn every_frame_is_written_and_the_world_is_left_clean_on_each_dialect() {
 
         let manifest = checked_folder(&daemon.path("out"));
         assert_eq!((&said[0]["frameCount"], &said[0]["complete"]), (&json!("16"), &json!(true)));
-        assert_eq!((&manifest["complete"], &manifest["map"]), (&json!(true), &json!("Town03")));
+        let map = json!(town(dialect, "Town03"));
+        assert_eq!((&manifest["complete"], &manifest["map"]), (&json!(true), &map));
         let counts = ["front", "top"].map(|id| number(&manifest["sensors"][id]["count"]));
         assert_eq!(counts, [16.0, 8.0], "{dialect}");
         let warnings = manifest["doubts"].to_string();
         assert!(warnings.contains("not CARLA") && warnings.contains("cut to 0.40 s"), "{warnings}");
+        assert_eq!(warnings.contains("so Town03_Opt is used"), dialect == "1.0", "{warnings}");
         assert_eq!(warnings.contains("front: on 0.9.15"), dialect == "0.9.15", "{warnings}");
     }
 }

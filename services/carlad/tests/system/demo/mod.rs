@@ -4,7 +4,9 @@ use std::{
     process::Stdio,
 };
 
-use carlad_recording::{Reader, Tracks};
+use carlad_recording::{
+    ActorKind, Frame, Header, PacketOrder, Pose, Position, Reader, Spawn, Tracks, Width, Writer,
+};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
@@ -15,7 +17,7 @@ use tokio::process::Command;
 
 use crate::{
     capture::files::{checked_folder, json_lines, number, picture},
-    support::{carlad, ran, real_recording, soon, until},
+    support::{CAR, carlad, ran, real_recording, soon, until},
 };
 
 /// A folder to run in, which is also the demo's `TMPDIR` and so marks its processes.
@@ -72,6 +74,31 @@ async fn it_needs_nothing_else_and_a_second_run_keeps_the_first() {
     ran(&mut dir.demo(&[drive.to_str().unwrap(), "--duration", "0.2"])).await.ok();
     assert_eq!(checked_folder(&dir.run(1))["frame_count"], 12);
     assert_eq!(checked_folder(&dir.run(2))["frame_count"], 2);
+}
+
+#[tokio::test]
+async fn a_recording_of_a_custom_map_plays_with_an_override() {
+    let dir = WorkDir::new();
+    let file = fs::File::create(dir.0.path().join("custom.log")).unwrap();
+    let header = Header::new("Atlantis", 0);
+    let mut writer = Writer::new(file, &header, Width::F32, PacketOrder::default()).unwrap();
+    for number in 0..20 {
+        let mut frame = Frame::at(f64::from(number) / 20.0);
+        let (id, pose, kind) = (100, Pose::default(), ActorKind::Vehicle);
+        let (blueprint, attributes) = (CAR.into(), Vec::new());
+        let car = Spawn { id, kind, pose, blueprint_index: 1, blueprint, attributes };
+        frame.spawns.extend((number == 0).then_some(car));
+        frame.positions.push(Position { id, pose });
+        writer.write(&frame).unwrap();
+    }
+    writer.finish().unwrap();
+
+    ran(&mut dir.demo(&["custom.log"])).await.fails(1, "--map-override");
+    let arguments = ["custom.log", "--duration", "0.2", "--map-override", "Town02"];
+    let played = ran(&mut dir.demo(&arguments)).await;
+    assert!(played.err.contains("in Town02"), "{played:?}");
+    played.ok();
+    assert_eq!(checked_folder(&dir.run(1))["frame_count"], 2);
 }
 
 #[tokio::test]

@@ -90,7 +90,7 @@ async fn a_recorder_saves_into_the_store(dialect: &'static str) {
     let stopped = stop(&daemon, "").await.unwrap();
     assert_eq!((&stopped, stopped.state_detail.as_str()), (&saved(&daemon).await, ""));
     assert_eq!(stop(&daemon, "").await.unwrap(), stopped);
-    let bits = if dialect == "0.10.0" { 64 } else { 32 };
+    let bits = if vector_width(dialect) == carlad_recording::Width::F64 { 64 } else { 32 };
     assert_eq!(info(&daemon, "a").await.unwrap().vector_bits, bits);
     let lives = lives(&daemon, v1::QueryActorsRequest { name: "a".into() }).await.unwrap();
     assert!(lives.iter().any(|life| id_of(&life.actor) == car.id && life.bounding_box.is_some()));
@@ -123,7 +123,7 @@ async fn a_recorder_that_wrote_no_frame_fails(dialect: &'static str) {
 
 async fn a_map_load_saves_the_recording(dialect: &'static str) {
     let (daemon, simulator) = recording(dialect).await;
-    simulator.client().await.load_episode("Town03", true, u16::MAX).await.unwrap();
+    simulator.client().await.load_episode("Town03_Opt", true, u16::MAX).await.unwrap();
     assert!(saved(&daemon).await.state_detail.contains("a map was loaded"));
     assert_eq!(info(&daemon, "a").await.unwrap().map, "Town10HD_Opt");
     start(&daemon, "", "b").await.unwrap();

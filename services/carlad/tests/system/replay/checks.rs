@@ -24,7 +24,8 @@ async fn a_refused_play_leaves_the_world_and_its_replay_alone(dialect: &'static 
     let mut cut = TestRecording::drive().bytes(dialect);
     cut.truncate(cut.len() - 20);
     fixture.store_bytes("cut", cut).await;
-    let other_width = if dialect == "0.10.0" { "0.9.16" } else { "0.10.0" };
+    let other_width =
+        if vector_width(dialect) == vector_width("0.10.0") { "0.9.16" } else { "0.10.0" };
     fixture.store_bytes("foreign", TestRecording::drive().bytes(other_width)).await;
     fixture.store("atlantis", &TestRecording::drive().on("Atlantis")).await;
     fixture.store("town03", &TestRecording::drive().on("Town03")).await;
@@ -51,7 +52,7 @@ async fn a_refused_play_leaves_the_world_and_its_replay_alone(dialect: &'static 
     for (recording, change, reason, saying) in cases {
         let mut options = paused();
         change(&mut options);
-        if options.replay_weather && dialect == "dev" {
+        if options.replay_weather && is_unreleased(dialect) {
             continue;
         }
         let message = refused(fixture.send(request(recording, options)).await, reason);
@@ -78,7 +79,7 @@ async fn the_window_and_the_followed_actor_reach_the_simulator(dialect: &'static
         start_seconds: -3.0,
         duration_seconds: 0.5,
         follow: by_role("hero"),
-        replay_weather: dialect == "dev",
+        replay_weather: is_unreleased(dialect),
         ..paused()
     };
     let replay = fixture.play("drive", options).await;
@@ -88,7 +89,7 @@ async fn the_window_and_the_followed_actor_reach_the_simulator(dialect: &'static
     assert!(warnings(&replay).is_empty() && replay.skipped_checks.is_empty(), "{replay:?}");
     let sent = fixture.arguments("replay_file").remove(0);
     assert_eq!(sent[1..4], [json!(1.0), json!(0.5), json!(HERO)]);
-    assert_eq!(sent.get(5) == Some(&json!(true)), dialect == "dev");
+    assert_eq!(sent.get(5) == Some(&json!(true)), is_unreleased(dialect));
 
     let long = v1::ReplayOptions { start_seconds: 3.5, duration_seconds: 99.0, ..paused() };
     let replay = fixture.play("drive", long).await;
@@ -99,8 +100,9 @@ async fn any_build_plays_on_another_map(dialect: &'static str) {
     let fixture = Fixture::speaking(dialect).await;
     fixture.store("atlantis", &TestRecording::drive().on("Atlantis")).await;
     let options = v1::ReplayOptions { map_override: "town02".into(), ..paused() };
-    assert_eq!(fixture.play("atlantis", options).await.map, "Town02");
-    assert!(fixture.sim.client().await.map_info().await.unwrap().name.ends_with("/Town02"));
+    assert_eq!(fixture.play("atlantis", options).await.map, town(dialect, "Town02"));
+    let loaded = fixture.sim.client().await.map_info().await.unwrap().name;
+    assert!(loaded.ends_with(&town(dialect, "/Town02")), "{loaded}");
     assert_eq!(fixture.spawned(), [HERO, TRUCK, 102, 103]);
 }
 

@@ -35,7 +35,7 @@ async fn a_saved_name_or_a_path_is_passed_through(dialect: &'static str) {
         assert_eq!(fixture.arguments("replay_file").last().unwrap()[0], given);
         assert_eq!(
             (&*replay.recording, &*replay.map, replay.start_seconds),
-            (given, "Town03", 1.0)
+            (given, &*town(dialect, "Town03"), 1.0)
         );
         assert_eq!(matches(&replay), [HERO, TRUCK, 102, 103].map(|id| (id, id, Sure)));
         let [whole, width, indexes] = replay.skipped_checks.try_into().unwrap();
@@ -50,9 +50,10 @@ async fn a_saved_name_or_a_path_is_passed_through(dialect: &'static str) {
 
     let options = v1::ReplayOptions { map_override: "Town02".into(), ..paused() };
     let moved = fixture.send(server_side("my drive.log", options)).await;
-    match dialect {
-        "dev" => assert!(moved.unwrap().map == "Town02" && fixture.spawned().len() == 4),
-        _ => assert!(refused(moved, UnsupportedBySimulator).contains("another map")),
+    if is_unreleased(dialect) {
+        assert!(moved.unwrap().map == town(dialect, "Town02") && fixture.spawned().len() == 4);
+    } else {
+        assert!(refused(moved, UnsupportedBySimulator).contains("another map"));
     }
 }
 

@@ -48,12 +48,12 @@ async fn a_map_change_fails_the_replay_and_spares_the_next_world(dialect: &'stat
     fixture.store("car", &recording).await;
     fixture.play("car", paused()).await;
     let other = fixture.sim.client().await;
-    other.load_episode("Town02", true, u16::MAX).await.unwrap();
-    assert_failed(last_of(fixture.watch().await).await, "replaced its world with Town02");
+    other.load_episode("Town02_Opt", true, u16::MAX).await.unwrap();
+    assert_failed(last_of(fixture.watch().await).await, "replaced its world with Town02_Opt");
 
     // The same id and blueprint, but of a later episode.
     let file = fixture.daemon.path("car.log");
-    std::fs::write(&file, recording.on("Town02").bytes(dialect)).unwrap();
+    std::fs::write(&file, recording.on("Town02_Opt").bytes(dialect)).unwrap();
     other.replay(file.to_str().unwrap(), &Default::default()).await.unwrap();
     fixture.stop(false).await.unwrap();
     assert_eq!(fixture.spawned(), [15]);

@@ -4,6 +4,7 @@ mod commands;
 mod elsewhere;
 mod ends;
 pub mod fixture;
+mod maps;
 mod matching;
 mod other_builds;
 mod ownership;

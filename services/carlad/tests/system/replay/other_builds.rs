@@ -45,7 +45,10 @@ async fn a_vehicle_that_the_server_lacks_gets_a_substitute_with_its_attributes(
     assert_eq!(replay.actors[0].blueprint, OLD_MINI);
     let [custom, mini] = &replay.substitutions[..] else { panic!("{replay:?}") };
     assert_eq!((custom.reason(), custom.actor_count), (Reason::Nearest, 2));
-    assert!(mini.blueprint.starts_with("vehicle.mini.cooper") && mini.blueprint != OLD_MINI);
+    // These have cars that are nearer in size than their own, larger Mini.
+    let has_nearer = ["ue5-dev", "1.0"].contains(&dialect);
+    assert!(has_nearer || mini.blueprint.starts_with("vehicle.mini.cooper"), "{mini:?}");
+    assert_ne!(mini.blueprint, OLD_MINI);
 
     let client = fixture.sim.client().await;
     let live = client.actors(&[HERO, 101]).await.unwrap();

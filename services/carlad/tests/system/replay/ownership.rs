@@ -22,7 +22,7 @@ fn imu_parent(fixture: &Fixture) -> u32 {
 
 async fn sensors_attached_first_see_the_replay_across_a_map_load(dialect: &'static str) {
     let fixture = Fixture::speaking(dialect).await;
-    fixture.store("town03", &TestRecording::drive().on("Town03")).await;
+    fixture.store("town03", &TestRecording::drive().on("Town03_Opt")).await;
     let lease = fixture.clock_lease().await;
     fixture.daemon.spawn_car(&lease, "hero").await;
     fixture.attach_imu(&lease, by_role("hero")).await;

@@ -2,7 +2,7 @@ use carlad_api::v1::{ErrorReason::*, sensor::State};
 use carlad_standin::Event;
 
 use super::*;
-use crate::support::{refused, standin};
+use crate::support::{External, refused, standin};
 
 #[tokio::test]
 async fn a_rig_gets_names_parents_and_intrinsics() {
@@ -83,6 +83,17 @@ async fn a_camera_is_refused_where_nothing_renders() {
         attach(&daemon, &lease, fixed([spec(IMU, &[])])).await.unwrap();
         assert_eq!(step(&daemon, steps(&lease, 1)).await.unwrap()[0].1.len(), 1);
     }
+}
+
+#[tokio::test]
+async fn a_camera_that_the_simulator_itself_refuses_is_not_left_behind() {
+    let outside = External::start(&["--standin-dialect=1.0", "-nullrhi"]).await;
+    let daemon = Daemon::start().await;
+    daemon.attach("sim", outside.port).await.unwrap();
+    let lease = daemon.lease("sim").await;
+    let attached = attach(&daemon, &lease, fixed([spec(RGB, &SMALL)])).await;
+    assert!(refused(attached, SimulatorRefused).contains("-nullrhi"));
+    assert_eq!(outside.live("sensor."), []);
 }
 
 #[tokio::test]

@@ -5,7 +5,9 @@ use carlad_standin::{Event, Stage};
 use futures::future::join_all;
 
 use crate::support::install::{Install, cause, host, script, spare_port};
-use crate::support::{DIALECTS, Daemon, External, group_members, refused, standin, until};
+use crate::support::{
+    DIALECTS, Daemon, External, group_members, is_unreleased, refused, standin, until,
+};
 
 #[tokio::test]
 async fn a_package_is_ready_only_with_the_wanted_map() {
@@ -53,11 +55,12 @@ async fn every_shape_starts() {
 #[tokio::test]
 async fn each_dialect_is_recognised() {
     let daemon = Daemon::start().await;
-    for (asked, shown) in DIALECTS.into_iter().zip(["0.9.15", "0.9.16", "0.10.0", "development"]) {
+    for asked in DIALECTS {
+        let shown = if asked == "dev" { "development" } else { asked };
         let server = daemon.start_server(&asked.replace('.', "-"), standin(asked)).await.unwrap();
         let can = server.capabilities.unwrap();
         assert_eq!(can.dialect, shown);
-        assert_eq!([can.replay_weather, can.experimental], [asked == "dev"; 2]);
+        assert_eq!([can.replay_weather, can.experimental], [is_unreleased(asked); 2]);
     }
 }
 

@@ -24,7 +24,7 @@ pub use self::{
 };
 
 pub const CARLAD: &str = env!("CARGO_BIN_EXE_carlad");
-pub const DIALECTS: [&str; 4] = ["0.9.15", "0.9.16", "0.10.0", "dev"];
+pub const DIALECTS: [&str; 6] = ["0.9.15", "0.9.16", "0.10.0", "dev", "ue5-dev", "1.0"];
 /// The only vehicle that every build has.
 pub const CAR: &str = "vehicle.nissan.patrol";
 /// Only a failing test waits this long.
@@ -35,7 +35,8 @@ macro_rules! in_every_dialect {
     ($($test:ident),+ $(,)?) => {$(
         mod $test {
             crate::support::in_every_dialect!(
-                @$test: v0_9_15 "0.9.15", v0_9_16 "0.9.16", v0_10_0 "0.10.0", dev "dev"
+                @$test: v0_9_15 "0.9.15", v0_9_16 "0.9.16", v0_10_0 "0.10.0", dev "dev",
+                    ue5_dev "ue5-dev", v1_0 "1.0"
             );
         }
     )+};
@@ -50,7 +51,17 @@ pub(crate) use in_every_dialect;
 
 /// How wide the vectors are in the recordings of a dialect.
 pub fn vector_width(dialect: &str) -> Width {
-    if dialect == "0.10.0" { Width::F64 } else { Width::F32 }
+    if ["0.10.0", "ue5-dev", "1.0"].contains(&dialect) { Width::F64 } else { Width::F32 }
+}
+
+/// Whether a dialect is that of a development branch, whose replayer has more options.
+pub fn is_unreleased(dialect: &str) -> bool {
+    ["dev", "ue5-dev", "1.0"].contains(&dialect)
+}
+
+/// The name under which a dialect has a town.
+pub fn town(dialect: &str, name: &str) -> String {
+    if dialect == "1.0" { format!("{name}_Opt") } else { name.into() }
 }
 
 /// The binary, with none of the variables that it reads from the user.

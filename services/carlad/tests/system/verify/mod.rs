@@ -88,7 +88,8 @@ async fn each_dialect_passes_and_is_left_as_it_was() {
         let report = verify(simulator.port, &["--yes"]).await;
         report.fails_only(&[]);
         assert!(report.dialect.starts_with(dialect));
-        let warnings: &[&str] = if dialect == "dev" { &["dialect"] } else { &[] };
+        let warnings: &[&str] =
+            if crate::support::is_unreleased(dialect) { &["dialect"] } else { &[] };
         assert_eq!(report.subjects("WARN"), warnings, "{:#?}", report.found);
         for subject in report.subjects("SKIP") {
             report.says(subject, "SKIP", "this build lacks it");
@@ -97,6 +98,14 @@ async fn each_dialect_passes_and_is_left_as_it_was() {
         assert_restored(&simulator, settings).await;
         assert_eq!(client.weather().await.unwrap(), weather);
     }
+}
+
+#[tokio::test]
+async fn a_package_that_lists_no_maps_is_in_doubt() {
+    let simulator = External::start(&["--standin-dialect=1.0", "--standin-unlisted-maps"]).await;
+    let report = verify(simulator.port, &[]).await;
+    report.fails_only(&[]);
+    report.says("maps", "WARN", "none is listed");
 }
 
 #[tokio::test]
