@@ -166,7 +166,8 @@ impl PlayArgs {
             format!("{}\n{}", replay.summary.trim_end(), describe(replay))
         })?;
         replay.substitutions.iter().for_each(|it| notify(format!("substituted: {it}")));
-        replay.warnings.iter().for_each(|warning| notify(format!("warning: {warning}")));
+        let warnings = replay.server_warnings.iter().chain(&replay.warnings);
+        warnings.for_each(|warning| notify(format!("warning: {warning}")));
         replay.skipped_checks.iter().for_each(|check| notify(format!("not checked: {check}")));
         if self.wait {
             let last = wait(client, &replay).await?;

@@ -39,10 +39,10 @@ impl Daemon {
         let dialect = guard.client()?.dialect().await?;
         let sensors = self.sensors.attach(guard, rig).await?;
         let replay = self.replays.history(server).latest_on(guard.simulator());
-        let (mut warnings, reader) = match replay.filter(|replay| !replay.is_over()) {
-            Some(replay) => (replay.view().warnings, Reader::Replay),
-            None => (of_server(server, dialect), Reader::Live),
-        };
+        let replay = replay.filter(|replay| !replay.is_over());
+        let reader = if replay.is_some() { Reader::Replay } else { Reader::Live };
+        let mut warnings = of_server(server, dialect);
+        warnings.extend(replay.into_iter().flat_map(|replay| replay.view().warnings));
         let map = guard.simulator().episode().borrow().map.clone();
         warnings.extend(of_sensors(&sensors, dialect, &map, reader));
         Ok((sensors, warnings))
@@ -52,7 +52,7 @@ impl Daemon {
 /// For a play: adds the warnings about its server, and about the sensors of its lease.
 pub(super) fn add_to(replay: &Replay, guard: &Guard, server: &Server, dialect: Dialect) {
     let sensors = guard.lease().map(|lease| Rig::of(lease).all()).unwrap_or_default();
-    replay.add_warnings(of_server(server, dialect));
+    replay.set_server_warnings(of_server(server, dialect));
     replay.add_warnings(of_sensors(&sensors, dialect, &replay.view().map, Reader::Replay));
 }
 

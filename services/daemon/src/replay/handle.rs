@@ -88,6 +88,10 @@ impl Replay {
         self.simulator.has_ended()
     }
 
+    pub(crate) fn set_server_warnings(&self, warnings: Vec<String>) {
+        self.view.send_modify(|view| view.server_warnings = warnings);
+    }
+
     pub(crate) fn add_warnings(&self, warnings: Vec<String>) {
         self.view.send_modify(|view| view.warnings.extend(warnings));
     }

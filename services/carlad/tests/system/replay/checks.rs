@@ -86,7 +86,7 @@ async fn the_window_and_the_followed_actor_reach_the_simulator(dialect: &'static
     assert_eq!((replay.total_seconds, replay.start_seconds, replay.end_seconds), (4.0, 1.0, 1.5));
     assert_eq!((replay.follow_id, replay.map.as_str()), (HERO, HOME));
     assert!(replay.summary.contains("Replaying from 1 s - 1.5 s (4 s) at 0.0x"), "{replay:?}");
-    assert!(warnings(&replay).is_empty() && replay.skipped_checks.is_empty(), "{replay:?}");
+    assert!(replay.warnings.is_empty() && replay.skipped_checks.is_empty(), "{replay:?}");
     let sent = fixture.arguments("replay_file").remove(0);
     assert_eq!(sent[1..4], [json!(1.0), json!(0.5), json!(HERO)]);
     assert_eq!(sent.get(5) == Some(&json!(true)), is_unreleased(dialect));
@@ -113,7 +113,7 @@ async fn blueprints_spawn_as_themselves_or_not_at_all(dialect: &'static str) {
     fixture.store("alien", &recording).await;
     let replay = fixture.play("alien", paused()).await;
     assert_eq!(
-        warnings(&replay),
+        replay.warnings,
         ["the server has no blueprint static.prop.from_mars; those actors are left out"]
     );
     assert_eq!(matches(&replay).last(), Some(&(110, 0, Match::Missing)));

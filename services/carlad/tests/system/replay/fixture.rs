@@ -63,12 +63,6 @@ pub fn matches(replay: &v1::Replay) -> Vec<(u32, u32, Match)> {
     replay.actors.iter().map(|actor| (actor.recorded_id, actor.live_id, actor.r#match())).collect()
 }
 
-/// Its warnings, but for those that every play on the stand-in or an experimental build has.
-pub fn warnings(replay: &v1::Replay) -> Vec<&str> {
-    let all = replay.warnings.iter().map(String::as_str);
-    all.filter(|it| !it.contains("is not CARLA") && !it.contains("is experimental")).collect()
-}
-
 /// Reads to the end of a watch.
 pub async fn last_of(mut watch: Streaming<v1::Replay>) -> v1::Replay {
     let mut last = None;

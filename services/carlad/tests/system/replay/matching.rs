@@ -79,7 +79,7 @@ async fn a_replay_inherits_what_it_takes_over_from_an_earlier_one(dialect: &'sta
     let fixture = Fixture::speaking(dialect).await;
     fixture.store("hero", &TestRecording::of([test_actor(HERO, CAR, "hero", 40.0)])).await;
     fixture.play("drive", paused()).await;
-    assert_eq!(warnings(&fixture.play("hero", keeping_the_scene()).await), [""; 0]);
+    assert_eq!(fixture.play("hero", keeping_the_scene()).await.warnings, [""; 0]);
     fixture.stop(false).await.unwrap();
     assert_eq!(fixture.spawned(), [HERO, TRUCK, 102, 103][takes_over(dialect).into()..]);
 }

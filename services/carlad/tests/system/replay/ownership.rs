@@ -28,7 +28,7 @@ async fn sensors_attached_first_see_the_replay_across_a_map_load(dialect: &'stat
     fixture.attach_imu(&lease, by_role("hero")).await;
 
     let replay = fixture.play_under(&lease, "town03", at_speed(1.0)).await;
-    assert!(matches!(warnings(&replay)[..], [only] if only.starts_with("imu: a replay")));
+    assert!(matches!(&replay.warnings[..], [only] if only.starts_with("imu: a replay")));
     assert_eq!(replay.lease, lease);
     assert_eq!(imu_parent(&fixture), HERO);
     assert!(fixture.sim.is_synchronous().await);

@@ -144,7 +144,7 @@ async fn only_holder_scripts_of_this_server_are_interrupted_and_awaited(dialect:
         script(&fixture, ours, "", &["run.sh", "python3 vehicles.py spawn --hold"]).await,
     ];
 
-    assert_eq!(warnings(&fixture.play("drive", paused()).await), [""; 0]);
+    assert_eq!(fixture.play("drive", paused()).await.warnings, [""; 0]);
     assert!(fixture.daemon.path("tidied").exists());
     assert_eq!(soon(added.wait()).await.unwrap().signal(), Some(2));
     for mut child in spared {

@@ -81,7 +81,7 @@ pub(super) async fn set_up(
 
     let (spec, tracks) = (DatasetSpec { span, sensors }, replay.tracks().await?);
     let (view, dialect) = (replay.view(), guard.client()?.dialect().await?);
-    warnings.extend(view.warnings.iter().cloned());
+    warnings.extend(view.server_warnings.iter().chain(&view.warnings).cloned());
     warnings.extend(view.skipped_checks.iter().map(|check| format!("not checked: {check}")));
     warnings.extend(tracks.is_none().then(|| NO_TRACKS.into()));
     warnings.extend(warnings::of_sensors(&attached, dialect, &view.map, Reader::Capture { step }));
