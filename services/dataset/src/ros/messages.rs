@@ -204,7 +204,7 @@ mod tests {
         let lens = v1::CameraIntrinsics { fx: 200.0, fy: 200.0, cx: 160.0, cy: 90.0 };
         let image =
             v1::Image { width: 320, height: 180, intrinsics: Some(lens), ..Default::default() };
-        let message = camera_info(Cdr::stamped(0, "camera"), &image).finish();
+        let message = camera_info(Cdr::stamped(0, "camera"), &image, None).finish();
         let has = |matrix: &[f64]| {
             let bytes: Vec<_> = matrix.iter().flat_map(|number| number.to_le_bytes()).collect();
             message.windows(bytes.len()).any(|part| part == bytes)
