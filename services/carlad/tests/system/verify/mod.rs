@@ -2,6 +2,8 @@
 
 mod ticks;
 
+mod sensors;
+
 use std::{collections::BTreeMap, process::Stdio};
 
 use carlad_standin::Stage;
