@@ -8,7 +8,7 @@ use super::matching::ActorSet;
 use crate::{
     Error, ReplayConfig, Result,
     lease::{Change, Guard, SPAWNED_KINDS},
-    simulator::Simulator,
+    simulator::{Runs, Simulator},
 };
 
 /// The replayer's settings, which outlast a replay and a map load.
@@ -54,14 +54,17 @@ pub(crate) async fn interrupt_holder_scripts(
     })
 }
 
-/// Makes a synchronous world asynchronous, since nobody is left to tick it.
-pub(super) async fn free_clock(client: &Client) -> Result<()> {
+/// Makes a synchronous world asynchronous, since nobody is left to tick it. On ue4-dev, another
+/// client may keep it from that.
+pub(super) async fn free_clock(guard: &Guard) -> Result<Runs> {
+    let client = guard.client()?;
     let mut settings = client.settings().await?;
-    if settings.synchronous_mode {
+    let runs = guard.simulator().let_run(&client, &settings).await?;
+    if settings.synchronous_mode && runs == Runs::ByItself {
         (settings.synchronous_mode, settings.fixed_delta_seconds) = (false, None);
         client.set_settings(&settings).await?;
     }
-    Ok(())
+    Ok(runs)
 }
 
 /// Vehicles, walkers, controllers and sensors.

@@ -25,7 +25,7 @@ use crate::{
     Error, Result, convert,
     lease::{Change, Guard},
     names::{fresh_id, listing},
-    simulator::AfterLoad,
+    simulator::{AfterLoad, Runs},
 };
 
 /// Ids count on from a recording's highest. The search for actors does not follow an absurd one.
@@ -74,11 +74,12 @@ impl Start<'_> {
             let loading = change.load_map(&checked.map, after, replays.config.simulator.hang_grace);
             loading.await.map_err(|error| super::map::advise(error, &checked.wanted))?;
         }
-        let (client, own_clock) =
-            (guard.client()?, guard.lease().is_some_and(|it| it.owns_clock()));
-        if !keep_clock {
-            clear::free_clock(&client).await?;
-        } else if !own_clock && client.settings().await?.synchronous_mode {
+        let own_clock = guard.lease().is_some_and(|it| it.owns_clock());
+        let needs_ticks_of_another = match keep_clock {
+            true => !own_clock && guard.client()?.settings().await?.synchronous_mode,
+            false => clear::free_clock(guard).await? == Runs::AtTicksOfAnother,
+        };
+        if needs_ticks_of_another {
             let warning = "the world is synchronous, so the replay advances only when it is ticked";
             checked.plan.warnings.push(warning.into());
         }

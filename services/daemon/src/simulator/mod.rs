@@ -29,7 +29,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use self::{
-    clock::held_by_another,
+    clock::{Runs, held_by_another},
     episode::{AfterLoad, Episode},
     feed::WorldFeed,
     maps::layered_map_warning,

@@ -1,5 +1,7 @@
 //! Replays under the ticks of ue4-dev, and with muted world states.
 
+use carlad_api::v1::ErrorReason::ClockOwned;
+
 use super::{fixture::*, recording::TestRecording};
 use crate::support::*;
 
@@ -14,6 +16,29 @@ async fn on_dev_a_play_frees_a_world_that_a_synchronous_client_has_left() {
         fixture.play(recording, options).await;
         fixture.completed().await;
         assert_eq!(fixture.sim.is_synchronous().await, keep_scene);
+    }
+}
+
+#[tokio::test]
+async fn on_dev_a_play_names_the_synchronous_client_that_it_cannot_override() {
+    let fixture = Fixture::speaking("dev").await;
+    let car = fixture.spawn_outside(CAR).await;
+    let other = fixture.sim.synchronous_client(0.125).await;
+    let found = other.settings().await.unwrap();
+    let refusal = refused(fixture.send(request("drive", at_speed(1.0))).await, ClockOwned);
+    assert!(refusal.contains("another client holds"), "{refusal}");
+    assert_eq!((fixture.spawned(), other.settings().await.unwrap()), (vec![car], found.clone()));
+
+    let play = async {
+        // The ticks of a busy machine may pause for as long as those of a client that has stopped.
+        let played = async || fixture.send(request("drive", at_speed(4.0))).await.ok();
+        let warnings = eventually("it plays", played).await.warnings.concat();
+        assert!(warnings.contains("advances only when it is ticked"), "{warnings}");
+        fixture.completed().await;
+    };
+    tokio::select! {
+        () = until("the replay ends", async || other.tick_cue().await.is_err()) => panic!("no tick"),
+        () = play => assert_eq!(other.settings().await.unwrap(), found),
     }
 }
 
