@@ -126,9 +126,10 @@ pub(super) async fn mount(
         let own = actor.token().ok_or_else(|| {
             Error::new(ErrorReason::SimulatorGarbled, "the simulator gave it no stream")
         })?;
-        let subscription = client.subscribe(client.sensor_token(own.stream_id).await?).await?;
+        let token = client.sensor_token(own.stream_id).await?;
+        let subscription = client.subscribe(token).await?;
         sensor.place(episode, &actor, parent, topics);
-        sensor.listen(Rig::under(guard)?, guard.simulator().clone(), subscription, origins);
+        sensor.listen(Rig::under(guard)?, guard.simulator().clone(), token, subscription, origins);
         Ok(())
     };
     let subscribed = subscribe.await;

@@ -1,10 +1,13 @@
 //! One sensor: its state, its one subscription, and the readers that share it.
 
-use std::sync::{Arc, Weak, atomic::Ordering};
+use std::{
+    sync::{Arc, Weak, atomic::Ordering},
+    time::Duration,
+};
 
 use carlad_api::v1::{self, ErrorReason, sensor::State};
 use carlad_wire::{
-    Actor, ActorId, SensorKind, Subscription, Transform,
+    Actor, ActorId, SensorKind, Subscription, Token, Transform,
     stream::{Header, Payload},
 };
 use parking_lot::Mutex;
@@ -15,6 +18,7 @@ use super::{
     origin::Origins,
     plan::{SensorPlan, about},
     queue::{End, FrameQueue, Sample, TOLERANCE},
+    subscription::{Connections, Source},
 };
 use crate::{Error, lease::Lease, simulator::Simulator};
 
@@ -62,6 +66,11 @@ struct Status {
     placement: Placement,
     /// `None` without a subscription.
     last_frame_time: Option<LastFrame>,
+    /// The number of the last frame that came on the subscription.
+    last_frame_number: Option<u64>,
+    source: Option<Source>,
+    /// Whether a second connection was opened since that frame.
+    has_spare: bool,
     /// Stops the subscription, and closes when that is done.
     stop: Option<watch::Sender<()>>,
     queues: Vec<Weak<FrameQueue>>,
@@ -102,7 +111,9 @@ impl Sensor {
 
     /// The frames from one of its measurements to the next, in a world with this fixed step.
     pub(crate) fn stride(&self, delta_seconds: f64) -> u64 {
-        (((self.plan.period.unwrap_or(0.0) - TOLERANCE) / delta_seconds).ceil() as u64).max(1)
+        // The step may have been rounded down to an f32.
+        let period = self.plan.period.unwrap_or(0.0) * (1.0 - f64::from(f32::EPSILON));
+        (((period - TOLERANCE) / delta_seconds).ceil() as u64).max(1)
     }
 
     pub(crate) fn has_automatic_exposure(&self) -> bool {
@@ -110,10 +121,14 @@ impl Sensor {
             && self.plan.description.attribute("exposure_mode") != Some("manual")
     }
 
-    /// Closes its subscription and leaves it in the world.
+    /// Ends its frames and leaves it in the world. In a synchronous world, closing the subscription
+    /// could mute another client's, unless it is a camera, which keeps the world slow.
     pub(crate) async fn stop(&self) {
         self.cut(End::Asked("it was stopped"));
-        self.unsubscribe().await;
+        let Some(source) = self.status.lock().source.clone() else { return };
+        if self.kind.is_camera() || source.is_asynchronous().await {
+            self.unsubscribe().await;
+        }
     }
 
     pub(crate) fn state(&self) -> State {
@@ -146,6 +161,29 @@ impl Sensor {
         status.last_frame_time.filter(|_| status.end.is_none())
     }
 
+    /// The time since its last frame, or since it was subscribed to.
+    pub(super) fn silent_for(&self) -> Option<Duration> {
+        self.last_frame_time().map(|(LastFrame::Never(time) | LastFrame::At(time))| time.elapsed())
+    }
+
+    pub(super) fn last_frame_number(&self) -> Option<u64> {
+        self.status.lock().last_frame_number
+    }
+
+    /// For a subscription that may be muted. It does nothing more until a frame has come.
+    pub(super) async fn resubscribe(&self) {
+        let source = {
+            let mut status = self.status.lock();
+            let had_spare = std::mem::replace(&mut status.has_spare, true);
+            status.source.clone().filter(|_| !had_spare)
+        };
+        if let Some(source) = source
+            && !source.open_spare().await
+        {
+            self.status.lock().has_spare = false;
+        }
+    }
+
     /// The queue gets its frames for as long as the reader keeps it.
     pub(super) fn feed(&self, queue: &Arc<FrameQueue>) {
         let mut status = self.status.lock();
@@ -173,9 +211,11 @@ impl Sensor {
         self: &Arc<Self>,
         rig: Arc<Rig>,
         simulator: Arc<Simulator>,
+        token: Token,
         subscription: Subscription,
         origins: Option<Origins>,
     ) {
+        let (connections, source) = Connections::new(&simulator, token, subscription);
         let (stop, mut stopped) = watch::channel(());
         {
             let mut status = self.status.lock();
@@ -183,7 +223,8 @@ impl Sensor {
                 return;
             }
             status.last_frame_time = Some(LastFrame::Never(Instant::now()));
-            status.stop = Some(stop);
+            (status.last_frame_number, status.has_spare) = (None, false);
+            (status.stop, status.source) = (Some(stop), Some(source.clone()));
             status.queues().for_each(|queue| queue.restart());
         }
         let sensor = self.clone();
@@ -191,7 +232,7 @@ impl Sensor {
             tokio::select! {
                 biased;
                 _ = stopped.changed() => {}
-                () = sensor.drain(&rig, &simulator, subscription, origins) => {}
+                () = sensor.drain(&rig, &simulator, &source, connections, origins) => {}
             }
         });
     }
@@ -200,43 +241,65 @@ impl Sensor {
         &self,
         rig: &Rig,
         simulator: &Simulator,
-        mut subscription: Subscription,
+        source: &Source,
+        mut connections: Connections,
         mut origins: Option<Origins>,
     ) {
-        // An IMU's acceleration takes three places, and until it has them CARLA uses the origin.
-        let mut unusable = if self.kind == SensorKind::Imu { 0..2 } else { 0..0 };
-        let garbled = loop {
-            match subscription.next().await {
-                Ok(Some(_)) if unusable.next().is_some() => {}
-                Ok(Some(message)) => match message.decode_as(self.kind) {
-                    Ok(payload) => {
-                        let (mut header, bytes) = (message.header, message.payload.len());
-                        if let Some(origins) = &mut origins {
-                            let location = &mut header.transform.location;
-                            match origins.at(header.frame).await {
-                                Ok(Some(origin)) => *location = *location + origin,
-                                ended => break ended.err(),
-                            }
-                        }
-                        self.publish(&Sample { header, payload, bytes, dropped: 0 });
-                    }
-                    Err(error) => {
-                        break Some(Error::new(ErrorReason::SimulatorGarbled, error.to_string()));
-                    }
-                },
-                Ok(None) | Err(carlad_wire::Error::Closed { .. }) => break None,
-                Err(error) => break Some(error.into()),
+        let error = loop {
+            let has_worked = match self.publish_until_closed(&mut connections, &mut origins).await {
+                Ok(has_worked) => has_worked,
+                Err(error) => break error,
+            };
+            match rig.why_gone(simulator, self.placement()).await {
+                Ok(Some(cause)) => {
+                    self.status.lock().place = None;
+                    break cause;
+                }
+                Ok(None) => {}
+                Err(error) => break error,
+            }
+            // The sensor lives. UE5 closes a connection that has stalled, as over a bad link.
+            match if has_worked { source.subscribe().await } else { None } {
+                Some(subscription) => connections.replace(subscription),
+                None => {
+                    let message = "the simulator closed its stream; attach it again";
+                    break Error::new(ErrorReason::SimulatorRefused, message);
+                }
             }
         };
-        drop(subscription);
-        let (error, gone) = match garbled {
-            Some(error) => (error, false),
-            None => rig.explain_close(simulator, self.placement()).await,
-        };
-        if gone {
-            self.status.lock().place = None;
-        }
+        drop(connections);
         self.end(End::Failed(about(&self.id, &error)));
+    }
+
+    /// Returns whether the sensor worked until then.
+    async fn publish_until_closed(
+        &self,
+        connections: &mut Connections,
+        origins: &mut Option<Origins>,
+    ) -> Result<bool, Error> {
+        let mut has_worked = false;
+        loop {
+            let message = match connections.next().await {
+                Ok(Some(message)) => message,
+                Ok(None) | Err(carlad_wire::Error::Closed { .. }) => return Ok(has_worked),
+                Err(error) => return Err(error.into()),
+            };
+            // An IMU's acceleration takes three places. It measures only while it has a subscriber,
+            // and until then has the origin or an old place.
+            if self.kind == SensorKind::Imu && connections.received() < 3 {
+                continue;
+            }
+            let payload = message
+                .decode_as(self.kind)
+                .map_err(|error| Error::new(ErrorReason::SimulatorGarbled, error.to_string()))?;
+            let (mut header, bytes) = (message.header, message.payload.len());
+            if let Some(origins) = origins {
+                let Some(origin) = origins.at(header.frame).await? else { return Ok(false) };
+                header.transform.location = header.transform.location + origin;
+            }
+            self.publish(&Sample { header, payload, bytes, dropped: 0 });
+            has_worked = true;
+        }
     }
 
     fn publish(&self, sample: &Sample) {
@@ -244,6 +307,7 @@ impl Sensor {
         let mut status = self.status.lock();
         if status.end.is_none() {
             status.last_frame_time = Some(LastFrame::At(Instant::now()));
+            (status.last_frame_number, status.has_spare) = (Some(sample.header.frame), false);
             let lost = status.queues().map(|queue| queue.push(sample.clone())).sum();
             self.counts.dropped.fetch_add(lost, Ordering::Relaxed);
         }
@@ -256,7 +320,8 @@ impl Sensor {
             stop.send_replace(());
             stop.closed().await;
         }
-        self.status.lock().last_frame_time = None;
+        let mut status = self.status.lock();
+        (status.last_frame_time, status.source) = (None, None);
     }
 
     /// Readers get what has arrived, and then the reason. The first reason counts.

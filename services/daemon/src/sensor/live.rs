@@ -14,10 +14,9 @@ use tokio::{
 
 use super::{
     Reading, Rig, Sensor,
-    handle::LastFrame,
     queue::{End, FrameQueue, Next},
-    silence::explain_timeout,
     view,
+    watchdog::{Silence, Watchdog},
 };
 use crate::{
     Error, Result,
@@ -32,8 +31,7 @@ struct Subscriber {
     queue: Arc<FrameQueue>,
     /// The frames still to send, if they are counted.
     left: Option<u64>,
-    /// Whether the last check found it silent in a world that waits for no tick.
-    was_silent: bool,
+    silence: Silence,
 }
 
 struct Live {
@@ -44,8 +42,7 @@ struct Live {
     limited: bool,
     whole_frames: bool,
     wake: Arc<Notify>,
-    sensor_timeout: Duration,
-    next_check: Instant,
+    watchdog: Watchdog,
     failure: Option<Error>,
 }
 
@@ -80,7 +77,7 @@ pub(crate) async fn stream(
             sensor: sensor.clone(),
             queue,
             left: counted.then_some(frame_limit),
-            was_silent: false,
+            silence: Silence::new(),
         }
     };
     let started = Event::Started(Started {
@@ -94,8 +91,7 @@ pub(crate) async fn stream(
         limited,
         whole_frames,
         wake,
-        sensor_timeout,
-        next_check: Instant::now() + sensor_timeout / 2,
+        watchdog: Watchdog::new(sensor_timeout),
         failure: None,
     };
     let rest = stream::try_unfold(live, |mut live| async move {
@@ -122,7 +118,7 @@ impl Live {
     /// The messages of one frame or one end.
     async fn next(&mut self) -> Result<Option<Vec<Event>>> {
         while !self.subscribers.is_empty() {
-            if Instant::now() >= self.next_check {
+            if Instant::now() >= self.watchdog.next_check {
                 self.check_silence().await;
             }
             if let Some(events) = self.take() {
@@ -131,7 +127,7 @@ impl Live {
                 }
                 return Ok(Some(events));
             }
-            let _ = timeout_at(self.next_check, self.wake.notified()).await;
+            let _ = timeout_at(self.watchdog.next_check, self.wake.notified()).await;
         }
         self.failure.take().map_or(Ok(None), Err)
     }
@@ -179,39 +175,14 @@ impl Live {
         Event::Ended(Ended { sensor_id, reason, dropped })
     }
 
-    /// Ends a periodic sensor that two checks in a row find silent, unless the world waits for ticks.
     async fn check_silence(&mut self) {
-        let interval = self.sensor_timeout / 2;
-        let is_silent = |subscriber: &Subscriber| {
-            let long_ago =
-                |(LastFrame::Never(time) | LastFrame::At(time))| time.elapsed() >= interval;
-            subscriber.sensor.plan.period.is_some()
-                && subscriber.sensor.last_frame_time().is_some_and(long_ago)
-        };
-        let is_unexplained =
-            self.subscribers.iter().any(is_silent) && self.awaits_ticks().await != Ok(true);
+        let sensors = self.subscribers.iter_mut().map(|it| (&it.sensor, &mut it.silence)).collect();
         let lease = &self.source.lease;
-        for subscriber in &mut self.subscribers {
-            let is_silent_now = is_unexplained && is_silent(subscriber);
-            if is_silent_now && subscriber.was_silent {
-                let cause = explain_timeout(
-                    &lease.simulator,
-                    &subscriber.sensor,
-                    self.sensor_timeout,
-                    "look at the server's log",
-                );
-                if let Ok(cause) = lease.cancellation().run(cause).await {
-                    subscriber.queue.end(End::Failed(cause));
-                }
-            }
-            subscriber.was_silent = is_silent_now;
+        // The end of a lease ends the queues.
+        let failures = lease.cancellation().run(self.watchdog.check(lease, sensors)).await;
+        for (index, error) in failures.unwrap_or_default() {
+            self.subscribers[index].queue.end(End::Failed(error));
         }
-        self.next_check = Instant::now() + interval;
-    }
-
-    async fn awaits_ticks(&self) -> Result<bool> {
-        let lease = &self.source.lease;
-        let settings = lease.cancellation().run(lease.simulator.client()?.settings()).await??;
-        Ok(settings.synchronous_mode)
+        self.watchdog.schedule();
     }
 }

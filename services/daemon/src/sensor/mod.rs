@@ -22,8 +22,10 @@ mod ros;
 mod silence;
 mod step_call;
 mod stepper;
+mod subscription;
 mod ticker;
 mod view;
+mod watchdog;
 
 use std::{
     collections::HashMap,

@@ -1,10 +1,13 @@
 //! The engine's origin in each frame. On a large map it follows the hero, and a sensor's header has
 //! a pose relative to it, while the world state has global ones.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use carlad_wire::{Vec3, WorldFrame, may_shift_origin};
-use tokio::sync::broadcast::{Receiver, error::RecvError};
+use tokio::{
+    sync::broadcast::{Receiver, error::RecvError},
+    time::timeout,
+};
 
 use crate::{
     Result,
@@ -13,6 +16,8 @@ use crate::{
 
 /// A picture may arrive some frames late, and so needs an origin that is past.
 const SHIFTS_KEPT: usize = 8;
+/// The wait for a world state. Meanwhile the sensor is not read, which can freeze a synchronous world.
+const STATE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub(super) struct Origins {
@@ -42,7 +47,12 @@ impl Origins {
     /// load has replaced the world.
     pub(super) async fn at(&mut self, number: u64) -> Result<Option<Vec3>> {
         while self.reached < Some(number) {
-            let Some(frame) = self.next_frame().await? else { continue };
+            let Ok(next) = timeout(STATE_TIMEOUT, self.next_frame()).await else {
+                // The feed may be muted. The origin moves seldom, so the last one has to do.
+                self.feed.invalidate();
+                if self.shifts.is_empty() { continue } else { break }
+            };
+            let Some(frame) = next? else { continue };
             if frame.state.episode_id() == self.episode {
                 self.note(&frame);
             } else if self.simulator.client()?.episode_info().await?.id != self.episode {

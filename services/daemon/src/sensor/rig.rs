@@ -110,22 +110,15 @@ impl Rig {
         self.step_state.lock().clone()
     }
 
-    /// Why the simulator closed a sensor's stream, and whether the sensor is gone.
-    pub(super) async fn explain_close(
+    /// Why a sensor whose stream the simulator closed is no longer in the world, unless it is.
+    pub(super) async fn why_gone(
         &self,
         simulator: &Simulator,
         placement: Placement,
-    ) -> (Error, bool) {
+    ) -> Result<Option<Error>> {
         let _one = self.asking.lock().await;
-        let ask = async { first_gone(&simulator.client()?.without_deadline(), &[placement]).await };
-        match ask.await {
-            Ok(Some((_, cause))) => (cause, true),
-            Ok(None) => {
-                let message = "the simulator closed its stream; attach it again";
-                (Error::new(ErrorReason::SimulatorRefused, message), false)
-            }
-            Err(unknown) => (unknown, false),
-        }
+        let gone = first_gone(&simulator.client()?.without_deadline(), &[placement]).await?;
+        Ok(gone.map(|(_, cause)| cause))
     }
 }
 

@@ -4,6 +4,7 @@ use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use carlad_api::v1::ErrorReason;
 use carlad_wire::{CameraStamps, Settings, WorldFrame};
+use futures::future::join_all;
 use tokio::{
     sync::OwnedMutexGuard,
     time::{Instant, sleep, sleep_until, timeout},
@@ -265,6 +266,12 @@ impl Stepper {
             if wait == longest && !has_frame()? {
                 // This finds out why, and subscribes anew if that can help.
                 ticker.reach(number, Duration::ZERO).await?;
+            }
+            if wait == longest {
+                // One that has never sent cannot be muted, and is only slow to start.
+                let cold =
+                    collector.cold(Some(began)).filter(|it| it.last_frame_number().is_some());
+                guard.run(join_all(cold.map(|sensor| sensor.resubscribe()))).await?;
             }
             match collector.cold(Some(began)).next() {
                 Some(sensor) if is_late => {

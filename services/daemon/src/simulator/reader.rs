@@ -4,7 +4,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use carlad_wire::{
     Actor, ActorId, Client, CollisionKind, Definition, Dialect, EpisodeInfo, MapInfo, Result,
-    Settings, Weather, WorldStates,
+    Settings, Subscription, Token, Weather, WorldStates,
 };
 
 /// A [`Client`] without the calls that change a world.
@@ -31,6 +31,7 @@ impl ReadClient {
         definitions() -> Vec<Definition>;
         spectator() -> Actor;
         actors(ids: &[ActorId]) -> Vec<Actor>;
+        subscribe(token: Token) -> Subscription;
         world_states() -> WorldStates;
         recording_info(name: &str, show_all: bool) -> String;
         recording_collisions(name: &str, first: CollisionKind, second: CollisionKind) -> String;
