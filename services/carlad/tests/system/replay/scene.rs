@@ -59,12 +59,19 @@ async fn a_play_clears_the_traffic_and_frees_the_clock(dialect: &'static str) {
         fixture.spawn_outside(blueprint).await;
     }
     let barrier = fixture.spawn_outside("static.prop.streetbarrier").await;
-    let other = freeze(&fixture).await;
+    let mut other = freeze(&fixture).await;
+    // On ue4-dev, nobody can free a world from a client that is still there.
+    if dialect == "dev" {
+        other = fixture.sim.client().await;
+    }
     let before = fixture.changes().len();
 
     fixture.play("drive", paused()).await;
+    let mut changes = fixture.changes().split_off(before);
+    // There, the settings are sent until frames are seen to run.
+    changes.dedup_by(|next, last| dialect == "dev" && next == last && last.ends_with("settings"));
     assert_eq!(
-        fixture.changes()[before..],
+        changes,
         [
             "stop_replayer",
             "set_episode_settings",
