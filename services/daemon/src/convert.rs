@@ -52,34 +52,9 @@ pub(crate) fn settings_view(settings: &wire::Settings) -> v1::WorldSettings {
     }
 }
 
-macro_rules! weather_conversions {
-    ($($field:ident),*) => {
-        pub(crate) fn weather_view(weather: wire::Weather) -> v1::Weather {
-            v1::Weather { $($field: weather.$field),* }
-        }
-
-        pub(crate) fn weather(view: v1::Weather) -> Result<wire::Weather> {
-            $(if !view.$field.is_finite() {
-                return Err(Error::invalid(concat!(stringify!($field), " needs a finite number")));
-            })*
-            Ok(wire::Weather { $($field: view.$field),* })
-        }
-    };
+pub(crate) fn weather(view: v1::Weather) -> Result<wire::Weather> {
+    let mut weather = carlad_dataset::weather::weather(view);
+    let bad = weather.parameters().into_iter().find(|(_, value)| !value.is_finite());
+    let error = bad.map(|(name, _)| Error::invalid(format!("{name} needs a finite number")));
+    error.map_or(Ok(weather), Err)
 }
-
-weather_conversions!(
-    cloudiness,
-    precipitation,
-    precipitation_deposits,
-    wind_intensity,
-    sun_azimuth_angle,
-    sun_altitude_angle,
-    fog_density,
-    fog_distance,
-    fog_falloff,
-    wetness,
-    scattering_intensity,
-    mie_scattering_scale,
-    rayleigh_scattering_scale,
-    dust_storm
-);

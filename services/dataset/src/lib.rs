@@ -23,6 +23,7 @@ mod pixels;
 pub mod rig;
 pub mod ros;
 mod span;
+pub mod weather;
 
 pub use self::{
     dataset::{Dataset, DatasetSpec, Format, FrameTruth, Mount, Reading},

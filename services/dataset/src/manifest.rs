@@ -108,24 +108,7 @@ fn substitution(it: &v1::Substitution) -> Value {
     })
 }
 
-fn weather(it: v1::Weather) -> Value {
-    macro_rules! by_name {
-        ($($field:ident),*) => { [$((stringify!($field), short(it.$field.into()))),*] };
-    }
-    Value::from_iter(by_name!(
-        cloudiness,
-        precipitation,
-        precipitation_deposits,
-        wind_intensity,
-        sun_azimuth_angle,
-        sun_altitude_angle,
-        fog_density,
-        fog_distance,
-        fog_falloff,
-        wetness,
-        scattering_intensity,
-        mie_scattering_scale,
-        rayleigh_scattering_scale,
-        dust_storm
-    ))
+fn weather(view: v1::Weather) -> Value {
+    let mut weather = crate::weather::weather(view);
+    Value::from_iter(weather.parameters().map(|(name, value)| (name, short((*value).into()))))
 }

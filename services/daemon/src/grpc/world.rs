@@ -1,4 +1,5 @@
 use carlad_api::v1::{self, world_service_server::WorldService};
+use carlad_dataset::weather::weather_view;
 use tonic::{Request, Response};
 
 use super::{Api, Reply};
@@ -54,7 +55,7 @@ impl WorldService for Api {
         self.uncancelled(|daemon| async move {
             let guard = daemon.guard(&WorldName { server, lease }).await?;
             guard.client()?.set_weather(weather).await?;
-            Ok(convert::weather_view(guard.simulator().client()?.weather().await?))
+            Ok(weather_view(guard.simulator().client()?.weather().await?))
         })
         .await
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use carlad_api::v1;
-use carlad_dataset::geometry::pose_view;
+use carlad_dataset::{geometry::pose_view, weather::weather_view};
 use carlad_wire::{Settings, short_map_name};
 
 use crate::{Error, Result, convert, lease::Guard, names::page, simulator::Simulator};
@@ -20,7 +20,7 @@ pub(crate) async fn view(simulator: &Simulator) -> Result<v1::World> {
         map: short_map_name(&map.name).into(),
         spawn_points: map.spawn_points.into_iter().map(pose_view).collect(),
         settings: Some(convert::settings_view(&settings)),
-        weather: Some(convert::weather_view(weather)),
+        weather: Some(weather_view(weather)),
     })
 }
 

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::SystemTime};
 
 use carlad_api::v1;
+use carlad_dataset::weather::weather_view;
 use carlad_wire::{Actor, ActorId, Release, Weather, same_map};
 use futures::TryFutureExt;
 use tokio::sync::watch;
@@ -22,7 +23,7 @@ use super::{
     weather,
 };
 use crate::{
-    Error, Result, convert,
+    Error, Result,
     lease::{Change, Guard},
     names::{fresh_id, listing},
     simulator::{AfterLoad, Runs},
@@ -130,7 +131,7 @@ impl Start<'_> {
         let takes_over = guard.client()?.dialect().await?.release() != Release::Development;
         let before = self.bystanders(&mut checked, takes_over).await?;
         let mut view =
-            v1::Replay { weather: weather.map(convert::weather_view), ..self.view(&checked) };
+            v1::Replay { weather: weather.map(weather_view), ..self.view(&checked) };
         let Checked { recording, wanted, mut files, plan, options, .. } = checked;
         let path = files.as_ref().map_or(recording, Files::path);
         let scene = files.as_mut().and_then(|files| files.scene.take());
