@@ -56,6 +56,14 @@ pub struct Rotation {
     pub roll: f64,
 }
 
+impl Rotation {
+    /// The degrees by which the angle that differs most differs, the short way round.
+    pub fn largest_turn(self, to: Self) -> f64 {
+        let pairs = [(self.pitch, to.pitch), (self.yaw, to.yaw), (self.roll, to.roll)];
+        pairs.map(|(from, to)| shorter_turn(from, to).abs()).into_iter().fold(0.0, f64::max)
+    }
+}
+
 /// Where an actor is and which way it faces.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Pose {

@@ -13,7 +13,7 @@ use crate::{ActorId, FrameView, Pose, Position, Reader, Result};
 /// A frame that starts this little after a time counts as at that time.
 pub(crate) const ROUNDING_SECONDS: f64 = 1e-9;
 /// The frames this near to the current time are kept, and two more on either side.
-const REACH_SECONDS: f64 = 0.25;
+const REACH_SECONDS: f64 = 1.0;
 /// No engine makes frames this short. Leaving them out bounds the memory.
 const SHORTEST_STEP_SECONDS: f64 = 1e-4;
 /// A move is a teleport if it is faster than this, in metres a second. Real recordings have cars

@@ -4,9 +4,14 @@ use super::REACH_SECONDS;
 use crate::geometry::shorter_turn;
 use crate::{Pose, Vector};
 
-/// With a fixed step, the poses this near in time are fitted. With a variable one, all within
-/// reach are, as the times of such frames are less exact.
+/// With a fixed step, the poses this near in time are fitted.
 const FIXED_STEP_SECONDS: f64 = 0.1;
+/// With a variable step, old releases recorded times that do not fit the poses. The first of these
+/// windows is taken in which the scatter leaves the acceleration this certain, in m/s².
+const WIDER_SECONDS: [f64; 2] = [0.25, 0.5];
+const ACCELERATION_ERROR: f64 = 0.2;
+/// Fewer poses do not show their scatter.
+const SCATTER_POSES: usize = 8;
 /// Steps that differ by a smaller share count as fixed.
 const STEP_TOLERANCE: f64 = 0.01;
 
@@ -39,15 +44,20 @@ impl Motion {
         let steps = poses.windows(2).map(|pair| pair[1].0 - pair[0].0);
         let (least, most) = steps.fold((f64::MAX, 0f64), |(a, b), it| (a.min(it), b.max(it)));
         let is_fixed = most <= least * (1.0 + STEP_TOLERANCE);
-        let reach = if is_fixed { FIXED_STEP_SECONDS + most / 100.0 } else { REACH_SECONDS };
         poses.sort_by(|a, b| a.0.abs().total_cmp(&b.0.abs()));
-        let near = poses.partition_point(|(time, _)| time.abs() <= reach);
-        poses.truncate(near.max(3));
+        let within = |seconds: f64| {
+            let near = poses.partition_point(|(time, _)| time.abs() <= seconds);
+            &poses[..near.max(3).min(poses.len())]
+        };
+        let poses = if is_fixed {
+            within(FIXED_STEP_SECONDS + most / 100.0)
+        } else {
+            let mut windows = WIDER_SECONDS.into_iter().map(within);
+            windows.find(|poses| is_smooth(poses)).unwrap_or(within(REACH_SECONDS))
+        };
 
         let Some(&(_, now)) = poses.first() else { return Self::default() };
-        let curve = |value: &dyn Fn(Pose) -> f64| {
-            Parabola::through(poses.iter().map(|&(time, pose)| (time, value(pose))).collect())
-        };
+        let curve = |value: &dyn Fn(Pose) -> f64| Parabola::through(poses, value).0;
         let location = [
             curve(&|it| it.location.x - now.location.x),
             curve(&|it| it.location.y - now.location.y),
@@ -75,25 +85,37 @@ impl Motion {
     }
 }
 
+fn is_smooth(poses: &[(f64, Pose)]) -> bool {
+    let axes: [fn(Pose) -> f64; 3] = [|it| it.location.x, |it| it.location.y, |it| it.location.z];
+    poses.len() >= SCATTER_POSES
+        && axes.iter().all(|axis| 2.0 * Parabola::through(poses, axis).1 < ACCELERATION_ERROR)
+}
+
 /// The factors of 1, t and t².
 #[derive(Clone, Copy, Debug)]
 struct Parabola([f64; 3]);
 
 impl Parabola {
-    /// By least squares, as a sum of orthogonal polynomials. Two points give a line, one a constant.
-    fn through(points: Vec<(f64, f64)>) -> Self {
-        let sum = |term: &dyn Fn(f64, f64) -> f64| points.iter().map(|&(t, y)| term(t, y)).sum();
+    /// By least squares, as a sum of orthogonal polynomials. Two poses give a line, one a constant.
+    /// Also gives the standard error of the last factor.
+    fn through(poses: &[(f64, Pose)], value: &dyn Fn(Pose) -> f64) -> (Self, f64) {
+        let points: Vec<_> = poses.iter().map(|&(time, pose)| (time, value(pose))).collect();
+        let sum =
+            |term: &dyn Fn(f64, f64) -> f64| points.iter().map(|&(t, y)| term(t, y)).sum::<f64>();
         let mut basis = Vec::<Self>::new();
         for degree in 0..points.len().min(3) {
             let mut next = Self([0, 1, 2].map(|power| f64::from(power == degree)));
             for lower in &basis {
-                let overlap: f64 = sum(&|t, _| next.value(t) * lower.value(t));
-                next = next.plus(*lower, -overlap);
+                next = next.plus(*lower, -sum(&|t, _| next.value(t) * lower.value(t)));
             }
-            let square: f64 = sum(&|t, _| next.value(t).powi(2));
-            basis.push(Self(next.0.map(|factor| factor / square.sqrt())));
+            let length = sum(&|t, _| next.value(t).powi(2)).sqrt();
+            basis.push(Self(next.0.map(|factor| factor / length)));
         }
-        basis.iter().fold(Self([0.0; 3]), |fit, it| fit.plus(*it, sum(&|t, y| y * it.value(t))))
+        let add = |fit: Self, it: &Self| fit.plus(*it, sum(&|t, y| y * it.value(t)));
+        let fit = basis.iter().fold(Self([0.0; 3]), add);
+        let variance =
+            sum(&|t, y| (y - fit.value(t)).powi(2)) / points.len().saturating_sub(3).max(1) as f64;
+        (fit, variance.sqrt() * basis.get(2).map_or(0.0, |it| it.0[2]))
     }
 
     fn plus(self, other: Self, times: f64) -> Self {

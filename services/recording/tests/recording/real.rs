@@ -173,3 +173,17 @@ fn only_real_teleports_are_taken_for_teleports() {
     assert_eq!(ids, [270, 4859, 4858, 4857, 4856, 4855, 4854]);
     assert!(metres.iter().all(|metres| *metres >= 499), "{metres:?}");
 }
+
+#[test]
+#[cfg_attr(not(real_recordings), ignore = "set CARLAD_REAL_RECORDINGS")]
+fn a_track_whose_times_jitter_gives_the_acceleration_of_a_car() {
+    let folder = std::env::var_os("CARLAD_REAL_RECORDINGS").unwrap();
+    let file = Path::new(&folder).join("v0.9.6-town03-two-car-collision.log");
+    let mut tracks = Tracks::new(Reader::open(file).unwrap());
+    // Its hero speeds up to 16 m/s, in single moves of 4 to 29 m/s.
+    for tenth in 0..75 {
+        tracks.advance_to(f64::from(tenth) / 10.0).unwrap();
+        let Vector { x, y, .. } = tracks.motion(2762).unwrap().acceleration;
+        assert!(x.hypot(y) < 8.0, "{x} and {y} m/s² at {tenth}");
+    }
+}
