@@ -161,7 +161,7 @@ def test_every_sensor_has_the_same_values_in_both_formats(daemon, drive):
     for out in ["folder", "all.mcap"]:
         daemon.cli(*capture(drive, out, "--rate", "10", "--start", "1.05", "--duration", "0.5"))
     folder = daemon.folder / "folder"
-    *_, before, frame = read_frames(daemon.folder / "all.mcap").values()
+    *_, earlier, before, frame = read_frames(daemon.folder / "all.mcap").values()
     entries = json.loads((folder / "frames.jsonl").read_text().splitlines()[-1])["sensors"]
 
     def png(name):
@@ -194,8 +194,9 @@ def test_every_sensor_has_the_same_values_in_both_formats(daemon, drive):
     assert fix.longitude == entries["gnss"]["longitude"] > 0
     assert before["/carla/obstacle/obstacle"].distance > 1
     # A right turn is clockwise: positive for CARLA, negative for ROS.
-    yaws = [np.arctan2(*to_map(it["/tf"], "imu")[1::-1, 0]) for it in (before, frame)]
-    assert imu.angular_velocity.z == pytest.approx((yaws[1] - yaws[0]) / 0.1, abs=1e-3)
+    yaws = [np.arctan2(*to_map(it["/tf"], "imu")[1::-1, 0]) for it in (earlier, frame)]
+    turn = before["/carla/imu/imu"].angular_velocity.z
+    assert turn == pytest.approx((yaws[1] - yaws[0]) / 0.2, abs=1e-3)
     assert imu.angular_velocity.z < 0 < entries["imu"]["angular_velocity"]["z"]
     assert imu.linear_acceleration.y < 0 < entries["imu"]["acceleration"]["y"]
     parked = frame["/carla/actors"].detections[0].bbox

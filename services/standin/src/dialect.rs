@@ -89,11 +89,11 @@ impl Build {
     }
 
     pub fn recording_format(self) -> (Width, PacketOrder) {
-        if self.is_ue5() {
-            (Width::F64, PacketOrder::DoorsFirst)
-        } else {
-            (Width::F32, PacketOrder::DoorsLast)
-        }
+        let width = if self.is_ue5() { Width::F64 } else { Width::F32 };
+        (
+            width,
+            if self == Self::V0_10_0 { PacketOrder::DoorsFirst } else { PacketOrder::DoorsLast },
+        )
     }
 
     pub fn world_state(

@@ -101,8 +101,10 @@ async fn imu_and_gnss_follow_from_the_poses() {
     let car = fixture.spawn(CAR, &[], at(0.0, -111.32, 0.0)).await;
     let mut imu = fixture.listen(&fixture.mount("sensor.other.imu", &car).await).await;
     let mut gnss = fixture.listen(&fixture.mount("sensor.other.gnss", &car).await).await;
-    fixture.tick().await;
+    fixture.ticks(2).await;
     next(&mut imu).await;
+    let Payload::Imu(second) = next(&mut imu).await else { panic!() };
+    assert!(second.accelerometer.y > 1000.0, "{second:?}");
     fixture
         .client
         .control_vehicle(car.id, VehicleControl { throttle: 1.0, ..Default::default() })

@@ -69,7 +69,7 @@ async fn an_actor_that_the_replayer_takes_over_is_announced_and_stays(dialect: &
     let replay = fixture.play("same", keeping_the_scene()).await;
     let is_taken = takes_over(dialect);
     assert_eq!(matches(&replay), [(car, if is_taken { car } else { car + 1 }, Sure)]);
-    let is_announced = replay.warnings[0].contains(&format!("move the live actors {car},"));
+    let is_announced = replay.warnings.concat().contains(&format!("move the live actors {car},"));
     assert_eq!(is_announced, is_taken, "{replay:?}");
     fixture.stop(false).await.unwrap();
     assert_eq!(fixture.spawned(), [car]);
