@@ -17,4 +17,19 @@ macro_rules! conversions {
     };
 }
 
-conversions!(cloudiness, precipitation, precipitation_deposits, wind_intensity, sun_azimuth_angle, sun_altitude_angle, fog_density, fog_distance, fog_falloff, wetness, scattering_intensity, mie_scattering_scale, rayleigh_scattering_scale, dust_storm);
+conversions!(
+    cloudiness,
+    precipitation,
+    precipitation_deposits,
+    wind_intensity,
+    sun_azimuth_angle,
+    sun_altitude_angle,
+    fog_density,
+    fog_distance,
+    fog_falloff,
+    wetness,
+    scattering_intensity,
+    mie_scattering_scale,
+    rayleigh_scattering_scale,
+    dust_storm
+);

@@ -150,8 +150,8 @@ impl PlayArgs {
             map_override: self.map_override.unwrap_or_default(),
             ignore_hero: self.ignore_hero,
             replay_spectator: self.replay_spectator,
+            substitutes: self.scene.substitutes()?,
             weather: self.scene.weather.unwrap_or_default(),
-            substitutes: self.scene.substitutes.into_iter().collect(),
             refuse_substitutes: self.scene.no_substitutes,
         };
         let request = v1::PlayReplayRequest {

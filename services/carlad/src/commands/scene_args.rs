@@ -1,6 +1,10 @@
 //! The options that a play and a capture share: the weather, and substitutes for blueprints.
 
+use std::collections::BTreeMap;
+
 use clap::Args;
+
+use crate::failure::Usage;
 
 #[derive(Debug, Args)]
 pub struct SceneArgs {
@@ -9,10 +13,22 @@ pub struct SceneArgs {
     pub weather: Option<String>,
     /// Spawn the server's blueprint NEW for the recorded OLD; may be repeated
     #[arg(long = "substitute", value_name = "OLD=NEW", value_parser = pair)]
-    pub substitutes: Vec<(String, String)>,
+    substitutes: Vec<(String, String)>,
     /// Refuse a recording that needs a substitute which --substitute does not name
     #[arg(long)]
     pub no_substitutes: bool,
+}
+
+impl SceneArgs {
+    pub fn substitutes(&self) -> Result<BTreeMap<String, String>, Usage> {
+        let mut all = BTreeMap::new();
+        for (old, new) in &self.substitutes {
+            if all.insert(old.clone(), new.clone()).is_some_and(|earlier| earlier != *new) {
+                return Err(Usage(format!("--substitute names {old:?} twice; drop one")));
+            }
+        }
+        Ok(all)
+    }
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

@@ -69,7 +69,7 @@ impl Daemon {
         } else {
             self.start_with_sensors(guard, &history, checked, request_id).await?
         };
-        warnings::add_to(&replay, guard, &server, dialect);
+        warnings::add_to(&replay, guard, &server, dialect).await;
         Ok(replay)
     }
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use carlad_api::v1::{self, launch_spec::Source};
-use carlad_wire::{CameraStamps, Dialect, InstanceIds, SensorKind, stream::HSS_LIDAR};
+use carlad_wire::{CameraStamps, Dialect, InstanceIds, SensorKind, Settings, stream::HSS_LIDAR};
 
 use crate::{
     Result,
@@ -11,7 +11,7 @@ use crate::{
     lease::Guard,
     names::listing,
     replay::Replay,
-    sensor::{Rig, Sensor},
+    sensor::{Rig, Sensor, StepOptions},
     server::Server,
 };
 
@@ -21,11 +21,8 @@ pub(super) enum Reader {
     /// Of a world in which no replay runs.
     Live,
     Replay,
-    /// Which takes motion from the recording, or leaves it out. `step` is the engine's seconds in
-    /// a frame.
-    Capture {
-        step: f64,
-    },
+    /// Which takes motion from the recording, or leaves it out.
+    Capture,
 }
 
 impl Daemon {
@@ -43,17 +40,17 @@ impl Daemon {
         let reader = if replay.is_some() { Reader::Replay } else { Reader::Live };
         let mut warnings = of_server(server, dialect);
         warnings.extend(replay.into_iter().flat_map(|replay| replay.view().warnings));
-        let map = guard.simulator().episode().borrow().map.clone();
-        warnings.extend(of_sensors(&sensors, dialect, &map, reader));
+        // The rig is attached, whatever becomes of these reads.
+        warnings.extend(of_sensors(guard, &sensors, reader).await.unwrap_or_default());
         Ok((sensors, warnings))
     }
 }
 
 /// For a play: adds the warnings about its server, and about the sensors of its lease.
-pub(super) fn add_to(replay: &Replay, guard: &Guard, server: &Server, dialect: Dialect) {
+pub(super) async fn add_to(replay: &Replay, guard: &Guard, server: &Server, dialect: Dialect) {
     let sensors = guard.lease().map(|lease| Rig::of(lease).all()).unwrap_or_default();
     replay.set_server_warnings(of_server(server, dialect));
-    replay.add_warnings(of_sensors(&sensors, dialect, &replay.view().map, Reader::Replay));
+    replay.add_warnings(of_sensors(guard, &sensors, Reader::Replay).await.unwrap_or_default());
 }
 
 fn of_server(server: &Server, dialect: Dialect) -> Vec<String> {
@@ -68,25 +65,32 @@ fn of_server(server: &Server, dialect: Dialect) -> Vec<String> {
     warnings.into_iter().filter(|(holds, _)| *holds).map(|(_, warning)| warning.into()).collect()
 }
 
-/// Each warning once, after the IDs of the sensors that it is about.
-pub(super) fn of_sensors(
+/// Each warning once, after the IDs of the sensors that it is about. A world without a fixed step
+/// is judged by the one that stepping would give it.
+pub(super) async fn of_sensors(
+    guard: &Guard,
     sensors: &[Arc<Sensor>],
-    dialect: Dialect,
-    map: &str,
     reader: Reader,
-) -> Vec<String> {
+) -> Result<Vec<String>> {
+    if sensors.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (client, map) = (guard.client()?, guard.simulator().episode().borrow().map.clone());
+    let (dialect, settings) = (client.dialect().await?, client.settings().await?);
+    let step = Settings::clamp_step(StepOptions::default_delta(&settings));
     let mut ids = BTreeMap::<_, Vec<_>>::new();
     for sensor in sensors {
-        for warning in
-            of_sensor(sensor, dialect, reader).into_iter().chain(of_ids(sensor, dialect, map))
+        for warning in of_sensor(sensor, dialect, reader, step)
+            .into_iter()
+            .chain(of_ids(sensor, dialect, &map))
         {
             ids.entry(warning).or_default().push(&sensor.id);
         }
     }
-    ids.into_iter().map(|(warning, ids)| format!("{}: {warning}", listing(ids))).collect()
+    Ok(ids.into_iter().map(|(warning, ids)| format!("{}: {warning}", listing(ids))).collect())
 }
 
-fn of_sensor(sensor: &Sensor, dialect: Dialect, reader: Reader) -> Vec<String> {
+fn of_sensor(sensor: &Sensor, dialect: Dialect, reader: Reader, step: f64) -> Vec<String> {
     let of_replay = match (sensor.kind, reader) {
         (SensorKind::Imu, Reader::Replay) => Some(
             "a replay places actors without physics, so the accelerometer shows the jumps between \
@@ -98,14 +102,12 @@ fn of_sensor(sensor: &Sensor, dialect: Dialect, reader: Reader) -> Vec<String> {
              them from the recording"
                 .into(),
         ),
-        (SensorKind::Collision, Reader::Replay | Reader::Capture { .. }) => Some(
+        (SensorKind::Collision, Reader::Replay | Reader::Capture) => Some(
             "a replay has no physics, so collisions may be missed; 'carlad recording collisions' \
              lists the recorded ones"
                 .into(),
         ),
-        (SensorKind::Lidar | SensorKind::SemanticLidar, Reader::Capture { step }) => {
-            part_of_a_turn(sensor, step)
-        }
+        (SensorKind::Lidar | SensorKind::SemanticLidar, _) => part_of_a_turn(sensor, step),
         _ => None,
     };
     let stamps = match dialect.camera_stamps() {
@@ -139,8 +141,8 @@ fn part_of_a_turn(sensor: &Sensor, step: f64) -> Option<String> {
     }
     let turns = sensor.plan.description.attribute("rotation_frequency")?;
     let share = 100.0 * turns.trim().parse::<f64>().ok()? * step;
-    let enough = step.recip() as f32;
+    let enough = (step.recip() * 100.0).round() / 100.0;
     (share < 99.9).then(|| {
-        format!("a cloud covers {share:.0}% of a turn; set rotation_frequency to {enough}")
+        format!("a cloud covers {share:.0}% of a turn at {enough} Hz; set rotation_frequency to {enough}")
     })
 }

@@ -11,12 +11,16 @@ use carlad_wire::{
 use tokio::task::spawn_blocking;
 
 use super::{
-    PlayOptions, ReplaySource, Replays, clear::check_nothing_to_keep, files::Files,
-    plan::ReplayPlan, summary::Summary,
+    PlayOptions, ReplaySource, Replays,
+    clear::check_nothing_to_keep,
+    copy::{PlayedCopy, check_size},
+    plan::ReplayPlan,
+    summary::Summary,
 };
 use crate::{
     Error, Result,
     simulator::{ReadClient, Simulator, layered_map_warning},
+    store::WorkFile,
 };
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -36,7 +40,8 @@ pub(crate) struct Checked {
     pub map: String,
     pub wanted: PlayOptions,
     /// `None` for a server-side path.
-    pub(super) files: Option<Files>,
+    pub(super) original: Option<Arc<WorkFile>>,
+    pub(super) copy: Option<PlayedCopy>,
     pub(super) summary: Summary,
     pub(super) plan: ReplayPlan,
     pub(super) options: ReplayOptions,
@@ -100,23 +105,36 @@ impl Replays {
         (options.start, options.follow_id) = (plan.start, plan.follow_id);
         options.duration = if plan.end < summary.duration { plan.end - plan.start } else { 0.0 };
 
-        let mut files = None;
-        if let Some(original) = file {
+        let (original, mut copy) = (file.map(Arc::new), None);
+        if let Some(original) = original.clone() {
+            let width = summary.info.as_ref().and_then(|info| info.width).unwrap_or_default();
+            check_size(&plan, width, self.config.limits.upload_bytes)?;
             plan.changes.map = Some(map.clone());
             plan.changes.first_type_code = dialect.attribute_code(AttributeType::Bool);
             plan.changes.packet_order = format_of(dialect).map(|(_, order)| order);
-            let files = files.insert(Files::new(&self.store, Arc::new(original), &plan).await?);
-            plan.warnings.extend(files.warning());
-            check_shared(simulator, &client, &files.path()).await?;
+            let copy = copy.insert(PlayedCopy::write(&self.store, original, &plan).await?);
+            plan.warnings.extend(copy.warning());
+            check_shared(simulator, &client, &copy.path()).await?;
         }
-        Ok(Checked { recording, map, wanted, files, summary, plan, options, skipped_checks })
+        Ok(Checked {
+            recording,
+            map,
+            wanted,
+            original,
+            copy,
+            summary,
+            plan,
+            options,
+            skipped_checks,
+        })
     }
 }
 
 fn format_of(dialect: Dialect) -> Option<(Width, PacketOrder)> {
     match dialect.release() {
         Release::Unknown => None,
-        _ if dialect.is_ue5() => Some((Width::F64, PacketOrder::DoorsFirst)),
+        Release::V0_10_0 => Some((Width::F64, PacketOrder::DoorsFirst)),
+        _ if dialect.is_ue5() => Some((Width::F64, PacketOrder::DoorsLast)),
         _ => Some((Width::F32, PacketOrder::DoorsLast)),
     }
 }

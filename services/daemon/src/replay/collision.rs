@@ -2,11 +2,15 @@
 //!
 //! The replayers of 0.9.15 and UE5 turn it off as they spawn an actor, which hides the actor from
 //! lidar, radar and the obstacle sensor. Nothing is to undo: at a replay's end CARLA itself turns
-//! a vehicle's collision on together with its physics.
+//! a vehicle's collision on together with its physics. So these calls may be dropped half done.
+//!
+//! The other builds keep an actor's collision, but turn off that of its mesh. They are only checked.
 
 use std::collections::BTreeMap;
 
-use carlad_wire::{Actor, ActorId, Client, Error as WireError, stream::ActorState};
+use carlad_wire::{
+    Actor, ActorId, Client, Error as WireError, models::is_vehicle_or_walker, stream::ActorState,
+};
 use futures::future::join_all;
 
 use super::Replay;
@@ -20,7 +24,7 @@ const ACTORS_AN_ATTEMPT: usize = 4;
 
 #[derive(Debug, Default)]
 pub(super) struct Collisions {
-    /// The live actors whose collision was turned on, by id.
+    /// The live actors that should have collision by now, by id.
     restored: BTreeMap<ActorId, Actor>,
     /// By the order of [`KINDS`].
     is_checked: [bool; 2],
@@ -47,17 +51,18 @@ impl Replay {
     /// Restores the collision of the actors that are matched so far, and of `others`. If rays still
     /// pass through them, the replay gets a warning.
     pub(crate) async fn restore_collision(&self, guard: &Guard, others: &[ActorId]) -> Result<()> {
-        if !self.may_lack_collision().await? {
+        let (client, mut collisions) = (guard.client()?, self.collisions.lock().await);
+        let may_lack = self.may_lack_collision().await?;
+        if !may_lack && collisions.is_checked == [true; 2] {
             return Ok(());
         }
-        let (client, mut collisions) = (guard.client()?, self.collisions.lock().await);
         if collisions.stale_frame.is_none() {
             let latest = self.simulator.feed().await.and_then(|feed| feed.latest());
             collisions.stale_frame = Some(latest.ok().flatten().map_or(0, |frame| frame.frame));
         }
         let mut wanted = self.matched_vehicles_and_walkers();
         wanted.extend(others);
-        collisions.restore(&client, wanted).await?;
+        collisions.restore(&client, wanted, may_lack).await?;
 
         for (index, (prefix, kind)) in KINDS.into_iter().enumerate() {
             if collisions.is_checked[index] {
@@ -66,6 +71,10 @@ impl Replay {
             let warning = match collisions.check(&self.simulator, &client, prefix).await? {
                 Finding::TooEarly => continue,
                 Finding::Hit => None,
+                Finding::Missed if !may_lack => Some(format!(
+                    "lidar, radar and obstacle sensors do not see the replayed {kind}: a ray passes \
+                     through them"
+                )),
                 Finding::Missed => Some(format!(
                     "lidar, radar and obstacle sensors do not see the replayed {kind}: this build \
                      replays them without collision, and turning it on did not help; use 0.9.16"
@@ -85,16 +94,18 @@ impl Replay {
 
     fn matched_vehicles_and_walkers(&self) -> Vec<ActorId> {
         let view = self.view.borrow();
-        let of_a_kind = view
-            .actors
-            .iter()
-            .filter(|actor| KINDS.iter().any(|(prefix, _)| actor.blueprint.starts_with(prefix)));
+        let of_a_kind = view.actors.iter().filter(|actor| is_vehicle_or_walker(&actor.blueprint));
         of_a_kind.map(|actor| actor.live_id).filter(|id| *id != 0).collect()
     }
 }
 
 impl Collisions {
-    async fn restore(&mut self, client: &Client, mut wanted: Vec<ActorId>) -> Result<()> {
+    async fn restore(
+        &mut self,
+        client: &Client,
+        mut wanted: Vec<ActorId>,
+        turn_on: bool,
+    ) -> Result<()> {
         wanted.sort_unstable();
         wanted.dedup();
         wanted.retain(|id| !self.restored.contains_key(id));
@@ -102,7 +113,10 @@ impl Collisions {
             return Ok(());
         }
         let actors = client.actors(&wanted).await?;
-        for outcome in join_all(actors.iter().map(|it| client.set_collision(it.id, true))).await {
+        for outcome in
+            join_all(actors.iter().filter(|_| turn_on).map(|it| client.set_collision(it.id, true)))
+                .await
+        {
             // The actor may be gone by now. If the call itself is missing, the check will tell.
             outcome.or_else(|error| if is_answer(&error) { Ok(()) } else { Err(error) })?;
         }

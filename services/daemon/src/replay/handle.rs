@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::{
-    clock::ReplayClock, collision::Collisions, files::Files, plan::check_factor,
+    clock::ReplayClock, collision::Collisions, copy::PlayedCopy, plan::check_factor,
     recovery::JournalRow, tracker::Tracker,
 };
 use crate::{Error, Result, lease::Guard, selector::Selector, simulator::Simulator};
@@ -48,7 +48,7 @@ pub(super) struct Running {
     /// How many warm-ups hold it still.
     pub pauses: u32,
     /// `None` for a file that only the simulator can read.
-    pub files: Option<Files>,
+    pub copy: Option<PlayedCopy>,
 }
 
 impl Replay {
@@ -96,12 +96,9 @@ impl Replay {
         self.view.send_modify(|view| view.warnings.extend(warnings));
     }
 
-    /// The recorded tracks, if it runs and carlad can read its file.
-    pub(crate) async fn tracks(&self) -> Result<Option<Tracks>> {
-        match self.work.lock().await.running.as_ref().and_then(|it| it.files.as_ref()) {
-            Some(files) => files.tracks().await.map(Some),
-            None => Ok(None),
-        }
+    /// The recorded tracks, once, if it runs and was resampled.
+    pub(crate) async fn take_tracks(&self) -> Option<Tracks> {
+        self.work.lock().await.running.as_mut()?.copy.as_mut()?.tracks.take()
     }
 
     /// The recorded seconds that a frame shows, if it came after the last change of speed.

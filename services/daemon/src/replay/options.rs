@@ -58,3 +58,9 @@ impl Default for PlayOptions {
         }
     }
 }
+
+impl PlayOptions {
+    pub(super) fn sets_weather(&self) -> bool {
+        self.weather.is_some() || self.replay_weather
+    }
+}

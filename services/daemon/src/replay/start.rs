@@ -12,7 +12,7 @@ use super::{
     Checked, History, Replay, Replays,
     clear::{self, ReplayerSettings},
     clock::ReplayClock,
-    files::Files,
+    copy::PlayedCopy,
     handle::{Running, Work, set_speed},
     matching::{ActorSet, Matcher},
     plan::ReplayPlan,
@@ -20,7 +20,7 @@ use super::{
     recovery::{JournalRow, Record},
     timeline::Timeline,
     tracker::Tracker,
-    weather,
+    weather::{self, RestoreWeather},
 };
 use crate::{
     Error, Result,
@@ -43,10 +43,16 @@ impl Replays {
     ) -> Result<Arc<Replay>> {
         let start = Start { replays: self, guard, history };
         let mut change = guard.change().await?;
+        if !checked.wanted.keep_scene || checked.wanted.sets_weather() {
+            RestoreWeather::for_others(guard, &self.leases).await?;
+        }
         let before = weather::current(guard).await?;
         start.prepare_world(&mut change, &mut checked).await?;
-        let weather = weather::set(guard, &self.journal, before, checked.wanted.weather.as_ref());
-        let weather = weather.await?.filter(|_| !checked.wanted.replay_weather);
+        if let Some(found) = before.filter(|_| checked.wanted.sets_weather()) {
+            RestoreWeather::register(guard, &self.journal, found).await?;
+        }
+        let weather = weather::set(guard, before, checked.wanted.weather.as_ref()).await?;
+        let weather = weather.filter(|_| !checked.wanted.replay_weather);
         start.redirect_spectator(&mut checked).await?;
         let replay = start.start_replayer(checked, weather, request_id).await?;
         history.add(guard, replay.clone());
@@ -98,7 +104,7 @@ impl Start<'_> {
     /// CARLA spawns no spectator. It gives the recorded one's poses to the live actor with that id,
     /// and the live spectator's id is known only once the map is loaded.
     async fn redirect_spectator(&self, checked: &mut Checked) -> Result<()> {
-        let Checked { wanted, plan, files, summary, .. } = checked;
+        let Checked { wanted, plan, original, copy, summary, .. } = checked;
         let recorded = &summary.recorded_actors;
         let spectator = recorded.iter().position(|it| it.spawn.blueprint == "spectator");
         let Some(index) = spectator.filter(|_| wanted.replay_spectator) else { return Ok(()) };
@@ -112,9 +118,9 @@ impl Start<'_> {
                 "the spectator cannot move as recorded, as a recorded {} has its id, {live}",
                 other.blueprint
             ));
-        } else if let Some(earlier) = files.take() {
+        } else if let Some(original) = original.clone() {
             plan.changes.unspawned.insert(index, Some(live));
-            *files = Some(earlier.copy_again(&self.replays.store, plan).await?);
+            *copy = Some(PlayedCopy::write(&self.replays.store, original, plan).await?);
         }
         Ok(())
     }
@@ -130,11 +136,10 @@ impl Start<'_> {
         let (feed, episode) = (simulator.feed().await?, simulator.current_episode().await?.id);
         let takes_over = guard.client()?.dialect().await?.release() != Release::Development;
         let before = self.bystanders(&mut checked, takes_over).await?;
-        let mut view =
-            v1::Replay { weather: weather.map(weather_view), ..self.view(&checked) };
-        let Checked { recording, wanted, mut files, plan, options, .. } = checked;
-        let path = files.as_ref().map_or(recording, Files::path);
-        let scene = files.as_mut().and_then(|files| files.scene.take());
+        let mut view = v1::Replay { weather: weather.map(weather_view), ..self.view(&checked) };
+        let Checked { recording, wanted, mut copy, plan, options, .. } = checked;
+        let path = copy.as_ref().map_or(recording, PlayedCopy::path);
+        let scene = copy.as_mut().and_then(|copy| copy.scene.take());
         let highest = plan
             .recorded_actors
             .iter()
@@ -169,7 +174,10 @@ impl Start<'_> {
                 return Err(refusal.into());
             }
             Err(unknown_outcome) => {
-                let error = Error::from(unknown_outcome);
+                let mut error = Error::from(unknown_outcome);
+                if let Some(warning) = copy.as_ref().and_then(PlayedCopy::warning) {
+                    error = Error::new(error.reason(), format!("{error}; {warning}"));
+                }
                 self.history.roll_back(guard, journal_row.abandon(simulator.clone(), &error));
                 return Err(error);
             }
@@ -179,7 +187,7 @@ impl Start<'_> {
 
         let mut tracker = Tracker::new(matcher, scene);
         tracker.allow_for(plan.factor);
-        let running = Some(Running { tracker, began: clock.now(), pauses: 0, files });
+        let running = Some(Running { tracker, began: clock.now(), pauses: 0, copy });
         Ok(Arc::new(Replay {
             simulator: simulator.clone(),
             episode,

@@ -15,6 +15,16 @@ use crate::{
     server::Servers,
 };
 
+const PERCENTAGES: [&str; 7] = [
+    "cloudiness",
+    "precipitation",
+    "precipitation_deposits",
+    "wind_intensity",
+    "fog_density",
+    "wetness",
+    "dust_storm",
+];
+
 /// Values by the name of their parameter. A preset sets all of them.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct WeatherChoice(Vec<(&'static str, f32)>);
@@ -57,8 +67,14 @@ fn parameter(wanted: &str, value: &str) -> Result<(&'static str, f32)> {
         let (hint, names) = (suggestion(wanted, names), listing(names));
         Error::invalid(format!("there is no weather parameter {wanted:?} among {names}{hint}"))
     })?;
-    let number = value.parse().ok().filter(|number: &f32| number.is_finite());
-    let error = || Error::invalid(format!("the weather's {name} is {value:?}; give a number"));
+    // With -1, CARLA's preset `Default` leaves a value to the map.
+    let (range, within) = match PERCENTAGES.contains(&name) {
+        true => (-1.0..=100.0, " from 0 to 100"),
+        false => (f32::MIN..=f32::MAX, ""),
+    };
+    let number = value.parse().ok().filter(|number| range.contains(number));
+    let error =
+        || Error::invalid(format!("the weather's {name} is {value:?}; give a number{within}"));
     Ok((name, number.ok_or_else(error)?))
 }
 
@@ -82,16 +98,12 @@ pub(super) async fn current(guard: &Guard) -> Result<Option<Weather>> {
 /// Sets the chosen weather, or else the one from before a map load. Returns the weather now.
 pub(super) async fn set(
     guard: &Guard,
-    journal: &Arc<Journal>,
     before: Option<Weather>,
     choice: Option<&WeatherChoice>,
 ) -> Result<Option<Weather>> {
     let now = current(guard).await?;
     let found = before.or(now);
     let wanted = choice.map(|it| it.applied_to(found.unwrap_or_default())).or(found);
-    if let (Some(found), Some(_)) = (found, choice) {
-        RestoreWeather::register(guard, journal, found).await?;
-    }
     let Some(wanted) = wanted.filter(|wanted| Some(*wanted) != now) else { return Ok(now) };
     match guard.client()?.set_weather(wanted).await {
         Err(refusal @ carlad_wire::Error::Refused { .. }) if choice.is_some() => {
@@ -121,7 +133,11 @@ pub(super) struct RestoreWeather(Mutex<Option<(Arc<Journal>, Weather)>>);
 
 impl RestoreWeather {
     /// Without a lease, the weather stays.
-    async fn register(guard: &Guard, journal: &Arc<Journal>, found: Weather) -> Result<()> {
+    pub(super) async fn register(
+        guard: &Guard,
+        journal: &Arc<Journal>,
+        found: Weather,
+    ) -> Result<()> {
         let Some(lease) = guard.lease() else { return Ok(()) };
         let step = lease.extension::<Self>();
         if !step.is_finished() {
@@ -131,6 +147,27 @@ impl RestoreWeather {
         guard.on_teardown(step);
         let (server, generation) = (lease.server.id.clone(), guard.simulator().generation);
         journal.put(&lease.name(), &Record { server, generation, found }).await
+    }
+
+    /// Puts back what other leases found now, so that their teardowns leave this play's weather alone.
+    pub(super) async fn for_others(guard: &Guard, leases: &Leases) -> Result<()> {
+        for lease in leases.on(guard.simulator()) {
+            if guard.lease().is_none_or(|own| own.id != lease.id) {
+                lease.extension::<Self>().restore(guard, &lease.name()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The caller has the world's lock.
+    async fn restore(&self, guard: &Guard, lease: &str) -> Result<()> {
+        let Some((journal, found)) = self.0.lock().clone() else { return Ok(()) };
+        if !guard.simulator().has_ended() {
+            set(guard, Some(found), None).await?;
+        }
+        journal.remove::<Record>(lease);
+        self.0.lock().take();
+        Ok(())
     }
 
     pub(super) fn recover(journal: &Arc<Journal>, servers: &Servers, leases: &Leases) {
@@ -156,12 +193,9 @@ impl Undo for RestoreWeather {
     }
 
     async fn undo(&self, guard: &Guard) -> Result<Undone> {
-        let Some((journal, found)) = self.0.lock().clone() else { return Ok(Undone::default()) };
-        if !guard.simulator().has_ended() {
-            set(guard, &journal, Some(found), None).await?;
-        }
-        journal.remove::<Record>(&guard.require_lease()?.name());
-        self.0.lock().take();
+        let needs_lock = !self.is_finished() && !guard.simulator().has_ended();
+        let _change = if needs_lock { Some(guard.change().await?) } else { None };
+        self.restore(guard, &guard.require_lease()?.name()).await?;
         Ok(Undone::default())
     }
 
@@ -197,6 +231,7 @@ mod tests {
             ("MidRainNoon", "did you mean \"MidRainyNoon\""),
             ("fog_densty=1", "did you mean \"fog_density\""),
             ("wetness=NaN", "give a number"),
+            ("fog_density=500", "from 0 to 100"),
             ("wetness=0,5", "decimal point"),
             ("wetness=1,ClearNoon", "only a first part"),
         ] {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use carlad_api::v1;
-use carlad_wire::{Actor, ActorId, WorldFrame};
+use carlad_wire::{Actor, ActorId, WorldFrame, models::is_vehicle_or_walker};
 
 use crate::{Result, convert, simulator::Simulator};
 
@@ -31,9 +31,7 @@ impl ActorCache {
             self.known.insert(id, known.flatten());
         }
         if !new.is_empty() {
-            let moves = |actor: &Actor| {
-                ["vehicle.", "walker."].iter().any(|kind| actor.type_id().starts_with(kind))
-            };
+            let moves = |actor: &Actor| is_vehicle_or_walker(actor.type_id());
             let found = simulator.client()?.actors(&new).await?.into_iter().filter(moves);
             self.known.extend(found.map(|actor| (actor.id, Some(actor))));
         }

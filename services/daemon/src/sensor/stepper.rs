@@ -93,8 +93,12 @@ impl StepOptions {
     }
 
     fn delta(self, settings: &Settings) -> f64 {
-        let own = settings.fixed_delta_seconds.filter(|delta| *delta > 0.0);
-        self.delta.or(own).unwrap_or(DEFAULT_DELTA_SECONDS)
+        self.delta.unwrap_or(Self::default_delta(settings))
+    }
+
+    /// The step of a call that asks for none.
+    pub(crate) fn default_delta(settings: &Settings) -> f64 {
+        settings.fixed_delta_seconds.filter(|delta| *delta > 0.0).unwrap_or(DEFAULT_DELTA_SECONDS)
     }
 }
 
@@ -161,6 +165,11 @@ impl Stepper {
         self.guard.check()?;
         self.step_state.resting_at = Some((self.ticker.episode, world.frame));
         Ok(Bundle { world, readings })
+    }
+
+    /// Makes every sensor due in the next frame, whatever its `sensor_tick`.
+    pub(crate) fn make_all_due(&mut self) {
+        self.step_state.collector.restart();
     }
 
     /// Events that came after the last bundle.

@@ -44,6 +44,11 @@ const WALKERS: [&str; 52] = walker_ids!(
     "0040" "0041" "0042" "0043" "0044" "0045" "0046" "0047" "0048" "0049" "0050" "0051" "0052"
 );
 
+/// Whether a blueprint id is of such a kind, a custom one included.
+pub fn is_vehicle_or_walker(id: &str) -> bool {
+    id.starts_with("vehicle.") || id.starts_with("walker.")
+}
+
 /// The vehicle or walker with this blueprint id in any release.
 pub fn model(id: &str) -> Option<Model> {
     vehicles().chain(walkers()).find(|model| model.id == id)

@@ -117,8 +117,8 @@ impl CaptureArgs {
                 map_override: self.map_override.unwrap_or_default(),
                 replay_weather: self.replay_weather,
                 sensor_timeout_seconds: self.sensor_timeout.unwrap_or_default(),
+                substitutes: self.scene.substitutes()?,
                 weather: self.scene.weather.unwrap_or_default(),
-                substitutes: self.scene.substitutes.into_iter().collect(),
                 refuse_substitutes: self.scene.no_substitutes,
             }),
         };

@@ -36,7 +36,7 @@ impl Report {
             },
         };
         if !self.output.json {
-            let line = format!("{}  {subject:<37}{finding}", verdict.as_str_name());
+            let line = format!("{}  {subject:<36} {finding}", verdict.as_str_name());
             // A reader that has gone must not keep the world from being restored.
             let _ = Output::line(one_line(&line));
         }

@@ -135,3 +135,12 @@ async fn a_fisheye_and_an_hss_lidar_keep_their_blueprints_and_their_own_calibrat
     // In each frame: twice in K and in P; and the optical frame in the picture, the info and /tf.
     assert_eq!((count(&focal.to_le_bytes()), count(b"wide_optical\0")), (12, 9));
 }
+
+#[tokio::test]
+async fn the_wait_for_exposure_does_not_count_towards_sensor_tick() {
+    let (daemon, _) = set_up("0.10.0", &[], 2).await;
+    fs::write(daemon.path("rig.toml"), RIG.replace("sensor_tick = 0.2", "sensor_tick = 9"))
+        .unwrap();
+    daemon.cli(&capture("out", &LATE)).await.ok();
+    assert!(daemon.path("out/top/000000.ply").is_file());
+}

@@ -69,3 +69,15 @@ async fn a_silent_sensor_is_named() {
     daemon.cli(&capture("out", &["--sensor-timeout", "2"])).await.fails(1, "\"front\"");
     assert!(is_clean(&simulator).await && !daemon.path("out").exists());
 }
+
+#[tokio::test]
+async fn a_copy_past_the_limit_on_recordings_is_refused() {
+    let (recorded, _) = set_up("0.9.16", &[], 10).await;
+    let daemon = crate::support::Daemon::with_config("[limits]\nupload_bytes = 500000").await;
+    daemon.start_server("sim", crate::support::standin("0.9.16")).await.unwrap();
+    for file in ["drive.log", "rig.toml"] {
+        std::fs::copy(recorded.path(file), daemon.path(file)).unwrap();
+    }
+    daemon.cli(&capture("out", &["--rate", "1000"])).await.fails(1, "at a lower rate");
+    daemon.cli(&capture("out", &["--rate", "1"])).await.ok();
+}

@@ -1,6 +1,7 @@
 //! Recordings that another build wrote: their blueprints, attribute codes and ids.
 
 use carlad_api::v1::{self, replay_actor::Match::Sure, substitution::Reason};
+use carlad_recording::{PacketOrder, Reader, info};
 use carlad_wire::{ActorId, AttributeType, Vec3};
 use serde_json::json;
 
@@ -57,6 +58,9 @@ async fn a_vehicle_that_the_server_lacks_gets_a_substitute_with_its_attributes(
     assert_eq!(live[0].bounding_box.extent, size.into());
     let code = client.dialect().await.unwrap().attribute_code(AttributeType::String);
     assert_eq!(Some(live[0].description.attributes[0].type_code), code);
+    let copy = fixture.arguments("replay_file").remove(0).remove(0);
+    let order = info(Reader::open(copy.as_str().unwrap()).unwrap()).unwrap().packet_order;
+    assert_eq!(order == PacketOrder::DoorsFirst, dialect == "0.10.0");
 }
 
 #[tokio::test]
@@ -74,6 +78,9 @@ async fn substitutes_can_be_named_or_refused_and_are_listed_everywhere() {
         let refusal = run(format!("{command} --no-substitutes {named}")).await;
         refusal.fails(1, &format!("needs them for {OLD_MINI};"));
         run(format!("{command} --substitute {CUSTOM}")).await.fails(2, "OLD=NEW");
+        run(format!("{command} {named} --substitute {CUSTOM}=vehicle.audi.a2"))
+            .await
+            .fails(2, "twice");
     }
     assert_eq!(fixture.changes(), [""; 0]);
 

@@ -62,6 +62,19 @@ async fn the_next_daemon_puts_back_what_a_lease_found() {
 }
 
 #[tokio::test]
+async fn a_leases_end_leaves_the_weather_of_a_later_play_alone() {
+    let fixture = Fixture::new().await;
+    let found = weather(&fixture).await;
+    let [first, second] = [fixture.daemon.lease("sim").await, fixture.daemon.lease("sim").await];
+    fixture.play_under(&first, "drive", with_weather("DustStorm")).await;
+    fixture.play_under(&second, "drive", with_weather("wetness=5")).await;
+    fixture.daemon.release(&first).await;
+    assert_eq!(weather(&fixture).await, Weather { wetness: 5.0, ..found });
+    fixture.daemon.release(&second).await;
+    assert_eq!(weather(&fixture).await, found);
+}
+
+#[tokio::test]
 async fn a_world_without_weather_plays_but_refuses_a_choice() {
     let (daemon, sim) = Daemon::with_standin("0.10.0", &["--standin-no-weather"]).await;
     let fixture = Fixture::of(daemon, sim, "0.10.0").await;

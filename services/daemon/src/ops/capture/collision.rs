@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use carlad_api::v1;
 use carlad_dataset::Mount;
-use carlad_wire::{ActorId, SensorKind};
+use carlad_wire::{ActorId, SensorKind, models::is_vehicle_or_walker};
 
 use crate::{Result, lease::Guard, names::listing, replay::Replay};
 
@@ -29,11 +29,9 @@ impl CollisionKeeper {
             sensors.iter().any(|it| matches!(it.kind, Lidar | SemanticLidar | Radar | Obstacle));
         let matters = casts_rays && replay.may_lack_collision().await?;
         let mut keeper = Self { matters, ..Self::default() };
-        if matters {
+        if casts_rays {
             let (actors, _) = guard.run(guard.simulator().actors()).await??;
-            let moving = actors.iter().filter(|actor| {
-                ["vehicle.", "walker."].iter().any(|kind| actor.type_id().starts_with(kind))
-            });
+            let moving = actors.iter().filter(|actor| is_vehicle_or_walker(actor.type_id()));
             keeper.restore(guard, replay, moving.map(|actor| actor.id).collect()).await?;
         }
         Ok(keeper)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use carlad_api::v1::{self, ErrorReason, actor_selector::By};
 use carlad_dataset::{DatasetSpec, Format, Manifest, Mount, Span, geometry::pose_view};
-use carlad_wire::Settings;
+use carlad_wire::{SensorKind, Settings};
 use tokio::task::spawn_blocking;
 
 use super::{Capture, collision::CollisionKeeper, exposure, frames::FrameSource, motion};
@@ -22,6 +22,8 @@ use crate::{
     simulator::Simulator,
 };
 
+const VARIABLE_STEP: &str = "the recording's step varies, so IMU motion and radar velocities are \
+    smoothed over up to 2 s, and may still be noisy";
 const NO_TRACKS: &str = "carlad cannot read this recording, so poses are late and uneven, and IMU \
     motion and radar velocities are left out; upload it instead of naming its path";
 
@@ -44,13 +46,18 @@ pub(super) async fn start_paused<F: Format>(
     let planned = guard.run(daemon.sensors.check_rig(guard.require_lease()?, &rig)).await??;
     check_steppable(&planned)?;
     F::check(planned.iter().map(|it| (it.spec.id.as_str(), it.kind)))?;
+    let measures_motion =
+        planned.iter().any(|it| matches!(it.kind, SensorKind::Imu | SensorKind::Radar));
     for (spec, plan) in rig.sensors.iter_mut().zip(planned) {
         spec.parent = plan.spec.parent;
     }
 
     let mut warnings = Vec::new();
     if let ReplaySource::Stored(name) = &source {
-        warnings.extend(guard.run(fit_to_parents(daemon, name, &rig, rate, &mut options)).await??);
+        let summary = guard.run(summary_of(daemon, name)).await??;
+        warnings.extend(fit_to_parents(&summary, &rig, rate, &mut options)?);
+        let varies = summary.info.and_then(|info| info.step).is_some_and(|step| step.varies());
+        warnings.extend((varies && measures_motion).then(|| VARIABLE_STEP.into()));
     }
     let options = PlayOptions { time_factor: 0.0, sample_rate: Some(rate), ..options };
     let replay =
@@ -73,18 +80,19 @@ pub(super) async fn set_up(
         sensors.push(mount(simulator, sensor).await?);
     }
     exposure::settle(daemon, &guard, &attached, stepping).await?;
-    let stepper = Stepper::start(guard.clone(), stepping, daemon.warm_up_hook(lease)).await?;
+    let mut stepper = Stepper::start(guard.clone(), stepping, daemon.warm_up_hook(lease)).await?;
+    stepper.make_all_due();
     let collision = CollisionKeeper::start(&guard, &replay, &sensors).await?;
     // Outside the engine's limits, a frame still moves the replay on by one step of the capture.
     let step = Settings::clamp_step(rate.recip());
     replay.set_speed(&guard, rate.recip() / step).await?;
 
-    let (spec, tracks) = (DatasetSpec { span, sensors }, replay.tracks().await?);
+    let (spec, tracks) = (DatasetSpec { span, sensors }, replay.take_tracks().await);
     let (view, dialect) = (replay.view(), guard.client()?.dialect().await?);
     warnings.extend(view.server_warnings.iter().chain(&view.warnings).cloned());
     warnings.extend(view.skipped_checks.iter().map(|check| format!("not checked: {check}")));
     warnings.extend(tracks.is_none().then(|| NO_TRACKS.into()));
-    warnings.extend(warnings::of_sensors(&attached, dialect, &view.map, Reader::Capture { step }));
+    warnings.extend(warnings::of_sensors(&guard, &attached, Reader::Capture).await?);
     let mut manifest =
         Manifest::new(&spec, format, &view, &simulator.capabilities(), warnings.clone())
             .with_camera_meanings(dialect.instance_ids(&view.map), dialect.camera_stamps());
@@ -100,20 +108,22 @@ fn check_steppable(sensors: &[sensor::SensorPlan]) -> Result<()> {
     timed.map_or(Ok(()), |it| Err(sensor::about(&it.spec.id, &error)))
 }
 
+async fn summary_of(daemon: &Daemon, recording: &str) -> Result<Summary> {
+    let file = daemon.store.check_out(recording).await?;
+    spawn_blocking(move || Summary::of_file(file.path())).await?
+}
+
 /// Narrows the range to the time in which the rig's parents exist, and says so if frames are lost.
-async fn fit_to_parents(
-    daemon: &Daemon,
-    recording: &str,
+fn fit_to_parents(
+    summary: &Summary,
     rig: &v1::Rig,
     rate: f64,
     options: &mut PlayOptions,
 ) -> Result<Option<String>> {
-    let file = daemon.store.check_out(recording).await?;
-    let summary = spawn_blocking(move || Summary::of_file(file.path())).await??;
     let asked = Window::new(options.start_seconds, options.duration_seconds, summary.duration)?;
     let mut parents = rig.sensors.iter().filter_map(|spec| Selector::of(spec.parent.as_ref()));
     let Window { start, end } =
-        parents.try_fold(asked, |window, parent| while_alive(&summary, &parent, window, rate))?;
+        parents.try_fold(asked, |window, parent| while_alive(summary, &parent, window, rate))?;
     let frames = Span::new(start, end, rate)?.frames;
     if frames == Span::new(asked.start, asked.end, rate)?.frames {
         return Ok(None);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use carlad_api::v1;
 use carlad_dataset::FrameTruth;
-use carlad_recording::{Pose, Position, Tracks};
+use carlad_recording::{Pose, Position, Rotation, Tracks};
 use carlad_wire::ActorId;
 
 use crate::names::listing;
@@ -58,7 +58,5 @@ impl TrackCheck {
 fn gap(shown: v1::Pose, Pose { location, rotation }: Pose) -> (f64, f64) {
     let v1::Vector3 { x, y, z } = shown.location.unwrap_or_default();
     let v1::Rotation { pitch, yaw, roll } = shown.rotation.unwrap_or_default();
-    let angles = [pitch - rotation.pitch, yaw - rotation.yaw, roll - rotation.roll];
-    let degrees = angles.map(|angle| ((angle + 180.0).rem_euclid(360.0) - 180.0).abs());
-    (location.distance([x, y, z].into()), degrees.into_iter().fold(0.0, f64::max))
+    (location.distance([x, y, z].into()), rotation.largest_turn(Rotation { pitch, yaw, roll }))
 }
