@@ -84,7 +84,7 @@ class Frame:
         """A camera's 3 by 3 pinhole matrix. A fisheye camera has none."""
         self._require("intrinsics", "image")
         if not self.message.image.HasField("intrinsics"):
-            raise TypeError(f"{self.message.sensor_id} is a fisheye camera, which has no intrinsics")
+            raise TypeError(f"{self.message.sensor_id} is a fisheye, which has no intrinsics")
         lens = self.message.image.intrinsics
         return np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
 
