@@ -79,7 +79,7 @@ def run_drive(channel, client):
             if reply.HasField("bundle"):
                 seen.bundles.append(reply.bundle)
             else:
-                seen.ours[reply.frame.sensor_id][reply.frame.number] = reply.frame
+                seen.ours[reply.frame.sensor_id].setdefault(reply.frame.number, reply.frame)
 
     def subscribed():
         step()
@@ -98,7 +98,10 @@ def run_drive(channel, client):
 def pairs(drive, id):
     """The frames that both clients got, after a check of what all sensors have in common."""
     ours, theirs = drive.ours[id], drive.theirs[id]
-    found = [(ours[number], theirs[number]) for number in sorted(ours.keys() & theirs.keys())]
+    # On 0.9.15 two lots of DVS events can bear one number. Each side keeps the first, which the
+    # official client may have missed at its start.
+    numbers = sorted(theirs)[1:] if id == "dvs" else sorted(theirs)
+    found = [(ours[number], theirs[number]) for number in numbers if number in ours]
     assert len(found) >= (1 if id in ("collision", "obstacle", "dvs") else 40)
     for our, their in found:
         assert our.time_seconds == their.timestamp
@@ -112,9 +115,7 @@ def assert_same_pose(ours, theirs):
 
 
 @pytest.mark.parametrize("camera", CAMERAS)
-def test_cameras(drive, camera, version):
-    if (camera, version) == ("dvs", "0.9.15"):
-        pytest.skip("a step does not wait for events, so two lots can bear one frame number")
+def test_cameras(drive, camera):
     found = pairs(drive, camera)
     for ours, theirs in found:
         image = ours.image
