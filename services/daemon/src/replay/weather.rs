@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Error, Result,
     journal::{Entry, Journal},
-    lease::{Guard, Leases, Stage, Undo, Undone},
+    lease::{Guard, Lease, Leases, Stage, Undo, Undone},
     names::{listing, suggestion},
     server::Servers,
 };
@@ -139,14 +139,18 @@ impl RestoreWeather {
         found: Weather,
     ) -> Result<()> {
         let Some(lease) = guard.lease() else { return Ok(()) };
-        let step = lease.extension::<Self>();
-        if !step.is_finished() {
+        if !lease.extension::<Self>().is_finished() {
             return Ok(());
         }
-        *step.0.lock() = Some((journal.clone(), found));
-        guard.on_teardown(step);
+        Self::add_to_teardown(guard, lease, journal, found);
         let (server, generation) = (lease.server.id.clone(), guard.simulator().generation);
         journal.put(&lease.name(), &Record { server, generation, found }).await
+    }
+
+    fn add_to_teardown(guard: &Guard, lease: &Lease, journal: &Arc<Journal>, found: Weather) {
+        let step = lease.extension::<Self>();
+        *step.0.lock() = Some((journal.clone(), found));
+        guard.on_teardown(step);
     }
 
     /// Puts back what other leases found now, so that their teardowns leave this play's weather alone.
@@ -175,11 +179,7 @@ impl RestoreWeather {
             let simulator = servers.find_generation(&server, generation).map(|(_, it)| it);
             let guard = simulator.map(|simulator| leases.recovered_guard(&simulator, &name));
             match guard.as_ref().and_then(|guard| Some((guard, guard.lease()?))) {
-                Some((guard, lease)) => {
-                    let step = lease.extension::<Self>();
-                    *step.0.lock() = Some((journal.clone(), found));
-                    guard.on_teardown(step);
-                }
+                Some((guard, lease)) => Self::add_to_teardown(guard, lease, journal, found),
                 None => journal.remove::<Record>(&name),
             }
         }

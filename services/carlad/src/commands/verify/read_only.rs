@@ -3,7 +3,8 @@
 use anyhow::{Result, bail, ensure};
 use carlad_api::v1;
 use carlad_wire::{
-    ActorId, Client, Error, RecordingFailure, Release, SensorKind, find_map, models::model,
+    ActorId, Client, Error, RecordingFailure, Release, SensorKind, find_map,
+    models::{is_vehicle_or_walker, model},
     short_map_name,
 };
 
@@ -82,8 +83,8 @@ pub async fn blueprints(client: &Client) -> Result<String> {
 
 /// A replay needs a model's class and size to put it in another's place.
 fn known_models<'a>(ids: impl Iterator<Item = &'a str>) -> Result<()> {
-    let is_model = |id: &&str| id.starts_with("vehicle.") || id.starts_with("walker.");
-    let unknown: Vec<_> = ids.filter(is_model).filter(|id| model(id).is_none()).collect();
+    let unknown: Vec<_> =
+        ids.filter(|id| is_vehicle_or_walker(id) && model(id).is_none()).collect();
     ensure!(
         unknown.is_empty(),
         Warn(format!("carlad does not know the class and size of {}", unknown.join(", ")))

@@ -8,7 +8,7 @@ use crate::support::{External, refused};
 const LIDAR: &str = "sensor.lidar.ray_cast";
 
 /// A lease on a server that counts as having ROS 2. With no probe, nothing here speaks DDS.
-async fn ros_lease(dialect: &str) -> (Daemon, External, String) {
+pub async fn ros_lease(dialect: &str) -> (Daemon, External, String) {
     let daemon = Daemon::with_config("[ros]\nprobe = \"{dir}/no-probe\"").await;
     let outside = External::speaking(dialect).await;
     let request = v1::AttachServerRequest {

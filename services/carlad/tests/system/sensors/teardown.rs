@@ -4,7 +4,7 @@ use carlad_standin::Event;
 use nix::sys::signal::Signal;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::*;
+use super::{ros_topics::ros_lease, *};
 use crate::support::{External, until};
 
 const IN_ORDER: [&str; 4] = ["unsubscribe", "unsubscribe", "destroy 2", "settings"];
@@ -143,18 +143,7 @@ async fn a_lease_works_on_after_a_teardown_and_spares_the_sensors_of_another() {
 #[tokio::test]
 async fn a_ros_sensor_names_its_topics_and_is_disabled_even_after_a_crash() {
     for (dialect, crash) in [("0.9.16", false), ("dev", true)] {
-        // With no probe, nothing here speaks DDS.
-        let mut daemon = Daemon::with_config("[ros]\nprobe = \"{dir}/no-probe\"").await;
-        let outside = External::speaking(dialect).await;
-        let request = v1::AttachServerRequest {
-            server_id: "sim".into(),
-            port: outside.port.into(),
-            ros: Some(v1::RosSpec::default()),
-            ..Default::default()
-        };
-        let attached = daemon.servers().attach_server(request).await;
-        crate::support::refused(attached, v1::ErrorReason::RosDegraded);
-        let lease = daemon.lease("sim").await;
+        let (mut daemon, outside, lease) = ros_lease(dialect).await;
         let hero = daemon.spawn_car(&lease, "hero").await.id;
         let camera = v1::SensorSpec { id: "front-left".into(), ros: true, ..spec(RGB, &SMALL) };
         let sensor = attach(&daemon, &lease, on_hero([camera])).await.unwrap().remove(0);
