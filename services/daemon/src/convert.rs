@@ -1,8 +1,11 @@
 //! Between CARLA's types and the API's.
 
-use carlad_api::v1;
+use carlad_api::v1::{self, actor::Detail, traffic_light::State};
 use carlad_dataset::geometry::{finite_transform, pose_view, rotation_view, vector_view};
-use carlad_wire::{self as wire, stream::ActorState};
+use carlad_wire::{
+    self as wire,
+    stream::{ActorState, LightColor, TrafficLightState, WalkerState},
+};
 
 use crate::{Error, Result};
 
@@ -12,9 +15,24 @@ pub(crate) fn transform(pose: v1::Pose) -> Result<wire::Transform> {
         .map_err(|numbers| Error::invalid(format!("the pose {numbers:?} needs six finite numbers")))
 }
 
+/// As [`transform`], for the request's field `name`.
+pub(crate) fn vector(name: &str, v1::Vector3 { x, y, z }: v1::Vector3) -> Result<wire::Vec3> {
+    let numbers = [x, y, z].map(|number| number as f32);
+    if !numbers.iter().all(|number| number.is_finite()) {
+        return Err(Error::invalid(format!("{name} is {numbers:?}; give three finite numbers")));
+    }
+    Ok(numbers.into())
+}
+
+pub(crate) fn is_traffic_light(blueprint: &str) -> bool {
+    blueprint == "traffic.traffic_light"
+}
+
 /// `state` is the actor in a frame of the world, if one has shown it.
 pub(crate) fn actor_view(actor: &wire::Actor, state: Option<&ActorState>) -> v1::Actor {
     let attributes = actor.description.attributes.iter();
+    let (detail, traffic_light_id) =
+        state.map(|state| detail_view(actor.type_id(), state)).unwrap_or_default();
     v1::Actor {
         id: actor.id,
         blueprint: actor.type_id().into(),
@@ -27,6 +45,48 @@ pub(crate) fn actor_view(actor: &wire::Actor, state: Option<&ActorState>) -> v1:
             extent: Some(vector_view(actor.bounding_box.extent)),
             rotation: Some(rotation_view(actor.bounding_box.rotation)),
         }),
+        angular_velocity: state.map(|state| vector_view(state.angular_velocity)),
+        acceleration: state.map(|state| vector_view(state.acceleration)),
+        detail,
+        traffic_light_id,
+    }
+}
+
+/// What only the actor's kind has, and the traffic light at which a vehicle is.
+fn detail_view(blueprint: &str, state: &ActorState) -> (Option<Detail>, wire::ActorId) {
+    if blueprint.starts_with("vehicle.") {
+        let vehicle = state.detail.vehicle();
+        let control = vehicle.control.map(|control| {
+            let wire::VehicleControl { throttle, steer, brake, hand_brake, reverse, .. } = control;
+            v1::VehicleControl { throttle, steer, brake, hand_brake, reverse }
+        });
+        (control.map(Detail::VehicleControl), vehicle.traffic_light.unwrap_or(0))
+    } else if blueprint.starts_with("walker.") {
+        let WalkerState { direction, speed, jump } = state.detail.walker();
+        let control = v1::WalkerControl { direction: Some(vector_view(direction)), speed, jump };
+        (Some(Detail::WalkerControl(control)), 0)
+    } else {
+        let light = is_traffic_light(blueprint).then(|| light_view(state.detail.traffic_light()));
+        (light.map(Detail::TrafficLight), 0)
+    }
+}
+
+fn light_view(light: TrafficLightState) -> v1::TrafficLight {
+    let state = match light.color {
+        LightColor::Red => State::Red,
+        LightColor::Yellow => State::Yellow,
+        LightColor::Green => State::Green,
+        LightColor::Off => State::Off,
+        LightColor::Unknown => State::Unspecified,
+    };
+    v1::TrafficLight {
+        state: state.into(),
+        elapsed_seconds: light.elapsed_time,
+        green_seconds: light.green_time,
+        yellow_seconds: light.yellow_time,
+        red_seconds: light.red_time,
+        frozen: light.frozen,
+        opendrive_id: light.opendrive_id,
     }
 }
 
@@ -42,6 +102,15 @@ pub(crate) fn vehicle_control(control: v1::VehicleControl) -> Result<wire::Vehic
         }
     }
     Ok(wire::VehicleControl { throttle, steer, brake, hand_brake, reverse, ..Default::default() })
+}
+
+pub(crate) fn walker_control(control: v1::WalkerControl) -> Result<WalkerState> {
+    let v1::WalkerControl { direction, speed, jump } = control;
+    if !speed.is_finite() {
+        return Err(Error::invalid(format!("speed is {speed}; give metres a second, such as 1.4")));
+    }
+    let along_x = v1::Vector3 { x: 1.0, y: 0.0, z: 0.0 };
+    Ok(WalkerState { direction: vector("direction", direction.unwrap_or(along_x))?, speed, jump })
 }
 
 pub(crate) fn settings_view(settings: &wire::Settings) -> v1::WorldSettings {

@@ -121,6 +121,7 @@ fn code(reason: ErrorReason) -> Code {
         | RosDegraded
         | ServerNotManaged
         | SimulatorRefused
+        | SpawnPointTaken
         | UnsupportedBySimulator
         | LeaseEnded
         | ServerLeased

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use carlad_api::v1::{self, DatasetFormat};
 use carlad_dataset::Span;
-use carlad_wire::Command;
+use carlad_wire::{ActorId, Command};
 
 use crate::{
     Error, Result, convert,
@@ -13,7 +13,7 @@ use crate::{
     recorder::{RecordOptions, Target},
     replay::{PlayOptions, ReplaySource, WeatherChoice},
     selector::Selector,
-    sensor::{StepOptions, Steps, StreamOptions, sensor_timeout},
+    sensor::{ActorChoice, StepOptions, Steps, StreamOptions, sensor_timeout},
 };
 
 const MAX_REQUEST_ID_BYTES: usize = 256;
@@ -109,13 +109,19 @@ pub(super) fn stream(request: v1::StreamSensorsRequest) -> Result<(SensorSource,
 
 pub(super) fn step(request: v1::StepRequest) -> Result<(SensorSource, Steps)> {
     use v1::step_request::Source::{Lease, Server};
-    let command =
-        |(id, control)| Ok(Command::VehicleControl(id, convert::vehicle_control(control)?));
+    let vehicles = (request.controls.into_iter())
+        .map(|(id, control)| Ok(Command::VehicleControl(id, convert::vehicle_control(control)?)));
+    let walkers = (request.walker_controls.into_iter())
+        .map(|(id, control)| Ok(Command::walker_control(id, convert::walker_control(control)?)));
     let steps = Steps {
         count: request.count.max(1),
         options: StepOptions::new(request.fixed_delta_seconds, request.sensor_timeout_seconds)?,
-        controls: request.controls.into_iter().map(command).collect::<Result<_>>()?,
-        include_actors: request.include_actors,
+        controls: vehicles.chain(walkers).collect::<Result<_>>()?,
+        actors: ActorChoice {
+            vehicles_and_walkers: request.include_actors && request.actor_ids.is_empty(),
+            ids: request.actor_ids.into_iter().collect(),
+            traffic_lights: request.include_traffic_lights,
+        },
         whole_frames: request.whole_frames,
     };
     let source = match request.source.ok_or_else(no_source)? {
@@ -123,6 +129,25 @@ pub(super) fn step(request: v1::StepRequest) -> Result<(SensorSource, Steps)> {
         Server(name) => SensorSource::Server { name, rig: request.rig },
     };
     Ok((source, steps))
+}
+
+/// The lease, the actor, and the commands that move it.
+pub(super) fn movement(request: v1::MoveActorRequest) -> Result<(String, ActorId, Vec<Command>)> {
+    let v1::MoveActorRequest { lease, actor_id: id, pose, velocity, angular_velocity } = request;
+    let mut commands = Vec::new();
+    if let Some(pose) = pose {
+        commands.push(Command::Transform(id, convert::transform(pose)?));
+    }
+    if let Some(linear) = velocity {
+        commands.push(Command::velocity(id, convert::vector("velocity", linear)?));
+    }
+    if let Some(angular) = angular_velocity {
+        commands.push(Command::angular_velocity(id, convert::vector("angular_velocity", angular)?));
+    }
+    if commands.is_empty() {
+        return Err(Error::invalid("give a pose, a velocity or an angular_velocity"));
+    }
+    Ok((lease, id, commands))
 }
 
 fn leased(name: String, rig: Option<v1::Rig>) -> Result<SensorSource> {

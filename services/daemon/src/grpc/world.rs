@@ -1,11 +1,13 @@
 use carlad_api::v1::{self, world_service_server::WorldService};
 use carlad_dataset::weather::weather_view;
+use carlad_wire::Command;
 use tonic::{Request, Response};
 
-use super::{Api, Reply};
+use super::{Api, Reply, input};
 use crate::{
     Error, convert,
     ops::{WorldName, world},
+    sensor,
     simulator::AfterLoad,
 };
 
@@ -86,8 +88,8 @@ impl WorldService for Api {
         let v1::DestroyActorRequest { lease, actor_id } = request.into_inner();
         self.uncancelled(|daemon| async move {
             let guard = daemon.lease_guard(&lease).await?;
-            let count = guard.change().await?.destroy_own(&[actor_id]).await?;
-            Ok(v1::DestroyActorResponse { destroyed: count > 0 })
+            let destroyed = sensor::destroy_with_sensors(&guard, actor_id).await?;
+            Ok(v1::DestroyActorResponse { destroyed })
         })
         .await
     }
@@ -98,6 +100,24 @@ impl WorldService for Api {
         self.uncancelled(|daemon| async move {
             let guard = daemon.lease_guard(&lease).await?;
             Ok(guard.client()?.control_vehicle(actor_id, control).await?)
+        })
+        .await
+    }
+
+    async fn control_walker(&self, request: Request<v1::ControlWalkerRequest>) -> Reply<()> {
+        let v1::ControlWalkerRequest { lease, actor_id, control } = request.into_inner();
+        let control = convert::walker_control(control.unwrap_or_default())?;
+        self.uncancelled(|daemon| async move {
+            let command = Command::walker_control(actor_id, control);
+            daemon.lease_guard(&lease).await?.apply("the walker's control", &[command]).await
+        })
+        .await
+    }
+
+    async fn move_actor(&self, request: Request<v1::MoveActorRequest>) -> Reply<()> {
+        let (lease, actor_id, commands) = input::movement(request.into_inner())?;
+        self.uncancelled(|daemon| async move {
+            world::move_actor(&daemon.lease_guard(&lease).await?, actor_id, &commands).await
         })
         .await
     }

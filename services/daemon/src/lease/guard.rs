@@ -12,7 +12,7 @@
 use std::{sync::Arc, time::Duration};
 
 use carlad_api::v1::ErrorReason;
-use carlad_wire::Client;
+use carlad_wire::{Client, Command};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -102,6 +102,16 @@ impl Guard {
     pub(crate) fn client(&self) -> Result<Client> {
         self.check()?;
         self.simulator().unguarded_client()
+    }
+
+    /// Runs commands that need no undoing, all before the next frame. `what` completes "the
+    /// simulator refused ...". The other commands run even if one is refused.
+    pub(crate) async fn apply(&self, what: &str, commands: &[Command]) -> Result<()> {
+        let outcomes = self.client()?.apply_batch(commands, false).await?;
+        outcomes.into_iter().find_map(Result::err).map_or(Ok(()), |refusal| {
+            let message = format!("the simulator refused {what}: {refusal}");
+            Err(Error::new(ErrorReason::SimulatorRefused, message))
+        })
     }
 
     /// Waits for the world's lock, which spawns, destroys, settings and map loads need.

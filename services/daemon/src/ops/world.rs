@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use carlad_api::v1;
 use carlad_dataset::{geometry::pose_view, weather::weather_view};
-use carlad_wire::{Settings, short_map_name};
+use carlad_wire::{ActorId, Command, Settings, short_map_name};
 
-use crate::{Error, Result, convert, lease::Guard, names::page, simulator::Simulator};
+use crate::{
+    Error, Result, convert, lease::Guard, names::page, selector::Selector, simulator::Simulator,
+};
 
 /// CARLA's physics is meant for 0.1 s at the most; far longer steps are surely a slip of units.
 const MAX_DELTA_SECONDS: f64 = 10.0;
@@ -83,4 +85,14 @@ pub(crate) async fn spawn(
     };
     let actor = guard.change().await?.spawn(description, &places, None).await?;
     Ok(convert::actor_view(&actor, None))
+}
+
+/// Runs the commands that move one actor, in one batch so that no frame comes between them.
+pub(crate) async fn move_actor(guard: &Guard, id: ActorId, commands: &[Command]) -> Result<()> {
+    let parent = guard.simulator().find_actor(&Selector::Id(id)).await?.parent_id;
+    // UE4 would take the pose as relative to the parent, and UE5 as one in the world.
+    if parent != 0 {
+        return Err(Error::invalid(format!("actor {id} is attached to actor {parent}; move that")));
+    }
+    guard.apply(&format!("to move actor {id}"), commands).await
 }

@@ -1,43 +1,95 @@
-//! The vehicles and walkers of each frame. A frame has only ids, so the rest is asked for once.
+//! The actors of each frame. A frame has only ids, so the rest is asked for once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use carlad_api::v1;
 use carlad_wire::{Actor, ActorId, WorldFrame, models::is_vehicle_or_walker};
 
 use crate::{Result, convert, simulator::Simulator};
 
+/// Which actors a caller wants with each frame.
+#[derive(Debug, Default)]
+pub(crate) struct ActorChoice {
+    pub vehicles_and_walkers: bool,
+    /// Of any kind.
+    pub ids: HashSet<ActorId>,
+    pub traffic_lights: bool,
+}
+
+/// The chosen actors at one frame.
+#[derive(Debug, Default)]
+pub(crate) struct ActorViews {
+    pub actors: Vec<v1::Actor>,
+    pub traffic_lights: Vec<v1::Actor>,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct ActorCache {
     episode: u64,
-    /// The actors of the frame before; `None` for those of other kinds.
-    known: HashMap<ActorId, Option<Actor>>,
+    /// The actors of the frame before that were asked for.
+    known: HashMap<ActorId, Actor>,
+}
+
+impl ActorChoice {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ids.is_empty() && !self.is_by_kind()
+    }
+
+    fn is_by_kind(&self) -> bool {
+        self.vehicles_and_walkers || self.traffic_lights
+    }
 }
 
 impl ActorCache {
+    /// The vehicles and walkers.
     pub(crate) async fn actors(
         &mut self,
         simulator: &Simulator,
         frame: &WorldFrame,
     ) -> Result<Vec<v1::Actor>> {
+        let choice = ActorChoice { vehicles_and_walkers: true, ..ActorChoice::default() };
+        Ok(self.views(simulator, frame, &choice).await?.actors)
+    }
+
+    pub(crate) async fn views(
+        &mut self,
+        simulator: &Simulator,
+        frame: &WorldFrame,
+        choice: &ActorChoice,
+    ) -> Result<ActorViews> {
+        let candidates = || {
+            let states = frame.state.actors();
+            states.filter(|state| choice.is_by_kind() || choice.ids.contains(&state.id))
+        };
         let mut before = std::mem::take(&mut self.known);
         if std::mem::replace(&mut self.episode, frame.state.episode_id()) != self.episode {
             before.clear();
         }
         let mut new = Vec::new();
-        for id in frame.state.actors().map(|state| state.id) {
-            let known = before.remove(&id);
-            new.extend(known.is_none().then_some(id));
-            self.known.insert(id, known.flatten());
+        for id in candidates().map(|state| state.id) {
+            match before.remove(&id) {
+                Some(actor) => drop(self.known.insert(id, actor)),
+                None => new.push(id),
+            }
         }
         if !new.is_empty() {
-            let moves = |actor: &Actor| is_vehicle_or_walker(actor.type_id());
-            let found = simulator.client()?.actors(&new).await?.into_iter().filter(moves);
-            self.known.extend(found.map(|actor| (actor.id, Some(actor))));
+            let found = simulator.client()?.actors(&new).await?;
+            self.known.extend(found.into_iter().map(|actor| (actor.id, actor)));
         }
-        let views = frame.state.actors().filter_map(|state| {
-            Some(convert::actor_view(self.known.get(&state.id)?.as_ref()?, Some(&state)))
-        });
-        Ok(views.collect())
+
+        let mut views = ActorViews::default();
+        for state in candidates() {
+            let Some(actor) = self.known.get(&state.id) else { continue };
+            let view = || convert::actor_view(actor, Some(&state));
+            if choice.ids.contains(&actor.id)
+                || choice.vehicles_and_walkers && is_vehicle_or_walker(actor.type_id())
+            {
+                views.actors.push(view());
+            }
+            if choice.traffic_lights && convert::is_traffic_light(actor.type_id()) {
+                views.traffic_lights.push(view());
+            }
+        }
+        Ok(views)
     }
 }

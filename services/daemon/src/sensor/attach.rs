@@ -3,11 +3,12 @@
 use std::{collections::HashSet, sync::Arc};
 
 use carlad_api::v1::{self, ErrorReason};
-use carlad_wire::Actor;
+use carlad_wire::{Actor, ActorId};
 use futures::future::join_all;
 
 use super::{
     Rig, Sensor, Sensors,
+    handle::Placement,
     origin::Origins,
     plan::{SensorPlan, about, plan_rig},
     queue::End,
@@ -150,7 +151,42 @@ pub(super) async fn remove(change: &mut Change<'_>, sensors: &[Arc<Sensor>]) -> 
 pub(crate) async fn destroy(guard: &Guard, sensor: Arc<Sensor>) -> Result<bool> {
     let end = End::Asked("it was destroyed");
     sensor.cut(end.clone());
-    let count = remove(&mut guard.change().await?, std::slice::from_ref(&sensor)).await?;
+    let mut change = guard.change().await?;
+    destroy_carried(&mut change, sensor.placement().actor).await?;
+    let count = remove(&mut change, std::slice::from_ref(&sensor)).await?;
     sensor.retire(end);
     Ok(count > 0)
+}
+
+/// Destroys an actor of the lease, and first the lease's sensors on it, which CARLA would leave
+/// where they are. Returns whether the actor was still in the world.
+pub(crate) async fn destroy_with_sensors(guard: &Guard, actor: ActorId) -> Result<bool> {
+    let sensors = Rig::of(guard.require_lease()?).present();
+    if let Some(sensor) = sensors.iter().find(|it| actor != 0 && it.placement().actor == actor) {
+        return destroy(guard, sensor.clone()).await;
+    }
+    let mut change = guard.change().await?;
+    if change.owns(actor)? {
+        destroy_carried(&mut change, actor).await?;
+    }
+    Ok(change.destroy_own(&[actor]).await? > 0)
+}
+
+/// Destroys the lease's sensors on an actor, and those on them.
+async fn destroy_carried(change: &mut Change<'_>, actor: ActorId) -> Result<()> {
+    let mut carriers = HashSet::from([actor]);
+    let mut sensors = Rig::of(change.guard.require_lease()?).present();
+    // A sensor is listed after the one that carries it.
+    sensors.retain(|sensor| {
+        let Placement { actor, parent, .. } = sensor.placement();
+        parent != 0 && carriers.contains(&parent) && carriers.insert(actor)
+    });
+    if sensors.is_empty() {
+        return Ok(());
+    }
+    let end = End::Asked("its parent was destroyed");
+    sensors.iter().for_each(|sensor| sensor.cut(end.clone()));
+    remove(change, &sensors).await?;
+    sensors.iter().for_each(|sensor| sensor.retire(end.clone()));
+    Ok(())
 }

@@ -40,8 +40,8 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(crate) use self::{
-    actor_cache::ActorCache,
-    attach::destroy,
+    actor_cache::{ActorCache, ActorChoice},
+    attach::{destroy, destroy_with_sensors},
     handle::{Reading, Sensor},
     live::{StreamOptions, stream},
     plan::{SensorPlan, about},

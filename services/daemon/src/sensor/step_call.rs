@@ -2,15 +2,18 @@
 
 use std::time::Duration;
 
-use carlad_api::v1::{self, ErrorReason, StepResponse, step_response::Event};
+use carlad_api::v1::{self, StepResponse, step_response::Event};
 use carlad_wire::{Command, WorldFrame};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio::{sync::mpsc, time::Instant};
 use tracing::Instrument;
 
-use super::{ActorCache, Bundle, StepOptions, Stepper, WarmUpHook, ticker::Needs, view};
+use super::{
+    ActorCache, ActorChoice, Bundle, StepOptions, Stepper, WarmUpHook, actor_cache::ActorViews,
+    ticker::Needs, view,
+};
 use crate::{
-    Error, Result,
+    Result,
     lease::{CallLease, Cancellation, Guard},
 };
 
@@ -29,12 +32,12 @@ pub(crate) struct Steps {
     pub options: StepOptions,
     /// Applied before the first frame.
     pub controls: Vec<Command>,
-    pub include_actors: bool,
+    pub actors: ActorChoice,
     pub whole_frames: bool,
 }
 
 struct Batch {
-    bundles: Vec<(Bundle, Vec<v1::Actor>)>,
+    bundles: Vec<(Bundle, ActorViews)>,
     /// For its first bundle.
     warnings: Vec<String>,
     last: bool,
@@ -84,25 +87,25 @@ impl Steps {
     ) -> Result<()> {
         let mut stepper = Stepper::start(guard.clone(), self.options, hook).await?;
         let (mut actor_cache, mut size) = (ActorCache::default(), 1);
-        let needs = if self.include_actors { Needs::Actors } else { Needs::Time };
+        let needs = if self.actors.is_empty() { Needs::Time } else { Needs::Actors };
         let mut is_first = true;
         while self.count > 0 {
             let Ok(room) = guard.run(batches.reserve()).await? else { break };
             if !self.controls.is_empty() {
-                apply(&guard, std::mem::take(&mut self.controls)).await?;
+                guard.apply("one of the controls", &std::mem::take(&mut self.controls)).await?;
             }
             let began = Instant::now();
             let mut bundles = Vec::new();
             for bundle in stepper.advance(self.count.min(size), needs).await? {
-                let mut actors = Vec::new();
-                if self.include_actors {
-                    actors =
-                        guard.run(actor_cache.actors(guard.simulator(), &bundle.world)).await??;
+                let mut actors = ActorViews::default();
+                if !self.actors.is_empty() {
+                    let views = actor_cache.views(guard.simulator(), &bundle.world, &self.actors);
+                    actors = guard.run(views).await??;
                 }
                 bundles.push((bundle, actors));
             }
             // An actor that is new in one frame may be gone by the end of a batch.
-            let grow = began.elapsed() < BATCH_TIME && !self.include_actors;
+            let grow = began.elapsed() < BATCH_TIME && self.actors.is_empty();
             size = if grow { size * 2 } else { size / 2 }.clamp(1, LARGEST_BATCH);
             self.count -= bundles.len() as u64;
             let first = bundles.first().filter(|_| std::mem::take(&mut is_first));
@@ -128,17 +131,6 @@ fn clamp_warning(step: f64, world: &WorldFrame) -> Option<String> {
     })
 }
 
-async fn apply(guard: &Guard, controls: Vec<Command>) -> Result<()> {
-    let outcomes = guard.client()?.apply_batch(&controls, false).await?;
-    match outcomes.into_iter().find_map(Result::err) {
-        Some(refusal) => {
-            let message = format!("the simulator refused one of the controls: {refusal}");
-            Err(Error::new(ErrorReason::SimulatorRefused, message))
-        }
-        None => Ok(()),
-    }
-}
-
 impl Receiving {
     async fn next(&mut self) -> Result<Option<Vec<Event>>> {
         if self.finished {
@@ -149,13 +141,14 @@ impl Receiving {
             return Ok(None);
         };
         let mut events = Vec::new();
-        for (Bundle { world, mut readings }, actors) in bundles {
+        for (Bundle { world, mut readings }, ActorViews { actors, traffic_lights }) in bundles {
             readings.retain(|reading| !reading.sensor.is_stopped_by_owner());
             events.push(Event::Bundle(v1::Bundle {
                 number: world.frame,
                 time_seconds: world.timestamp,
                 frame_count: readings.len() as u32,
                 actors,
+                traffic_lights,
                 delta_seconds: world.state.header.delta_seconds.into(),
                 warnings: std::mem::take(&mut warnings),
             }));

@@ -21,6 +21,7 @@ const WALKER_CONTROL: u8 = 4;
 const TRANSFORM: u8 = 6;
 const WALKER_STATE: u8 = 7;
 const TARGET_VELOCITY: u8 = 8;
+const TARGET_ANGULAR_VELOCITY: u8 = 9;
 const IMPULSE: u8 = 10;
 const SIMULATE_PHYSICS: u8 = 14;
 const AUTOPILOT: u8 = 16;
@@ -64,13 +65,13 @@ pub(super) fn method(build: Build, name: &str) -> Option<(usize, Method)> {
         "set_actor_transform" => alone(TRANSFORM),
         "set_actor_location" => alone(LOCATION),
         "set_actor_target_velocity" => alone(TARGET_VELOCITY),
+        "set_actor_target_angular_velocity" => alone(TARGET_ANGULAR_VELOCITY),
         "add_actor_impulse" => alone(IMPULSE),
         "set_actor_simulate_physics" => alone(SIMULATE_PHYSICS),
         "set_actor_autopilot" => alone(AUTOPILOT),
         "set_vehicle_light_state" => alone(VEHICLE_LIGHTS),
         "set_traffic_light_state" => alone(TRAFFIC_LIGHT_STATE),
-        "set_actor_target_angular_velocity"
-        | "add_actor_force"
+        "add_actor_force"
         | "add_actor_angular_impulse"
         | "add_actor_torque"
         | "set_actor_enable_gravity"
@@ -199,9 +200,7 @@ fn execute(world: &mut World, command: Command, spawned: ActorId) -> Outcome<Act
         Command::Destroy(id) => Ok(world.try_destroy(target(id)).map(|()| target(id))?),
         Command::VehicleControl(id, control) => {
             let actor = world.actor(target(id))?;
-            if actor.body.kind != ActorKind::Vehicle {
-                return Err(format!("Actor is not a Vehicle. Actor Id: {}", actor.id).into());
-            }
+            require_kind(actor, ActorKind::Vehicle)?;
             actor.control = control;
             Ok(actor.id)
         }
@@ -218,8 +217,15 @@ fn execute(world: &mut World, command: Command, spawned: ActorId) -> Outcome<Act
     }
 }
 
+fn require_kind(actor: &Actor, kind: ActorKind) -> Result<(), String> {
+    if actor.body.kind == kind {
+        return Ok(());
+    }
+    Err(format!("Actor does not match the expected type. Actor Id: {}", actor.id))
+}
+
 /// The commands that are not listed have no effect here. Autopilot is one: its driver runs in a client.
-fn adjust(actor: &mut Actor, index: u8, fields: &[Value]) -> Result<(), Refusal> {
+fn adjust(actor: &mut Actor, index: u8, fields: &[Value]) -> Outcome {
     match index {
         ACKERMANN_CONTROL => {
             let [steer, _, speed, _, _]: [f32; 5] = field(fields, 1)?;
@@ -227,11 +233,13 @@ fn adjust(actor: &mut Actor, index: u8, fields: &[Value]) -> Result<(), Refusal>
             actor.velocity = actor.pose.forward() * speed;
         }
         WALKER_CONTROL => {
+            require_kind(actor, ActorKind::Walker)?;
             let (direction, speed, jump) = field(fields, 1)?;
             actor.walk = WalkerState { direction, speed, jump };
         }
         WALKER_STATE => actor.place(field(fields, 1)?),
-        TARGET_VELOCITY => actor.velocity = field(fields, 1)?,
+        TARGET_VELOCITY => actor.set_velocity(field(fields, 1)?),
+        TARGET_ANGULAR_VELOCITY => actor.kept_spin = Some(field::<Vec3>(fields, 1)?.z),
         IMPULSE => actor.velocity = actor.velocity + field::<Vec3>(fields, 1)? * MASS.recip(),
         SIMULATE_PHYSICS => actor.set_physics(field(fields, 1)?),
         // A batch sends the bare mask, and the single call a struct around it.

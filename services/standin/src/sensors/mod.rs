@@ -198,8 +198,7 @@ impl Sensor {
     /// The gyroscope reads the parent's physics. The accelerometer takes the last three places,
     /// and its second reading takes the world's origin for the one before the first.
     fn imu(&mut self, actor: &Actor, parent: Option<&Actor>, seconds: f32) -> Payload {
-        let has_physics = parent.is_some_and(|parent| parent.physics);
-        let turn = if has_physics { actor.motion.turn } else { Vec3::default() };
+        let turn = parent.map(Actor::angular_velocity).unwrap_or_default();
         let acceleration = match self.captures {
             2 => actor.pose.location * -seconds.powi(-2),
             _ => actor.motion.acceleration,

@@ -36,6 +36,17 @@ pub(crate) struct Actor {
     pub lacks_collision: bool,
     /// What physics moves it by. It stays zero for an actor that is placed, as by the replayer.
     pub velocity: Vec3,
+    /// How fast physics turns a vehicle about z, in degrees a second.
+    pub spin: f32,
+    /// The part of `spin` that the steering does not explain, which the tyres take away.
+    pub skid: f32,
+    /// The spin that the next frame starts from, after a client has moved it.
+    pub kept_spin: Option<f32>,
+    /// `velocity` at the end of the last frame, and its change a second in that frame.
+    pub settled_velocity: Vec3,
+    pub acceleration: Vec3,
+    /// The traffic light that a vehicle is at, and what that shows.
+    pub light: Option<(ActorId, LightColor)>,
     pub control: VehicleControl,
     pub walk: WalkerState,
     pub vehicle_lights: u32,
@@ -62,19 +73,33 @@ impl Actor {
         self.pose.transform_point(self.body.centre)
     }
 
-    /// Moves it at once; `to` is relative to the parent, if it has one.
+    /// Moves it at once; `to` is relative to the parent, if it has one. It keeps its velocities
+    /// and its control.
     pub fn place(&mut self, to: Transform) {
+        self.kept_spin.get_or_insert(self.spin);
         match &mut self.mount {
             Some((_, relative)) => *relative = to,
             None => self.pose = to,
         }
     }
 
+    /// Sets what physics moves it by. A walker follows only its control.
+    pub fn set_velocity(&mut self, velocity: Vec3) {
+        if self.physics && self.body.kind == ActorKind::Vehicle {
+            self.kept_spin.get_or_insert(self.spin);
+            self.velocity = velocity;
+        }
+    }
+
+    pub fn angular_velocity(&self) -> Vec3 {
+        Vec3::new(0.0, 0.0, self.spin)
+    }
+
     pub fn set_physics(&mut self, on: bool) {
         // Switching a vehicle's physics also turns its collision on.
         self.lacks_collision &= !(self.body.kind == ActorKind::Vehicle && self.physics != on);
         self.physics = on && self.is_mobile();
-        self.velocity = Vec3::default();
+        (self.velocity, self.spin, self.skid, self.kept_spin) = Default::default();
     }
 
     pub fn set_signal(&mut self, code: u8) {
@@ -109,11 +134,12 @@ impl Actor {
     pub fn state(&self, server: &Server) -> ActorState {
         let detail = match self.body.kind {
             ActorKind::Vehicle => {
-                let (control, light_color) = (Some(self.control), LightColor::Green);
+                let (traffic_light, color) = self.light.unzip();
                 let vehicle = VehicleState {
-                    control,
+                    control: Some(self.control),
                     speed_limit: 30.0,
-                    light_color,
+                    light_color: color.unwrap_or(LightColor::Green),
+                    traffic_light,
                     ..VehicleState::default()
                 };
                 ActorDetail::from_vehicle(server.switches.build.layout(), &vehicle)
@@ -122,14 +148,13 @@ impl Actor {
             ActorKind::TrafficLight => ActorDetail::from_traffic_light(&self.signal),
             _ => ActorDetail::default(),
         };
-        let motion = if self.physics { self.motion } else { Motion::default() };
         ActorState {
             id: self.id,
             state: ActorState::ACTIVE,
             transform: self.pose,
             velocity: self.velocity,
-            angular_velocity: motion.turn,
-            acceleration: motion.acceleration,
+            angular_velocity: self.angular_velocity(),
+            acceleration: self.acceleration,
             detail,
         }
     }

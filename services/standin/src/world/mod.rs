@@ -167,12 +167,9 @@ impl World {
         let id = self.next_id(entry);
         actor.id = id;
         actor.set_physics(true);
+        actor.walk.direction.x = 1.0;
         actor.sensor = SensorKind::from_blueprint(&settings.id)
             .map(|kind| Sensor::new(kind, self.server.streams.open(id), settings));
-        if let Some(sensor) = &mut actor.sensor {
-            sensor.enabled_for_ros =
-                self.server.switches.build.is_ue5_dev() && self.server.flags.has("ros2");
-        }
         if let Some(sensor) = &mut actor.sensor {
             sensor.enabled_for_ros =
                 self.server.switches.build.is_ue5_dev() && self.server.flags.has("ros2");

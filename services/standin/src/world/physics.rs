@@ -13,6 +13,10 @@ const ENGINE: f32 = 5.0;
 const BRAKES: f32 = 9.0;
 /// The share of its speed that a vehicle loses in a second.
 const DRAG: f32 = 0.15;
+/// The share of a skid that the tyres take away in a second.
+const GRIP: f32 = 4.0;
+/// How far from a traffic light's pole a vehicle is at it, in metres.
+const LIGHT_REACH: f32 = 8.0;
 const FULL_LOCK_RADIANS: f32 = 0.6;
 /// The height below which an actor is driven over.
 const LOWEST_OBSTACLE: f32 = 0.2;
@@ -40,6 +44,7 @@ impl World {
                 self.contacts.push(Contact { actor: id, other, impulse: -impulse });
                 self.contacts.push(Contact { actor: other, other: id, impulse });
                 (actor.pose, actor.velocity) = (before, Vec3::default());
+                (actor.spin, actor.skid) = (0.0, 0.0);
             }
             self.actors.insert(id, actor);
         }
@@ -58,7 +63,14 @@ impl World {
                 child.pose = base.compose(relative);
             }
         }
+        let lights = self.actors.values().filter(|it| it.body.kind == ActorKind::TrafficLight);
+        let lights = Vec::from_iter(lights.map(|it| (it.pose.location, (it.id, it.signal.color))));
         for actor in self.actors.values_mut() {
+            let near =
+                |(pole, _): &&(Vec3, _)| (*pole - actor.pose.location).length() < LIGHT_REACH;
+            actor.light = lights.iter().find(near).map(|(_, light)| *light);
+            let before = std::mem::replace(&mut actor.settled_velocity, actor.velocity);
+            actor.acceleration = (actor.velocity - before) * delta.recip();
             let (from, to) = (actor.settled.replace(actor.pose).unwrap_or(actor.pose), actor.pose);
             let velocity = (to.location - from.location) * delta.recip();
             let Rotation { pitch, yaw, roll } = shorter_turn(from.rotation, to.rotation);
@@ -113,7 +125,12 @@ impl Actor {
 
         let wheelbase = 1.2 * self.body.extent.x;
         let turn = speed / wheelbase * (control.steer.clamp(-1.0, 1.0) * FULL_LOCK_RADIANS).tan();
-        self.pose.rotation.yaw = wrap(self.pose.rotation.yaw + (turn * delta).to_degrees());
+        if let Some(kept) = self.kept_spin.take() {
+            self.skid = kept - turn.to_degrees();
+        }
+        self.skid *= (1.0 - GRIP * delta).max(0.0);
+        self.spin = turn.to_degrees() + self.skid;
+        self.pose.rotation.yaw = wrap(self.pose.rotation.yaw + self.spin * delta);
         self.velocity = heading(self.pose.rotation.yaw) * speed;
     }
 

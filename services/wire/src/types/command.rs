@@ -6,12 +6,16 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::array::{or_default, required};
 use crate::rpc::Optional;
-use crate::{ActorId, Attachment, Description, Transform, VehicleControl};
+use crate::stream::WalkerState;
+use crate::{ActorId, Attachment, Description, Transform, Vec3, VehicleControl};
 
 const SPAWN: u8 = 0;
 const DESTROY: u8 = 1;
 const VEHICLE_CONTROL: u8 = 2;
+const WALKER_CONTROL: u8 = 4;
 const TRANSFORM: u8 = 6;
+const TARGET_VELOCITY: u8 = 8;
+const TARGET_ANGULAR_VELOCITY: u8 = 9;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
@@ -47,9 +51,30 @@ pub(crate) enum SpawnForm {
 }
 
 impl Command {
+    /// Sets a walker's control. The direction's length scales the speed, in metres a second.
+    pub fn walker_control(actor: ActorId, control: WalkerState) -> Self {
+        let WalkerState { direction, speed, jump } = control;
+        let control = Value::Array(vec![vector(direction), speed.into(), jump.into()]);
+        Self::Other { index: WALKER_CONTROL, fields: vec![actor.into(), control] }
+    }
+
+    /// Sets the velocity of an actor's physics once, in metres a second in the world's axes.
+    pub fn velocity(actor: ActorId, velocity: Vec3) -> Self {
+        Self::Other { index: TARGET_VELOCITY, fields: vec![actor.into(), vector(velocity)] }
+    }
+
+    /// As [`Self::velocity`], in degrees a second about the world's axes.
+    pub fn angular_velocity(actor: ActorId, velocity: Vec3) -> Self {
+        Self::Other { index: TARGET_ANGULAR_VELOCITY, fields: vec![actor.into(), vector(velocity)] }
+    }
+
     pub(crate) fn in_form(&self, form: SpawnForm) -> impl Serialize {
         InForm(self, form)
     }
+}
+
+fn vector(Vec3 { x, y, z }: Vec3) -> Value {
+    Value::from_iter([x, y, z])
 }
 
 struct InForm<'a>(&'a Command, SpawnForm);

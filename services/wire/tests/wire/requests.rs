@@ -147,6 +147,25 @@ async fn every_request_has_the_official_bytes() {
     }
 }
 
+#[test]
+fn walker_and_velocity_commands_have_the_official_bytes() {
+    let vector = Vec3::new(1.0, 2.0, 3.0);
+    let walk = stream::WalkerState { direction: vector, speed: 1.5, jump: true };
+    for version in VERSIONS.into_iter().chain(["0.10.0"]) {
+        let rows = fixtures::rows(&format!("client-{version}-requests"));
+        let check = |name: &str, ours: &dyn Fn(ActorId) -> Command| {
+            let row = rows.iter().find(|row| row["python"].as_str().unwrap().contains(name));
+            let request = fixtures::value(&fixtures::bytes(row.unwrap()));
+            let official = &request[3][1][0];
+            let actor = id(&official[0][1][0]);
+            assert_eq!(rpc::encode(&ours(actor)), rpc::encode(official), "{version}: {name}");
+        };
+        check("ApplyWalkerControl", &|actor| Command::walker_control(actor, walk));
+        check("ApplyTargetVelocity", &|actor| Command::velocity(actor, vector));
+        check("ApplyTargetAngularVelocity", &|actor| Command::angular_velocity(actor, vector));
+    }
+}
+
 #[tokio::test]
 async fn the_first_request_is_identical_to_the_last_byte() {
     let (client, log) = Build::release("0.9.16").listen().await;

@@ -1,5 +1,6 @@
 //! Rigs, live streams, stepping and their teardown.
 
+mod actors;
 mod command;
 mod large_maps;
 mod live;

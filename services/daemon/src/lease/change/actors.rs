@@ -9,6 +9,7 @@ use std::{
 use carlad_api::v1::ErrorReason;
 use carlad_wire::{
     Actor, ActorId, Attachment, AttributeType, AttributeValue, Command, Description, Transform,
+    Vec3,
 };
 
 use super::Change;
@@ -61,7 +62,10 @@ impl Change<'_> {
                     Some(_) => drop(self.destroy_own(&[]).await?),
                     None => record.end_spawn(),
                 }
-                return Err(refusal.into());
+                return Err(match refusal.is_spawn_collision() {
+                    true => taken(&description.id, places, &refusal),
+                    false => refusal.into(),
+                });
             }
             Some(Err(unknown_outcome)) => return Err(unknown_outcome.into()),
             None => {
@@ -82,6 +86,11 @@ impl Change<'_> {
             record.put_actor(OwnedActor { ros: true, ..owned }).await?;
         }
         Ok(self.guard.client()?.set_ros_enabled(sensor, true).await?)
+    }
+
+    /// Whether the lease spawned the actor, and has not destroyed it.
+    pub(crate) fn owns(&self, id: ActorId) -> Result<bool> {
+        Ok(self.record()?.actor(id).is_some())
     }
 
     /// Destroys those of the actors that are this lease's and alive, and any of a spawn with an
@@ -173,6 +182,17 @@ impl Change<'_> {
         }
         Ok(())
     }
+}
+
+fn taken(blueprint: &str, places: &[Transform], refusal: &carlad_wire::Error) -> Error {
+    let advice = match places {
+        [Transform { location: Vec3 { x, y, z }, .. }] => format!(
+            "something is in the way of {blueprint} at x {x}, y {y}, z {z}; choose another pose, \
+             or a higher one if it touches the ground"
+        ),
+        _ => format!("all {} spawn points are taken; give a pose", places.len()),
+    };
+    Error::new(ErrorReason::SpawnPointTaken, format!("{advice} ({refusal})"))
 }
 
 /// How a batch of destroys came out.
