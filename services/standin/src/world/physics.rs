@@ -119,17 +119,18 @@ impl Actor {
         let push =
             control.throttle.clamp(0.0, 1.0) * if control.reverse { -ENGINE } else { ENGINE };
         let braking = BRAKES * if control.hand_brake { 1.0 } else { control.brake.clamp(0.0, 1.0) };
-        let speed = self.velocity.dot(heading(self.pose.rotation.yaw));
-        let speed = speed + (push - DRAG * speed) * delta;
+        let before = self.velocity.dot(heading(self.pose.rotation.yaw));
+        let speed = before + (push - DRAG * before) * delta;
         let speed = (speed.abs() - braking * delta).max(0.0).copysign(speed);
 
         let wheelbase = 1.2 * self.body.extent.x;
-        let turn = speed / wheelbase * (control.steer.clamp(-1.0, 1.0) * FULL_LOCK_RADIANS).tan();
+        let lock = (control.steer.clamp(-1.0, 1.0) * FULL_LOCK_RADIANS).tan();
+        let steered = |speed: f32| (speed / wheelbase * lock).to_degrees();
         if let Some(kept) = self.kept_spin.take() {
-            self.skid = kept - turn.to_degrees();
+            self.skid = kept - steered(before);
         }
         self.skid *= (1.0 - GRIP * delta).max(0.0);
-        self.spin = turn.to_degrees() + self.skid;
+        self.spin = steered(speed) + self.skid;
         self.pose.rotation.yaw = wrap(self.pose.rotation.yaw + self.spin * delta);
         self.velocity = heading(self.pose.rotation.yaw) * speed;
     }
