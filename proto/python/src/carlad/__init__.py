@@ -19,6 +19,7 @@ from carlad._errors import (
     SensorDestroyed,
     SensorSilent,
     ServerFailed,
+    SpawnPointTaken,
     TimedOut,
     Unavailable,
     Unsupported,
@@ -28,8 +29,8 @@ from carlad._lease import Lease
 from carlad._local import local_daemon
 from carlad._replay import Recorder, Replay
 from carlad._rig import Rig
-from carlad._specs import pose, sensor
-from carlad.v1.world_pb2 import VehicleControl
+from carlad._specs import pose, sensor, vector
+from carlad.v1.world_pb2 import TrafficLight, VehicleControl, WalkerControl
 
 __all__ = [
     "AlreadyExists",
@@ -54,11 +55,15 @@ __all__ = [
     "SensorDestroyed",
     "SensorSilent",
     "ServerFailed",
+    "SpawnPointTaken",
     "TimedOut",
+    "TrafficLight",
     "Unavailable",
     "Unsupported",
     "VehicleControl",
+    "WalkerControl",
     "local_daemon",
     "pose",
     "sensor",
+    "vector",
 ]

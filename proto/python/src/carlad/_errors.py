@@ -42,6 +42,10 @@ class Busy(CarladError):
     """Another lease has the server or its clock."""
 
 
+class SpawnPointTaken(CarladError):
+    """Something is in the way at the pose, or at every spawn point."""
+
+
 class Unsupported(CarladError):
     """This build or launch mode of the simulator cannot do that."""
 
@@ -91,6 +95,7 @@ _BY_REASON: dict[str, type[CarladError]] = {
     "SERVER_FAILED": ServerFailed,
     "SERVER_LEASED": Busy,
     "SERVER_NOT_READY": Unavailable,
+    "SPAWN_POINT_TAKEN": SpawnPointTaken,
     "UNSUPPORTED_BY_SIMULATOR": Unsupported,
 }
 _BY_CODE: dict[grpc.StatusCode, type[CarladError]] = {

@@ -136,6 +136,7 @@ class Bundle:
     events: list[Frame]
     actors: Sequence[Actor]
     delta_seconds: float = 0.0
+    traffic_lights: Sequence[Actor] = ()
 
     def __getitem__(self, sensor_id: str) -> Frame:
         return self.frames[sensor_id]
@@ -151,7 +152,13 @@ def bundles(replies: Iterator[StepResponse]) -> Iterator[Bundle]:
         for warning in head.warnings:
             warnings.warn(warning, RuntimeWarning, stacklevel=2)
         bundle = Bundle(
-            head.number, head.time_seconds, {}, [], list(head.actors), head.delta_seconds
+            head.number,
+            head.time_seconds,
+            {},
+            [],
+            list(head.actors),
+            head.delta_seconds,
+            list(head.traffic_lights),
         )
         for part in islice(replies, head.frame_count):
             frame = Frame(part.frame)

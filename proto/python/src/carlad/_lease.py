@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
-from carlad import _dataset, _frames, _recordings, _specs
+from carlad import _arguments, _controls, _dataset, _frames, _recordings, _specs
+from carlad._arguments import ActorLike, PoseLike, VectorLike
 from carlad._connection import Api
+from carlad._controls import ActorChoice, ControlLike, Controls
 from carlad._errors import CarladError, NotFound, ServerFailed
 from carlad._frames import Bundle
 from carlad._hold import Hold
@@ -13,9 +15,8 @@ from carlad._replay import Recorder, Replay
 from carlad._rig import Rig
 from carlad.v1 import capture_pb2, lease_pb2, recording_pb2, replay_pb2, sensor_pb2, world_pb2
 from carlad.v1.diagnosis_pb2 import Diagnosis
-from carlad.v1.geometry_pb2 import Pose
 from carlad.v1.recording_pb2 import Recording
-from carlad.v1.world_pb2 import Actor, VehicleControl, World
+from carlad.v1.world_pb2 import Actor, World
 
 
 class Lease:
@@ -97,26 +98,58 @@ class Lease:
                 return actors
             request.page_token = page.next_page_token
 
-    def spawn(self, blueprint: str, pose: Pose | None = None, **attributes: _specs.Value) -> Actor:
-        """Spawns an actor of this lease, by default at the first free spawn point."""
+    def spawn(
+        self, blueprint: str, pose: PoseLike | None = None, **attributes: _specs.Value
+    ) -> Actor:
+        """Spawns an actor of this lease, by default at the first free spawn point.
+
+        Raises `SpawnPointTaken` if something is in the way.
+        """
         request = world_pb2.SpawnActorRequest(
-            lease=self.name, blueprint=blueprint, attributes=_specs.texts(attributes), pose=pose
+            lease=self.name,
+            blueprint=blueprint,
+            attributes=_specs.texts(attributes),
+            pose=_arguments.pose(pose),
         )
         return self.api.world.SpawnActor(request)
 
-    def destroy(self, actor_id: int) -> bool:
-        """Destroys an actor of this lease. False if it was gone already."""
-        request = world_pb2.DestroyActorRequest(lease=self.name, actor_id=actor_id)
+    def destroy(self, actor_id: ActorLike) -> bool:
+        """Destroys an actor of this lease with its sensors. False if it was gone already."""
+        target = _arguments.actor_id(actor_id)
+        request = world_pb2.DestroyActorRequest(lease=self.name, actor_id=target)
         return self.api.world.DestroyActor(request).destroyed
 
-    def control(self, actor_id: int, control: VehicleControl) -> None:
-        """Sets a vehicle's pedals and steering, which hold until they are set again."""
-        request = world_pb2.ControlVehicleRequest(
-            lease=self.name, actor_id=actor_id, control=control
-        )
-        self.api.world.ControlVehicle(request)
+    def control(self, actor_id: ActorLike, control: ControlLike) -> None:
+        """Sets a vehicle's or a walker's control, which holds until it is set again."""
+        _controls.send(self.api, self.name, actor_id, control)
 
-    def attach(self, *sensors: sensor_pb2.SensorSpec, parent: int | str | None = None) -> Rig:
+    def set_pose(
+        self,
+        actor: ActorLike,
+        pose: PoseLike,
+        *,
+        velocity: VectorLike | None = (0, 0, 0),
+        angular_velocity: VectorLike | None = (0, 0, 0),
+    ) -> None:
+        """Puts an actor somewhere else, by default at rest. It keeps its sensors and its control.
+
+        The velocities are as for `set_velocity`. Nothing checks that the place is free.
+        """
+        self._move(actor, pose, velocity, angular_velocity)
+
+    def set_velocity(
+        self,
+        actor: ActorLike,
+        velocity: VectorLike | None = None,
+        angular_velocity: VectorLike | None = None,
+    ) -> None:
+        """Sets metres and degrees a second in the world's axes, once. None keeps the present one.
+
+        A walker follows only its control.
+        """
+        self._move(actor, None, velocity, angular_velocity)
+
+    def attach(self, *sensors: sensor_pb2.SensorSpec, parent: ActorLike | str | None = None) -> Rig:
         """Attaches all of the sensors or none. `parent` is an actor's id or role."""
         request = sensor_pb2.AttachRigRequest(lease=self.name, rig=_specs.rig(sensors, parent))
         reply = self.api.sensors.AttachRig(request)
@@ -124,28 +157,33 @@ class Lease:
 
     def step(
         self,
-        controls: Mapping[int, VehicleControl] | None = None,
+        controls: Controls | None = None,
         *,
         delta: float = 0,
-        actors: bool = False,
+        actors: ActorChoice = False,
+        traffic_lights: bool = False,
     ) -> Bundle:
         """Advances the world by one frame; see `steps`."""
-        [bundle] = self.steps(1, controls, delta=delta, actors=actors)
+        [bundle] = self.steps(
+            1, controls, delta=delta, actors=actors, traffic_lights=traffic_lights
+        )
         return bundle
 
     def steps(
         self,
         count: int,
-        controls: Mapping[int, VehicleControl] | None = None,
+        controls: Controls | None = None,
         *,
         delta: float = 0,
-        actors: bool = False,
+        actors: ActorChoice = False,
+        traffic_lights: bool = False,
     ) -> Iterator[Bundle]:
         """Advances the world, and yields the frames of this lease's sensors without losing any.
 
         The world stays synchronous until the lease ends, and may run ahead of the loop.
-        `controls` apply first, by vehicle id. `delta` is the simulated seconds of a frame; 0 keeps
-        the world's, or is 0.05. `actors` fills in `Bundle.actors`.
+        `controls` apply first, by vehicle or walker. `delta` is the simulated seconds of a frame; 0
+        keeps the world's, or is 0.05. `actors` fills in `Bundle.actors`: True with every vehicle
+        and walker, a list with only those. `traffic_lights` fills in `Bundle.traffic_lights`.
         """
         if count == 0:
             return iter(())
@@ -153,10 +191,11 @@ class Lease:
             lease=self.name,
             count=count,
             fixed_delta_seconds=delta,
-            controls=controls,
-            include_actors=actors,
+            include_traffic_lights=traffic_lights,
             whole_frames=True,
         )
+        _controls.add_controls(request, controls)
+        _controls.choose_actors(request, actors)
         return _frames.bundles(self.api.sensors.Step(request))
 
     def play(
@@ -165,7 +204,7 @@ class Lease:
         *,
         start: float = 0,
         duration: float = 0,
-        follow: int | str | None = None,
+        follow: ActorLike | str | None = None,
         speed: float = 1,
         weather: _specs.WeatherChoice = "",
         substitutes: Mapping[str, str] | None = None,
@@ -206,7 +245,7 @@ class Lease:
         sensors: Iterable[sensor_pb2.SensorSpec],
         out: str | Path,
         *,
-        parent: int | str | None = None,
+        parent: ActorLike | str | None = None,
         format: Literal["folder", "mcap"] = "folder",
         rate: float = 20,
         start: float = 0,
@@ -244,6 +283,22 @@ class Lease:
             return dataset.receive(call, on_progress)
         finally:
             call.cancel()
+
+    def _move(
+        self,
+        actor: ActorLike,
+        pose: PoseLike | None,
+        linear: VectorLike | None,
+        angular: VectorLike | None,
+    ) -> None:
+        request = world_pb2.MoveActorRequest(
+            lease=self.name,
+            actor_id=_arguments.actor_id(actor),
+            pose=_arguments.pose(pose),
+            velocity=None if linear is None else _arguments.vector(linear),
+            angular_velocity=None if angular is None else _arguments.vector(angular),
+        )
+        self.api.world.MoveActor(request)
 
     def _update(self, info: lease_pb2.Lease) -> None:
         if self.info.state != lease_pb2.Lease.ENDED:

@@ -1,7 +1,10 @@
 """Short ways to write the messages that describe actors."""
 
 from collections.abc import Iterable, Mapping
+from typing import SupportsFloat
 
+from carlad import _arguments
+from carlad._arguments import ActorLike, PoseLike, VectorLike
 from carlad.v1.geometry_pb2 import ActorSelector, Pose, Rotation, Vector3
 from carlad.v1.sensor_pb2 import Rig, SensorSpec
 from carlad.v1.world_pb2 import Weather
@@ -17,12 +20,18 @@ def pose(
     return Pose(location=Vector3(x=x, y=y, z=z), rotation=Rotation(pitch=pitch, yaw=yaw, roll=roll))
 
 
+def vector(x: float | VectorLike = 0, y: float = 0, z: float = 0) -> Vector3:
+    """Three numbers in CARLA's axes, or a copy of a `carla.Vector3D`."""
+    is_number = isinstance(x, SupportsFloat) and not isinstance(x, Iterable)
+    return _arguments.vector((x, y, z) if is_number else x)
+
+
 def sensor(
     blueprint: str,
     id: str = "",
-    pose: Pose | None = None,
+    pose: PoseLike | None = None,
     *,
-    parent: int | str | None = None,
+    parent: ActorLike | str | None = None,
     ros: bool = False,
     **attributes: Value,
 ) -> SensorSpec:
@@ -34,20 +43,22 @@ def sensor(
         id=id,
         blueprint=blueprint,
         attributes=texts(attributes),
-        pose=pose,
+        pose=_arguments.pose(pose),
         parent=selector(parent),
         ros=ros,
     )
 
 
-def rig(sensors: Iterable[SensorSpec], parent: int | str | None) -> Rig:
+def rig(sensors: Iterable[SensorSpec], parent: ActorLike | str | None) -> Rig:
     return Rig(sensors=sensors, parent=selector(parent))
 
 
-def selector(actor: int | str | None) -> ActorSelector | None:
+def selector(actor: ActorLike | str | None) -> ActorSelector | None:
     if actor is None:
         return None
-    return ActorSelector(role=actor) if isinstance(actor, str) else ActorSelector(id=actor)
+    if isinstance(actor, str):
+        return ActorSelector(role=actor)
+    return ActorSelector(id=_arguments.actor_id(actor))
 
 
 def texts(attributes: Mapping[str, Value]) -> dict[str, str]:
