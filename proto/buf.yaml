@@ -16,3 +16,7 @@ lint:
 breaking:
   use:
     - FILE
+  # The release had no `go_package`, and this rule refuses a first one too. The Go example imports
+  # the package by that path, so `tests/run languages` fails if it changes.
+  except:
+    - FILE_SAME_GO_PACKAGE

@@ -18,10 +18,14 @@ use tower::ServiceExt;
 
 use crate::v1::{
     lease_service_client::LeaseServiceClient, recording_service_client::RecordingServiceClient,
-    replay_service_client::ReplayServiceClient, sensor_service_client::SensorServiceClient,
-    server_service_client::ServerServiceClient, world_service_client::WorldServiceClient,
+    replay_service_client::ReplayServiceClient, rig_service_client::RigServiceClient,
+    sensor_service_client::SensorServiceClient, server_service_client::ServerServiceClient,
+    world_service_client::WorldServiceClient,
 };
-use crate::watchdog::{NO_PING_TIMEOUT, WatchedStream};
+use crate::{
+    deadline::Deadlines,
+    watchdog::{NO_PING_TIMEOUT, WatchedStream},
+};
 
 /// Where a daemon listens unless it is told otherwise.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
@@ -169,7 +173,7 @@ impl Interceptor for Bearer {
 }
 
 /// What the generated clients run on.
-pub type Transport = InterceptedService<Channel, Bearer>;
+pub type Transport = InterceptedService<Deadlines<Channel>, Bearer>;
 
 /// A handle to one daemon. It is cheap to clone, and connects at the first call.
 #[derive(Clone, Debug)]
@@ -196,7 +200,7 @@ impl Client {
             TokioIo::new(WatchedStream::new(tcp.into_inner(), DAEMON_TIMEOUT))
         });
         let channel = options.endpoint()?.connect_with_connector_lazy(connector);
-        Ok(Self { transport: InterceptedService::new(channel, options.bearer()?) })
+        Ok(Self { transport: InterceptedService::new(Deadlines(channel), options.bearer()?) })
     }
 
     /// The connection itself, for other services such as health.
@@ -210,6 +214,7 @@ impl Client {
         world: WorldServiceClient,
         replays: ReplayServiceClient,
         sensors: SensorServiceClient,
+        rigs: RigServiceClient,
         recordings: RecordingServiceClient,
     }
 }

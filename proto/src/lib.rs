@@ -15,6 +15,8 @@ mod status;
 mod substitution;
 // Public for the daemon, and no part of the API.
 #[doc(hidden)]
+pub mod deadline;
+#[doc(hidden)]
 pub mod watchdog;
 
 pub use client::{Client, ConnectError, ConnectOptions, DEFAULT_ADDRESS, Transport};

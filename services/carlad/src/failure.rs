@@ -77,6 +77,9 @@ fn explain(status: &Status, address: &str) -> String {
         Code::Unimplemented => {
             format!("the daemon at {address} lacks this call; upgrade it to this carlad's version")
         }
+        Code::DeadlineExceeded if status.source().is_none() => {
+            format!("the daemon at {address} did not answer in time; allow a longer --timeout")
+        }
         _ if is_broken_connection(status) => format!(
             "the connection to {address} broke during the call: {cause}; check the network, and \
              that the daemon still runs"

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::StreamExt;
-use tonic::service::Routes;
+use tonic::{codec::CompressionEncoding, service::Routes};
 use tonic_health::{ServingStatus, server::health_reporter};
 
 use crate::daemon::Daemon;
@@ -33,5 +33,6 @@ pub(crate) async fn service(daemon: Arc<Daemon>) -> (Routes, impl Future<Output 
             }
         }
     };
+    let service = service.accept_compressed(CompressionEncoding::Gzip);
     (Routes::new(service.max_decoding_message_size(MAX_REQUEST_BYTES)), follow)
 }

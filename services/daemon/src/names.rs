@@ -22,6 +22,23 @@ pub(crate) fn server_of<'a>(name: &'a str, child: &str) -> &'a str {
     parent.filter(|server| *server != "servers").unwrap_or(name)
 }
 
+/// A server's latest replay, or with a `uid` only that replay.
+#[derive(Debug)]
+pub(crate) struct ReplayName {
+    pub server: String,
+    pub uid: Option<String>,
+}
+
+impl ReplayName {
+    /// Reads `servers/ID/replay/UID`, `servers/ID/replay` or a server's own name.
+    pub(crate) fn parse(name: &str) -> Self {
+        match name.rsplit_once("/replay/").filter(|(server, _)| *server != "servers") {
+            Some((server, uid)) => Self { server: server.into(), uid: Some(uid.into()) },
+            None => Self { server: server_of(name, "replay").into(), uid: None },
+        }
+    }
+}
+
 /// IDs become folder names, labels and topic names, so they are plain.
 pub(crate) fn check_id(what: &str, id: &str) -> Result<()> {
     let plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));

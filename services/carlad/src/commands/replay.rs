@@ -47,6 +47,8 @@ enum ReplayCommand {
         /// Recorded seconds for each simulated second; 0 pauses
         #[arg(long, value_name = "X", allow_negative_numbers = true)]
         factor: f64,
+        #[command(flatten)]
+        which: WhichReplay,
     },
     /// Stop the replay and remove its actors
     Stop {
@@ -54,7 +56,25 @@ enum ReplayCommand {
         /// Leave its actors in the world
         #[arg(long)]
         keep_actors: bool,
+        #[command(flatten)]
+        which: WhichReplay,
     },
+}
+
+#[derive(Debug, Args)]
+struct WhichReplay {
+    /// Only the replay with this uid, which `play` printed; fail if a later one took its place
+    #[arg(long, value_name = "UID")]
+    uid: Option<String>,
+}
+
+impl WhichReplay {
+    /// `server` may be the replay's name too.
+    fn name_on(self, server: String) -> String {
+        let Some(uid) = self.uid else { return server };
+        let id = server.strip_prefix("servers/").unwrap_or(&server);
+        format!("servers/{}/replay/{uid}", id.strip_suffix("/replay").unwrap_or(id))
+    }
 }
 
 #[derive(Debug, Args)]
@@ -115,12 +135,14 @@ impl ReplayArgs {
                 }
                 reply
             }
-            ReplayCommand::Speed { server: name, factor: time_factor } => {
+            ReplayCommand::Speed { server, factor: time_factor, which } => {
+                let name = which.name_on(server);
                 replays
                     .set_replay_speed(v1::SetReplaySpeedRequest { name, lease, time_factor })
                     .await?
             }
-            ReplayCommand::Stop { server: name, keep_actors } => {
+            ReplayCommand::Stop { server, keep_actors, which } => {
+                let name = which.name_on(server);
                 replays.stop_replay(v1::StopReplayRequest { name, lease, keep_actors }).await?
             }
         };
@@ -214,6 +236,7 @@ fn describe(replay: &v1::Replay) -> String {
     });
     fields([
         ("replay", replay.name.clone()),
+        ("uid", replay.uid.clone()),
         ("state", replay.state().as_str_name().into()),
         ("because", replay.state_detail.clone()),
         ("recording", replay.recording.clone()),

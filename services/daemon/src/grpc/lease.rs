@@ -1,7 +1,10 @@
 use std::time::Duration;
 
-use carlad_api::v1::{
-    self, acquire_lease_request::Target, lease::EndReason, lease_service_server::LeaseService,
+use carlad_api::{
+    deadline,
+    v1::{
+        self, acquire_lease_request::Target, lease::EndReason, lease_service_server::LeaseService,
+    },
 };
 use futures::{StreamExt, stream};
 use tonic::{Request, Response, metadata::MetadataMap};
@@ -95,18 +98,7 @@ impl LeaseService for Api {
 
 /// How long a call may wait, so that its answer still arrives before its deadline.
 fn wait_limit(metadata: &MetadataMap) -> Option<Duration> {
-    let header = metadata.get("grpc-timeout")?.to_str().ok()?;
-    let (count, unit) = header.split_at_checked(header.len().checked_sub(1)?)?;
-    let unit = match unit {
-        "H" => Duration::from_secs(3600),
-        "M" => Duration::from_secs(60),
-        "S" => Duration::from_secs(1),
-        "m" => Duration::from_millis(1),
-        "u" => Duration::from_micros(1),
-        "n" => Duration::from_nanos(1),
-        _ => return None,
-    };
-    let timeout = unit.checked_mul(count.parse().ok()?)?;
+    let timeout = deadline::timeout(metadata.as_ref())?;
     Some(timeout - (timeout / 4).min(Duration::from_secs(1)))
 }
 

@@ -155,8 +155,7 @@ impl Call {
     fn inspect_status(&self, headers: &mut HeaderMap) {
         let failure = Status::from_header_map(headers).filter(|status| status.code() != Code::Ok);
         let Some(mut status) = failure else { return };
-        // No handler uses this code. It is how tonic refuses a message that is too large.
-        if status.code() == Code::OutOfRange {
+        if is_too_large(&status) {
             let limit = self.daemon.config.limits.message_bytes;
             let message = format!(
                 "the message is over the limit of {limit} bytes; send less at a time, or raise \
@@ -187,6 +186,12 @@ impl Call {
             tracing::info!(parent: &self.span, ?code, reason, detail, "the call failed");
         }
     }
+}
+
+/// Whether tonic refused a request's size, as it came or once decompressed. No handler answers so.
+pub(super) fn is_too_large(status: &Status) -> bool {
+    matches!(status.code(), Code::OutOfRange | Code::ResourceExhausted)
+        && error_reason(status).is_none()
 }
 
 impl Drop for Call {

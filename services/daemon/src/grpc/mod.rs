@@ -1,10 +1,20 @@
 //! Thin gRPC handlers: each unpacks a request, calls the daemon and packs the reply.
 
+/// Lets a generated service take gzip, and requests of up to `limit` bytes once decompressed.
+macro_rules! accepting {
+    ($service:expr, $limit:expr) => {
+        $service
+            .accept_compressed(tonic::codec::CompressionEncoding::Gzip)
+            .max_decoding_message_size($limit)
+    };
+}
+
 mod input;
 mod lease;
 mod middleware;
 mod recording;
 mod replay;
+mod rig;
 mod sensor;
 mod server;
 mod world;
@@ -44,12 +54,12 @@ pub(crate) fn routes(daemon: &Arc<Daemon>, health: Routes) -> Result<Routes> {
     };
     let fault = |error| Error::new(ErrorReason::InternalFault, format!("no reflection: {error}"));
     let routes = health
-        .add_service(reflection().build_v1().map_err(fault)?)
-        .add_service(reflection().build_v1alpha().map_err(fault)?)
-        .add_service(ServerServiceServer::new(api.clone()).max_decoding_message_size(limit))
-        .add_service(LeaseServiceServer::new(api.clone()).max_decoding_message_size(limit))
-        .add_service(WorldServiceServer::new(api.clone()).max_decoding_message_size(limit));
-    Ok([recording::route, replay::route, sensor::route]
+        .add_service(accepting!(reflection().build_v1().map_err(fault)?, limit))
+        .add_service(accepting!(reflection().build_v1alpha().map_err(fault)?, limit))
+        .add_service(accepting!(ServerServiceServer::new(api.clone()), limit))
+        .add_service(accepting!(LeaseServiceServer::new(api.clone()), limit))
+        .add_service(accepting!(WorldServiceServer::new(api.clone()), limit));
+    Ok([recording::route, replay::route, rig::route, sensor::route]
         .iter()
         .fold(routes, |routes, route| route(routes, api.clone(), limit)))
 }

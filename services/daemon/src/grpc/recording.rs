@@ -3,13 +3,13 @@ use carlad_api::v1::{
     recording_service_server::{RecordingService, RecordingServiceServer},
 };
 use futures::TryStreamExt;
-use tonic::{Code, Request, Response, Status, Streaming, service::Routes};
+use tonic::{Request, Response, Status, Streaming, service::Routes};
 
-use super::{Api, Replies, Reply, input};
+use super::{Api, Replies, Reply, input, middleware::is_too_large};
 use crate::{Error, names::server_of, ops::WorldName, store::Batch};
 
 pub(super) fn route(routes: Routes, api: Api, message_limit: usize) -> Routes {
-    routes.add_service(RecordingServiceServer::new(api).max_decoding_message_size(message_limit))
+    routes.add_service(accepting!(RecordingServiceServer::new(api), message_limit))
 }
 
 #[tonic::async_trait]
@@ -133,9 +133,10 @@ impl RecordingService for Api {
 }
 
 fn broken_upload(status: Status) -> Error {
-    let (reason, advice) = match status.code() {
-        Code::OutOfRange => (ErrorReason::LimitReached, "send the file in smaller pieces"),
-        _ => (ErrorReason::InvalidRequest, "send it again"),
+    let (reason, advice) = if is_too_large(&status) {
+        (ErrorReason::LimitReached, "send the file in smaller pieces")
+    } else {
+        (ErrorReason::InvalidRequest, "send it again")
     };
     Error::new(reason, format!("the upload broke off ({}); {advice}", status.message()))
 }

@@ -6,10 +6,10 @@ use futures::StreamExt;
 use tonic::{Request, Response, service::Routes};
 
 use super::{Api, Replies, Reply, input};
-use crate::{names::server_of, ops::WorldName};
+use crate::names::ReplayName;
 
 pub(super) fn route(routes: Routes, api: Api, message_limit: usize) -> Routes {
-    routes.add_service(ReplayServiceServer::new(api).max_decoding_message_size(message_limit))
+    routes.add_service(accepting!(ReplayServiceServer::new(api), message_limit))
 }
 
 #[tonic::async_trait]
@@ -22,18 +22,14 @@ impl ReplayService for Api {
     }
 
     async fn get_replay(&self, request: Request<v1::GetReplayRequest>) -> Reply<v1::Replay> {
-        Ok(Response::new(
-            self.0.latest_replay(server_of(&request.get_ref().name, "replay"))?.view(),
-        ))
+        Ok(Response::new(self.0.replay(&ReplayName::parse(&request.get_ref().name))?.view()))
     }
 
     async fn watch_replay(
         &self,
         request: Request<v1::WatchReplayRequest>,
     ) -> Reply<Self::WatchReplayStream> {
-        self.streaming(
-            self.0.latest_replay(server_of(&request.get_ref().name, "replay"))?.watch().map(Ok),
-        )
+        self.streaming(self.0.replay(&ReplayName::parse(&request.get_ref().name))?.watch().map(Ok))
     }
 
     async fn set_replay_speed(
@@ -42,7 +38,7 @@ impl ReplayService for Api {
     ) -> Reply<v1::Replay> {
         let v1::SetReplaySpeedRequest { name, lease, time_factor } = request.into_inner();
         self.uncancelled(|daemon| async move {
-            Ok(daemon.set_replay_speed(&world_of(&name, lease), time_factor).await?.view())
+            Ok(daemon.set_replay_speed(&ReplayName::parse(&name), lease, time_factor).await?.view())
         })
         .await
     }
@@ -50,12 +46,8 @@ impl ReplayService for Api {
     async fn stop_replay(&self, request: Request<v1::StopReplayRequest>) -> Reply<v1::Replay> {
         let v1::StopReplayRequest { name, lease, keep_actors } = request.into_inner();
         self.uncancelled(|daemon| async move {
-            Ok(daemon.stop_replay(&world_of(&name, lease), keep_actors).await?.view())
+            Ok(daemon.stop_replay(&ReplayName::parse(&name), lease, keep_actors).await?.view())
         })
         .await
     }
-}
-
-fn world_of(replay: &str, lease: String) -> WorldName {
-    WorldName { server: server_of(replay, "replay").into(), lease }
 }

@@ -11,6 +11,7 @@ use crate::{
     Error, Result,
     daemon::Daemon,
     lease::Guard,
+    names::ReplayName,
     replay::{Checked, History, PlayOptions, Replay, ReplaySource, interrupt_holder_scripts},
     sensor::{Rig, take_out},
 };
@@ -113,39 +114,51 @@ impl Daemon {
         guard.run(try_join_all(others.iter().map(|lease| lease.finished()))).await?.map(drop)
     }
 
-    pub(crate) fn latest_replay(&self, server: &str) -> Result<Arc<Replay>> {
-        let server = self.servers.get(server)?;
-        self.replays.history(&server).latest().ok_or_else(|| {
-            let message = format!("carlad has played nothing on servers/{}; play first", server.id);
-            Error::new(ErrorReason::ReplayNotFound, message)
-        })
+    /// The server's latest replay, if the name fits it.
+    pub(crate) fn replay(&self, name: &ReplayName) -> Result<Arc<Replay>> {
+        let server = self.servers.get(&name.server)?;
+        let not_found = |message| Error::new(ErrorReason::ReplayNotFound, message);
+        let latest = self.replays.history(&server).latest().ok_or_else(|| {
+            not_found(format!("carlad has played nothing on servers/{}; play first", server.id))
+        })?;
+        match &name.uid {
+            Some(uid) if *uid != latest.view().uid => Err(not_found(format!(
+                "the latest replay on servers/{} is {}, not {uid:?}; it was left alone",
+                server.id,
+                latest.view().uid
+            ))),
+            _ => Ok(latest),
+        }
     }
 
     pub(crate) async fn set_replay_speed(
         &self,
-        world: &WorldName,
+        name: &ReplayName,
+        lease: String,
         factor: f64,
     ) -> Result<Arc<Replay>> {
-        let (guard, replay) = (self.guard(world).await?, self.latest_replay(&world.server)?);
+        let world = WorldName { server: name.server.clone(), lease };
+        let (guard, replay) = (self.guard(&world).await?, self.replay(name)?);
         replay.set_speed(&guard, factor).await.map(|()| replay)
     }
 
-    /// Waits for a play that is under way, and stops that.
+    /// Waits for a play that is under way, and stops that if the name fits it.
     pub(crate) async fn stop_replay(
         &self,
-        world: &WorldName,
+        name: &ReplayName,
+        lease: String,
         keep_actors: bool,
     ) -> Result<Arc<Replay>> {
-        let history = self.replays.history(&self.servers.get(&world.server)?);
+        let history = self.replays.history(&self.servers.get(&name.server)?);
         history.idle().await;
-        let replay = self.latest_replay(&world.server)?;
+        let replay = self.replay(name)?;
         if replay.has_lost_its_simulator() {
             replay.ended().await;
             return Ok(replay);
         }
-        let guard = self.guard(world).await?;
+        let guard = self.guard(&WorldName { server: name.server.clone(), lease }).await?;
         let _turn = history.take_turn(&guard).await?;
-        let replay = self.latest_replay(&world.server)?;
+        let replay = self.replay(name)?;
         replay.stop(&guard, keep_actors).await.map(|()| replay)
     }
 }

@@ -5,7 +5,7 @@ mod side;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use carlad_api::{v1::ErrorReason, watchdog::NO_PING_TIMEOUT};
+use carlad_api::{deadline::Deadlines, v1::ErrorReason, watchdog::NO_PING_TIMEOUT};
 use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 use tonic::transport::{Server, server::TcpConnectInfo};
 use tower::service_fn;
@@ -134,7 +134,7 @@ impl Listening {
             background.spawn(side::serve_metrics(daemon.clone(), listener));
         }
         let shared = middleware.clone();
-        let calls = service_fn(move |request| shared.clone().handle(request));
+        let calls = Deadlines(service_fn(move |request| shared.clone().handle(request)));
         let closed = daemon.closed.clone().cancelled_owned();
         let mut server = tokio::spawn(server.serve_with_incoming_shutdown(calls, api, closed));
 

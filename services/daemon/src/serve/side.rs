@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use carlad_api::deadline::Deadlines;
 use futures::TryFutureExt;
 use http::{Request, Response};
 use http_body_util::BodyExt;
@@ -52,7 +53,7 @@ where
         }
     });
     let server = server.max_concurrent_streams(MAX_CALLS_PER_CONNECTION);
-    if let Err(error) = server.serve_with_incoming(counted, incoming).await {
+    if let Err(error) = server.serve_with_incoming(Deadlines(counted), incoming).await {
         tracing::error!(%error, "the health or metrics listener failed");
     }
 }

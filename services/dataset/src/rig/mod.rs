@@ -20,6 +20,14 @@ pub use self::{
 type Result<T> = std::result::Result<T, Error>;
 
 const MAX_BYTES: u64 = 1 << 20;
+/// The flags that the sentences name. One with its value comes before the same without.
+const FIELD_OF_FLAG: [(&str, &str); 5] = [
+    ("--parent hero", "`parent` set to hero"),
+    ("--parent", "`parent`"),
+    ("--rig-vehicle", "`vehicle`"),
+    ("--rig-axes ros", "`axes` set to ROS"),
+    ("--rig-axes carla", "`axes` set to CARLA"),
+];
 
 /// [`read_with`], where `parent` is the only choice.
 pub fn read(
@@ -34,8 +42,28 @@ pub fn read(
 ///
 /// `notes` gets a sentence for each entry that is left out and for each assumption, also if the read fails.
 pub fn read_with(path: &Path, options: &Options, notes: &mut Vec<String>) -> Result<v1::Rig> {
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    parse(&text_of(path)?, &extension, options, notes)
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    from_bytes(&bytes, path, options, notes)
+}
+
+/// [`read_with`] for a file that is read already. Its `name` only helps to explain a failure.
+pub fn from_bytes(
+    bytes: &[u8],
+    name: &Path,
+    options: &Options,
+    notes: &mut Vec<String>,
+) -> Result<v1::Rig> {
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(Error::TooLarge);
+    }
+    let extension = name.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    parse(&String::from_utf8(bytes.into())?, &extension, options, notes)
+}
+
+/// A note or an error for a caller of the API, who has fields where the command line has flags.
+pub fn without_flags(sentence: &str) -> String {
+    FIELD_OF_FLAG.iter().fold(sentence.into(), |text, (flag, field)| text.replace(flag, field))
 }
 
 /// A sentence about the sensors that nothing carries, if there are any.
@@ -55,15 +83,6 @@ pub fn note_on_fixed_sensors(rig: &v1::Rig) -> Option<String> {
             names.join(", ")
         )),
     }
-}
-
-fn text_of(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(Error::TooLarge);
-    }
-    Ok(String::from_utf8(bytes)?)
 }
 
 fn parse(

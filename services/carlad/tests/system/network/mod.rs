@@ -1,7 +1,9 @@
-//! File descriptors, connections, the log and slow links.
+//! File descriptors, connections, deadlines, compression, the log and slow links.
 
 mod connections;
+mod deadlines;
 mod descriptors;
+mod gzip;
 mod log;
 mod slow_link;
 

@@ -58,3 +58,30 @@ async fn waiting_fails_if_the_replay_ends_early() {
     assert!(waited.err.contains("not checked: that the recording is whole"), "{waited:?}");
     waited.fails(1, "ended early, at 0.00 s: it was stopped on request");
 }
+
+#[tokio::test]
+async fn a_command_that_names_a_replay_leaves_a_later_one_alone() {
+    let fixture = Fixture::new().await;
+    let run = async |line: String| fixture.daemon.cli(&Vec::from_iter(line.split(' '))).await;
+    let earlier = fixture.play("drive", paused()).await.uid;
+    let later = fixture.play("drive", paused()).await.uid;
+    let (actors, changes) = (fixture.spawned(), fixture.changes());
+    for line in [
+        format!("replay stop sim --uid {earlier}"),
+        format!("replay stop servers/sim/replay --uid {earlier}"),
+        format!("replay speed servers/sim --factor 2 --uid {earlier}"),
+        format!("replay get servers/sim/replay/{earlier}"),
+        // As from a script whose variable is empty.
+        "replay stop sim --uid=".into(),
+    ] {
+        run(line).await.fails(1, "it was left alone [REPLAY_NOT_FOUND]");
+    }
+    assert_eq!((fixture.spawned(), fixture.changes()), (actors, changes));
+
+    let shown = run(format!("replay get servers/sim/replay/{later}")).await.ok();
+    assert!(shown.contains("PAUSED") && shown.contains(&later), "{shown}");
+    for _repeat in 0..2 {
+        assert!(run(format!("replay stop sim --uid {later}")).await.ok().contains("STOPPED"));
+    }
+    assert!(fixture.spawned().is_empty());
+}

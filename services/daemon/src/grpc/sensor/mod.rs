@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub(super) fn route(routes: Routes, api: Api, message_limit: usize) -> Routes {
-    let service = SensorServiceServer::new(api).max_decoding_message_size(message_limit);
+    let service = accepting!(SensorServiceServer::new(api), message_limit);
     routes.add_service(SharedBodies(service))
 }
 
