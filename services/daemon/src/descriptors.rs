@@ -1,7 +1,7 @@
 //! Shares out the process's file descriptors, so that enough remain to stop and clean up.
 //!
 //! The API's connections get a quarter of the limit, and health and metrics a 32nd each. What is
-//! left, less a fixed part, goes to servers, sensors and transfers. Each reserves the most that it
+//! left, less a fixed part, goes to servers, leases, sensors and transfers. Each reserves the most that it
 //! needs until its end, so ending one never asks for more.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -21,6 +21,7 @@ static RESERVED: AtomicUsize = AtomicUsize::new(0);
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Holder {
     Server,
+    Lease,
     Sensor,
     /// A streaming call that reads or writes a file.
     Transfer,
@@ -31,6 +32,9 @@ impl Holder {
         match self {
             // Its process, its log, its connections, a ROS 2 probe's pipes, and a start or a stop.
             Self::Server => 16,
+            // The claim on its Traffic Manager's port. One lease of a server at a time steps, and
+            // what that takes counts with the server.
+            Self::Lease => 1,
             Self::Sensor => 1,
             Self::Transfer => 2,
         }

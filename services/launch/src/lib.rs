@@ -17,6 +17,7 @@ mod options;
 mod plan;
 mod ports;
 mod process;
+mod receipt;
 mod variables;
 
 pub use command::Command;
@@ -30,9 +31,10 @@ pub use log::{Entries, Entry, Follower, OutputLog, Start};
 pub use names::UnknownName;
 pub use options::{LaunchOptions, MAX_ROS_DOMAIN_ID, PlanError, Quality, Rmw, Ros2, WindowSize};
 pub use plan::{Plan, plan};
-pub use ports::{PortAllocator, PortError, PortReservation, Ports};
+pub use ports::{PortAllocator, PortError, PortReservation, Ports, TrafficManagerPort};
 pub use process::{
     Exit, Identity, PortOwner, ProcessGroup, SpawnError, SpawnOptions, Stopped, Usage, User,
     UserError, raise_file_limit, rpc_port_of, use_original_file_limit,
 };
+pub use receipt::{Receipts, Unconfirmed};
 pub use variables::{VariableError, Variables};

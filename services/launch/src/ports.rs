@@ -5,6 +5,7 @@
 //! when its process does.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::ops::RangeInclusive;
 use std::os::linux::net::SocketAddrExt;
@@ -17,8 +18,11 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType, sockopt};
 use serde::{Deserialize, Serialize};
 
 const FIRST_RPC: u16 = 2000;
-const FIRST_TRAFFIC_MANAGER: u16 = 8000;
-const LAST_TRAFFIC_MANAGER: u16 = 9999;
+const LAST_RPC: u16 = 7997;
+/// The official client takes it unasked, so it is never handed out.
+const DEFAULT_TRAFFIC_MANAGER: u16 = 8000;
+const FIRST_TRAFFIC_MANAGER: u16 = 10000;
+const LAST_TRAFFIC_MANAGER: u16 = 29999;
 const ALLOWED_RPC: RangeInclusive<u16> = 1024..=u16::MAX - 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,7 +35,7 @@ pub struct Ports {
 
 impl Default for Ports {
     fn default() -> Self {
-        Self { rpc: FIRST_RPC, traffic_manager: FIRST_TRAFFIC_MANAGER }
+        Self { rpc: FIRST_RPC, traffic_manager: DEFAULT_TRAFFIC_MANAGER }
     }
 }
 
@@ -87,6 +91,25 @@ pub struct PortAllocator {
     held: Arc<Mutex<Held>>,
     /// Given only to those who name them.
     set_aside: Arc<HashSet<u16>>,
+    /// Locked after `held`.
+    rotation: Arc<Mutex<Rotation>>,
+}
+
+/// Traffic Manager ports are given in turn, from a random start. A client on another host may still
+/// bind an earlier one, from this daemon or any other, and no test here would show that.
+#[derive(Debug)]
+struct Rotation {
+    next: u16,
+    /// The servers' ports that no lease has had yet, by server.
+    unused: HashMap<String, u16>,
+}
+
+impl Default for Rotation {
+    fn default() -> Self {
+        let count = u64::from(LAST_TRAFFIC_MANAGER - FIRST_TRAFFIC_MANAGER);
+        let next = FIRST_TRAFFIC_MANAGER + (RandomState::new().hash_one(()) % count) as u16;
+        Self { next, unused: HashMap::new() }
+    }
 }
 
 /// Each reserved port's holder and claim. An adopted port may be claimed by another carlad.
@@ -98,6 +121,14 @@ type Claims = Vec<(u16, UnixDatagram)>;
 pub struct PortReservation {
     ports: Ports,
     allocator: PortAllocator,
+}
+
+/// A port for one user's Traffic Manager, until this is dropped.
+#[derive(Debug)]
+pub struct TrafficManagerPort {
+    port: u16,
+    /// `None` if the port is part of a server's reservation.
+    allocator: Option<PortAllocator>,
 }
 
 impl PortAllocator {
@@ -122,12 +153,12 @@ impl PortAllocator {
                 (rpc..=rpc + 2).try_for_each(try_bind)?;
                 (rpc, claims)
             }
-            None => first_free(&held, &self.set_aside, FIRST_RPC..=FIRST_TRAFFIC_MANAGER - 3, 3)?,
+            None => first_free(&held, &self.set_aside, FIRST_RPC..=LAST_RPC, 3)?,
         };
-        let (traffic_manager, claim) =
-            first_free(&held, &self.set_aside, FIRST_TRAFFIC_MANAGER..=LAST_TRAFFIC_MANAGER, 1)?;
+        let (traffic_manager, claim) = self.next_traffic_manager(&held)?;
         claims.extend(claim);
-        held.extend(claims.into_iter().map(|(port, claim)| (port, (holder.into(), Some(claim)))));
+        hold(&mut held, holder, claims);
+        self.rotation().unused.insert(holder.into(), traffic_manager);
         Ok(PortReservation { ports: Ports { rpc, traffic_manager }, allocator: self.clone() })
     }
 
@@ -135,10 +166,45 @@ impl PortAllocator {
     pub fn readopt(&self, holder: &str, ports: Ports) -> PortReservation {
         let mut held = self.lock();
         for port in all_four(ports) {
-            let claim = claim_named(&held, &[port]).ok().and_then(|mut claims| claims.pop());
-            held.insert(port, (holder.into(), claim.map(|(_, claim)| claim)));
+            hold_anyway(&mut held, holder, port);
         }
         PortReservation { ports, allocator: self.clone() }
+    }
+
+    /// A free port that no earlier call gave, until all have had their turn. The first call for a
+    /// server that [`Self::reserve`] knows as `holder` gives that server's own.
+    pub fn lend_traffic_manager_port(&self, holder: &str) -> Result<TrafficManagerPort, PortError> {
+        let mut held = self.lock();
+        let own = self.rotation().unused.remove(holder);
+        if let Some(port) = own.filter(|port| try_bind(*port).is_ok()) {
+            return Ok(TrafficManagerPort { port, allocator: None });
+        }
+        let (port, claims) = self.next_traffic_manager(&held)?;
+        hold(&mut held, holder, claims);
+        Ok(TrafficManagerPort { port, allocator: Some(self.clone()) })
+    }
+
+    /// Reserves a port that an earlier allocator lent. Readopt its server first.
+    pub fn readopt_traffic_manager_port(&self, holder: &str, port: u16) -> TrafficManagerPort {
+        let mut held = self.lock();
+        let allocator = (!held.contains_key(&port)).then(|| {
+            hold_anyway(&mut held, holder, port);
+            self.clone()
+        });
+        TrafficManagerPort { port, allocator }
+    }
+
+    fn next_traffic_manager(&self, held: &Held) -> Result<(u16, Claims), PortError> {
+        let mut rotation = self.rotation();
+        let turns =
+            (rotation.next..=LAST_TRAFFIC_MANAGER).chain(FIRST_TRAFFIC_MANAGER..rotation.next);
+        let (port, claims) = first_free(held, &self.set_aside, turns, 1)?;
+        rotation.next = port + 1;
+        Ok((port, claims))
+    }
+
+    fn rotation(&self) -> MutexGuard<'_, Rotation> {
+        self.rotation.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn lock(&self) -> MutexGuard<'_, Held> {
@@ -155,7 +221,37 @@ impl PortReservation {
 impl Drop for PortReservation {
     fn drop(&mut self) {
         self.allocator.lock().retain(|port, _| !all_four(self.ports).contains(port));
+        self.allocator.rotation().unused.retain(|_, port| *port != self.ports.traffic_manager);
     }
+}
+
+impl TrafficManagerPort {
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Whether something on this host listens on a port. It connects to nothing.
+    pub fn is_taken(port: u16) -> bool {
+        matches!(try_bind(port), Err(PortError::InUse(_)))
+    }
+}
+
+impl Drop for TrafficManagerPort {
+    fn drop(&mut self) {
+        if let Some(allocator) = &self.allocator {
+            allocator.lock().remove(&self.port);
+        }
+    }
+}
+
+fn hold(held: &mut Held, holder: &str, claims: Claims) {
+    held.extend(claims.into_iter().map(|(port, claim)| (port, (holder.into(), Some(claim)))));
+}
+
+/// Holds a port even if another carlad has claimed it.
+fn hold_anyway(held: &mut Held, holder: &str, port: u16) {
+    let claim = claim_named(held, &[port]).ok().and_then(|mut claims| claims.pop());
+    held.insert(port, (holder.into(), claim.map(|(_, claim)| claim)));
 }
 
 fn all_four(ports: Ports) -> [u16; 4] {
@@ -165,16 +261,16 @@ fn all_four(ports: Ports) -> [u16; 4] {
 fn first_free(
     held: &Held,
     set_aside: &HashSet<u16>,
-    starts: RangeInclusive<u16>,
+    starts: impl Iterator<Item = u16> + Clone,
     count: u16,
 ) -> Result<(u16, Claims), PortError> {
     // An outgoing connection could take an ephemeral port during the boot, so those come last.
     let ephemeral = ephemeral_range();
-    let (risky, safe): (Vec<_>, Vec<_>) = starts
+    let starts = starts
         .step_by(count.into())
-        .filter(|&start| !(start..start + count).any(|port| set_aside.contains(&port)))
-        .partition(|&start| (start..start + count).any(|port| ephemeral.contains(&port)));
-    for start in safe.into_iter().chain(risky) {
+        .filter(|&start| !(start..start + count).any(|port| set_aside.contains(&port)));
+    let is_risky = |&start: &u16| (start..start + count).any(|port| ephemeral.contains(&port));
+    for start in starts.clone().filter(|start| !is_risky(start)).chain(starts.filter(is_risky)) {
         let block = (start..start + count)
             .map(|port| claim(held, port).and_then(|claim| try_bind(port).map(|()| claim)));
         match block.collect() {

@@ -36,7 +36,7 @@ mod sensing;
 pub mod stream;
 mod types;
 
-pub use client::{Client, DEFAULT_DEADLINE, Subscription, WorldFrame, WorldStates};
+pub use client::{Client, DEFAULT_DEADLINE, Subscription, TrafficManager, WorldFrame, WorldStates};
 pub use dialect::{Dialect, Release};
 pub use error::{DecodeError, Error, Result};
 pub use geometry::{BoundingBox, Rotation, Transform, Vec3};

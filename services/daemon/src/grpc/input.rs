@@ -109,13 +109,16 @@ pub(super) fn stream(request: v1::StreamSensorsRequest) -> Result<(SensorSource,
 
 pub(super) fn step(request: v1::StepRequest) -> Result<(SensorSource, Steps)> {
     use v1::step_request::Source::{Lease, Server};
+    let ticked_frame = ticked_frame(&request)?;
+    let options = StepOptions::new(request.fixed_delta_seconds, request.sensor_timeout_seconds)?;
     let vehicles = (request.controls.into_iter())
         .map(|(id, control)| Ok(Command::VehicleControl(id, convert::vehicle_control(control)?)));
     let walkers = (request.walker_controls.into_iter())
         .map(|(id, control)| Ok(Command::walker_control(id, convert::walker_control(control)?)));
     let steps = Steps {
         count: request.count.max(1),
-        options: StepOptions::new(request.fixed_delta_seconds, request.sensor_timeout_seconds)?,
+        ticked_frame,
+        options: options.with_traffic(!request.skip_traffic_manager),
         controls: vehicles.chain(walkers).collect::<Result<_>>()?,
         actors: ActorChoice {
             vehicles_and_walkers: request.include_actors && request.actor_ids.is_empty(),
@@ -129,6 +132,24 @@ pub(super) fn step(request: v1::StepRequest) -> Result<(SensorSource, Steps)> {
         Server(name) => SensorSource::Server { name, rig: request.rig },
     };
     Ok((source, steps))
+}
+
+/// Refuses what only a step of carlad's own can do.
+fn ticked_frame(request: &v1::StepRequest) -> Result<Option<u64>> {
+    let conflicts = [
+        ("server", matches!(request.source, Some(v1::step_request::Source::Server(_)))),
+        ("count", request.count > 1),
+        ("fixed_delta_seconds", request.fixed_delta_seconds != 0.0),
+        ("controls", !request.controls.is_empty()),
+        ("walker_controls", !request.walker_controls.is_empty()),
+    ];
+    match (request.ticked_frame, conflicts.into_iter().find(|(_, is_set)| *is_set)) {
+        (0, _) => Ok(None),
+        (frame, None) => Ok(Some(frame)),
+        (_, Some((field, _))) => Err(Error::invalid(format!(
+            "ticked_frame asks for one frame of a lease, which has already run; leave out {field}"
+        ))),
+    }
 }
 
 /// The lease, the actor, and the commands that move it.

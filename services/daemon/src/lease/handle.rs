@@ -17,6 +17,7 @@ use super::{
     record::Record,
     state::{End, LeaseState, Phase},
     teardown::{Permit, Teardown},
+    traffic_port::TrafficPort,
     world::World,
 };
 use crate::{Error, Result, journal::Commit, server::Server, simulator::Simulator};
@@ -31,12 +32,13 @@ pub(crate) struct Lease {
     pub(super) state: watch::Sender<LeaseState>,
     pub(super) teardown: Teardown,
     pub(super) host_lock: Mutex<Option<HostLock>>,
+    pub(super) traffic_port: Mutex<Option<TrafficPort>>,
     /// The commit of its first row.
     journalled: Shared<Commit>,
     /// What features keep for each lease, by type.
     extensions: Mutex<http::Extensions>,
     /// The part of the view that never changes.
-    granted: v1::Lease,
+    pub(super) granted: v1::Lease,
 }
 
 /// What a lease is made of.
@@ -46,6 +48,7 @@ pub(super) struct Parts {
     pub world: Arc<World>,
     pub state: LeaseState,
     pub host_lock: Option<HostLock>,
+    pub traffic_port: Option<TrafficPort>,
     pub journalled: Shared<Commit>,
     pub granted: v1::Lease,
 }
@@ -60,7 +63,8 @@ pub(crate) struct Hold(InUse);
 
 impl Lease {
     pub(super) fn new(parts: Parts) -> Arc<Self> {
-        let Parts { record, server, world, state, host_lock, journalled, granted } = parts;
+        let Parts { record, server, world, state, host_lock, traffic_port, journalled, granted } =
+            parts;
         let (record, teardown) = (Arc::new(record), Teardown::new());
         teardown.register(Arc::new(DestroyActors(record.clone())));
         teardown.register(Arc::new(RestoreSettings(record.clone())));
@@ -73,6 +77,7 @@ impl Lease {
             state: watch::Sender::new(state),
             teardown,
             host_lock: host_lock.into(),
+            traffic_port: traffic_port.into(),
             journalled,
             extensions: Mutex::default(),
             granted,

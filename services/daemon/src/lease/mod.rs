@@ -28,6 +28,7 @@ mod shutdown;
 mod state;
 mod table;
 mod teardown;
+mod traffic_port;
 mod world;
 
 use std::{collections::BTreeSet, sync::Arc, time::SystemTime};
@@ -107,6 +108,7 @@ impl Leases {
         let world = self.world(&mut table, &simulator);
         table.admit(&world, exclusive)?;
         let host_lock = if exclusive { HostLock::take(&simulator)? } else { None };
+        let traffic_port = ttl.map(|_| self.new_traffic_port(server)).transpose()?;
 
         let pool_map = self.config.pool(&view.pool).map(|pool| pool.map.clone());
         let grant = Grant {
@@ -118,6 +120,7 @@ impl Leases {
             request_id,
             map: pool_map.filter(|map| !map.is_empty()).unwrap_or(view.map),
             created: SystemTime::now(),
+            traffic_manager_port: traffic_port.as_ref().map(|port| port.number()),
         };
         let record = Record::new(fresh_id(), grant, self.journal.clone());
         let lease = Lease::new(Parts {
@@ -128,6 +131,7 @@ impl Leases {
             record,
             world,
             host_lock,
+            traffic_port,
         });
         table.live.insert(lease.id.clone(), lease.clone());
         self.spawn_keeper(lease.clone());
@@ -139,6 +143,9 @@ impl Leases {
         // An adopted server may date from a daemon with another address.
         if let Some(endpoint) = view.endpoint.as_mut().filter(|_| !view.attached) {
             endpoint.host = self.config.simulator_host();
+        }
+        if let Some((endpoint, port)) = view.endpoint.as_mut().zip(grant.traffic_manager_port) {
+            endpoint.traffic_manager_port = port.into();
         }
         v1::Lease {
             name: format!("leases/{id}"),
@@ -191,6 +198,7 @@ impl Leases {
         let mut table = self.table.lock();
         table.live.remove(&lease.id);
         lease.host_lock.lock().take();
+        lease.traffic_port.lock().take();
         lease.world.release_clock(&lease.record);
         lease.state.send_modify(|state| state.finish_end(remains));
         if table.ended.len() == REMEMBERED {

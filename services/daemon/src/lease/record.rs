@@ -29,6 +29,9 @@ pub(crate) struct Grant {
     /// The map that the end of an exclusive lease goes back to.
     pub map: String,
     pub created: SystemTime,
+    /// `None` is its server's, as for a lease that a call carries.
+    #[serde(default)]
+    pub traffic_manager_port: Option<u16>,
 }
 
 /// An actor that a lease spawned, under `LEASE/ID`.

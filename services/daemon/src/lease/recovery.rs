@@ -45,6 +45,7 @@ impl Leases {
                 granted: self.granted_view(&record, &server),
                 state: LeaseState::new(grant.ttl, false, Instant::now()),
                 host_lock: admitted.ok().flatten(),
+                traffic_port: self.recovered_traffic_port(&grant),
                 journalled: ready(Ok(())).boxed().shared(),
                 record,
                 server,

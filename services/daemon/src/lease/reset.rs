@@ -53,7 +53,14 @@ async fn reload(guard: &Guard, map: &str, timeout: Duration) -> Result<()> {
     let mut change = guard.change().await?;
     let (simulator, client) = (guard.simulator(), guard.client()?);
     client.stop_replayer(true).await?;
-    client.stop_recorder().await?;
+    let unregister = async {
+        // The port will be another lease's one day, whose client would look for this holder's.
+        let Some(port) = guard.lease().and_then(|lease| lease.traffic_manager_port()) else {
+            return Ok(false);
+        };
+        client.unregister_traffic_manager(port).await
+    };
+    tokio::try_join!(client.stop_recorder(), unregister)?;
     // The replayer's switches outlast a map load.
     client.set_replayer_time_factor(1.0).await?;
     client.set_replayer_ignore_hero(false).await?;

@@ -11,7 +11,7 @@ use crate::{
     lease::Guard,
     names::listing,
     replay::Replay,
-    sensor::{Rig, Sensor, StepOptions},
+    sensor::{Rig, Sensor, StepOptions, expect_ticks},
     server::Server,
 };
 
@@ -42,6 +42,7 @@ impl Daemon {
         warnings.extend(replay.into_iter().flat_map(|replay| replay.view().warnings));
         // The rig is attached, whatever becomes of these reads.
         warnings.extend(of_sensors(guard, &sensors, reader).await.unwrap_or_default());
+        let _ = expect_ticks(guard).await;
         Ok((sensors, warnings))
     }
 }

@@ -17,7 +17,14 @@ use super::{
 use crate::{Result, simulator::Simulator};
 
 /// Nothing shows that an event sensor's subscription has taken effect, so it gets this long.
-const SUBSCRIBE_TIME: Duration = Duration::from_millis(100);
+pub(super) const SUBSCRIBE_TIME: Duration = Duration::from_millis(100);
+
+/// Where the measurements of a sensor begin that is new to a collector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Since {
+    Now,
+    LastFrame,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Collector {
@@ -37,6 +44,10 @@ impl Collector {
     /// Follows these sensors from now on. Fails once for any that failed since the last step,
     /// unless another has taken its ID.
     pub(super) fn follow(&mut self, sensors: Vec<Arc<Sensor>>) -> Result<()> {
+        self.follow_since(sensors, Since::Now)
+    }
+
+    pub(super) fn follow_since(&mut self, sensors: Vec<Arc<Sensor>>, since: Since) -> Result<()> {
         let has_ended = |input: &mut Input| input.sensor.state() != State::Running;
         let ended: Vec<_> = self.inputs.extract_if(.., has_ended).map(|it| it.sensor).collect();
         let mut missed = ended.iter().filter(|old| sensors.iter().all(|new| new.id != old.id));
@@ -49,7 +60,7 @@ impl Collector {
                     Some(_) => FrameQueue::of_newest(&self.wake),
                     None => FrameQueue::of_all(&self.wake, None),
                 };
-                sensor.feed(&queue);
+                sensor.feed_collector(&queue, since);
                 self.inputs.push(Input { sensor, queue, last: None });
             }
         }
@@ -88,6 +99,14 @@ impl Collector {
         }
     }
 
+    /// Waits while this holds for any periodic sensor.
+    pub(super) async fn wait_while(&self, holds: impl Fn(&Sensor) -> bool) {
+        let counts = |Input { sensor, .. }: &Input| sensor.plan.period.is_some() && holds(sensor);
+        while self.inputs.iter().any(counts) {
+            self.wake.notified().await;
+        }
+    }
+
     /// When the event sensors can be taken to listen, unless that has passed.
     pub(super) fn events_ready(&self) -> Option<Instant> {
         let asked =
@@ -108,6 +127,17 @@ impl Collector {
         frame: u64,
         timeout: Duration,
     ) -> Result<Vec<(usize, Sample)>> {
+        self.periodic_except(simulator, frame, timeout, |_| false).await
+    }
+
+    /// As [`Self::periodic`], but it does not wait for a sensor that is excused.
+    pub(super) async fn periodic_except(
+        &mut self,
+        simulator: &Simulator,
+        frame: u64,
+        timeout: Duration,
+        is_excused: impl Fn(&Sensor) -> bool,
+    ) -> Result<Vec<(usize, Sample)>> {
         let began = Instant::now();
         let (mut samples, mut index) = (Vec::new(), 0);
         while let Some(Input { sensor, queue, .. }) = self.inputs.get(index) {
@@ -122,6 +152,7 @@ impl Collector {
                     index += 1;
                 }
                 Some(Next::End(end, _)) => self.remove(index, end)?,
+                None if is_excused(sensor) => index += 1,
                 None if timeout_at(began + timeout, self.wake.notified()).await.is_ok() => {}
                 None => {
                     let advice = "step again, which subscribes anew";
@@ -130,6 +161,13 @@ impl Collector {
             }
         }
         Ok(samples)
+    }
+
+    /// The periodic sensors that have none among these samples.
+    pub(super) fn absent(&self, samples: &[(usize, Sample)]) -> impl Iterator<Item = &Arc<Sensor>> {
+        let inputs = self.inputs.iter().enumerate();
+        let absent = inputs.filter(|(index, _)| samples.iter().all(|(at, _)| at != index));
+        absent.map(|(_, input)| &input.sensor).filter(|sensor| sensor.plan.period.is_some())
     }
 
     /// Those of [`Self::periodic`]'s samples that `sensor_tick` lets through.

@@ -15,6 +15,7 @@ use tokio::{sync::watch, time::Instant};
 
 use super::{
     Counts, Place, Rig,
+    collector::Since,
     origin::Origins,
     plan::{SensorPlan, about},
     queue::{End, FrameQueue, Sample, TOLERANCE},
@@ -68,6 +69,10 @@ struct Status {
     last_frame_time: Option<LastFrame>,
     /// The number of the last frame that came on the subscription.
     last_frame_number: Option<u64>,
+    /// The number of the last frame that came and was not fit to be passed on.
+    withheld: Option<u64>,
+    /// The measurements of its last frame, until a collector follows it.
+    uncollected: Option<Vec<Sample>>,
     source: Option<Source>,
     /// Whether a second connection was opened since that frame.
     has_spare: bool,
@@ -91,7 +96,12 @@ impl Sensor {
             intrinsics: plan.intrinsics,
             plan,
             counts,
-            status: Status { place: Some(place), ..Status::default() }.into(),
+            status: Status {
+                place: Some(place),
+                uncollected: Some(Vec::new()),
+                ..Status::default()
+            }
+            .into(),
         }
     }
 
@@ -186,12 +196,19 @@ impl Sensor {
 
     /// The queue gets its frames for as long as the reader keeps it.
     pub(super) fn feed(&self, queue: &Arc<FrameQueue>) {
+        self.status.lock().add_queue(queue);
+    }
+
+    /// As [`Self::feed`], for the lease's collector.
+    pub(super) fn feed_collector(&self, queue: &Arc<FrameQueue>, since: Since) {
         let mut status = self.status.lock();
-        if let Some(end) = &status.end {
-            queue.end(end.clone());
-        }
-        status.queues.retain(|queue| queue.strong_count() > 0);
-        status.queues.push(Arc::downgrade(queue));
+        let last = status.uncollected.take().filter(|_| since == Since::LastFrame);
+        last.into_iter().flatten().for_each(|sample| _ = queue.push(sample));
+        status.add_queue(queue);
+    }
+
+    pub(super) fn has_withheld(&self, frame: u64) -> bool {
+        self.status.lock().withheld == Some(frame)
     }
 
     /// Notes where its actor is.
@@ -287,6 +304,9 @@ impl Sensor {
             // An IMU's acceleration takes three places. It measures only while it has a subscriber,
             // and until then has the origin or an old place.
             if self.kind == SensorKind::Imu && connections.received() < 3 {
+                let mut status = self.status.lock();
+                status.withheld = Some(message.header.frame);
+                status.queues().for_each(|queue| queue.wake());
                 continue;
             }
             let payload = message
@@ -308,6 +328,10 @@ impl Sensor {
         if status.end.is_none() {
             status.last_frame_time = Some(LastFrame::At(Instant::now()));
             (status.last_frame_number, status.has_spare) = (Some(sample.header.frame), false);
+            if let Some(last) = &mut status.uncollected {
+                last.retain(|earlier| earlier.header.frame == sample.header.frame);
+                last.push(sample.clone());
+            }
             let lost = status.queues().map(|queue| queue.push(sample.clone())).sum();
             self.counts.dropped.fetch_add(lost, Ordering::Relaxed);
         }
@@ -328,6 +352,7 @@ impl Sensor {
     fn end(&self, end: End) {
         let mut status = self.status.lock();
         let end = status.end.get_or_insert(end).clone();
+        status.uncollected = None;
         status.queues().for_each(|queue| queue.end(end.clone()));
     }
 
@@ -360,6 +385,14 @@ impl Status {
             (_, Some(_)) => State::Stopped,
             (_, None) => State::Running,
         }
+    }
+
+    fn add_queue(&mut self, queue: &Arc<FrameQueue>) {
+        if let Some(end) = &self.end {
+            queue.end(end.clone());
+        }
+        self.queues.retain(|queue| queue.strong_count() > 0);
+        self.queues.push(Arc::downgrade(queue));
     }
 
     fn queues(&self) -> impl Iterator<Item = Arc<FrameQueue>> {

@@ -23,7 +23,9 @@ mod silence;
 mod step_call;
 mod stepper;
 mod subscription;
+mod ticked;
 mod ticker;
+mod traffic;
 mod view;
 mod watchdog;
 
@@ -50,6 +52,7 @@ pub(crate) use self::{
     silence::sensor_timeout,
     step_call::{Steps, step},
     stepper::{Bundle, StepOptions, Stepper, WarmUpHook},
+    ticked::expect_ticks,
     view::{blueprints, frame},
 };
 use crate::{

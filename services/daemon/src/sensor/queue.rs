@@ -107,6 +107,11 @@ impl FrameQueue {
         self.wake.notify_one();
     }
 
+    /// Has the reader look at its sensor again.
+    pub(super) fn wake(&self) {
+        self.wake.notify_one();
+    }
+
     /// Drops the frames that are waiting.
     pub(super) fn cut(&self) {
         let mut backlog = self.backlog.lock();

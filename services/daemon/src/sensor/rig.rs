@@ -1,11 +1,12 @@
 //! The sensors of one lease.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use carlad_api::v1::{ErrorReason, sensor::State};
 use carlad_wire::ActorId;
 use futures::future::join_all;
 use parking_lot::Mutex;
+use tokio::{sync::OwnedMutexGuard, time::timeout};
 
 use super::{
     Sensor,
@@ -19,7 +20,7 @@ use crate::{
     Error, Result,
     lease::{Guard, Lease, Stage, Undo, Undone},
     names::suggestion,
-    simulator::Simulator,
+    simulator::{Simulator, WorldFeed},
 };
 
 /// How many sensors that are gone stay listed, so that their owner can learn why.
@@ -30,6 +31,8 @@ pub(crate) struct Rig {
     sensors: Mutex<Vec<Arc<Sensor>>>,
     /// What stepping keeps between calls. A teardown replaces it.
     step_state: Mutex<Arc<tokio::sync::Mutex<StepState>>>,
+    /// Keeps the world state coming for a caller who ticks, and asks for the frame afterwards.
+    pub(super) feed: Mutex<Option<WorldFeed>>,
     /// Held for each step, and while the sensors are taken out. It counts those times.
     pub(super) turn: Arc<tokio::sync::Mutex<u64>>,
     /// One question at a time, as each that waits for a map load holds a thread of the simulator.
@@ -110,6 +113,18 @@ impl Rig {
         self.step_state.lock().clone()
     }
 
+    pub(super) async fn lock_step_state(
+        &self,
+        guard: &Guard,
+        patience: Duration,
+    ) -> Result<OwnedMutexGuard<StepState>> {
+        let lease = guard.require_lease()?;
+        guard.run(timeout(patience, self.step_state().lock_owned())).await?.map_err(|_| {
+            let message = format!("another call is stepping {}; end it first", lease.name());
+            Error::new(ErrorReason::ClockOwned, message)
+        })
+    }
+
     /// Why a sensor whose stream the simulator closed is no longer in the world, unless it is.
     pub(super) async fn why_gone(
         &self,
@@ -135,6 +150,7 @@ impl Undo for Rig {
         self.present().iter().for_each(|sensor| sensor.retire(end.clone()));
         self.take_unstepped_failure();
         *self.step_state.lock() = Arc::default();
+        self.feed.lock().take();
         join_all(self.all().iter().map(|sensor| sensor.unsubscribe())).await;
         Ok(Undone::default())
     }

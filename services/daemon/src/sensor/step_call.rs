@@ -10,7 +10,7 @@ use tracing::Instrument;
 
 use super::{
     ActorCache, ActorChoice, Bundle, StepOptions, Stepper, WarmUpHook, actor_cache::ActorViews,
-    ticker::Needs, view,
+    ticked, ticker::Needs, view,
 };
 use crate::{
     Result,
@@ -29,6 +29,8 @@ const ROUNDING: f64 = 1e-6;
 pub(crate) struct Steps {
     /// At least 1.
     pub count: u64,
+    /// The one frame to send, which the caller ticks.
+    pub ticked_frame: Option<u64>,
     pub options: StepOptions,
     /// Applied before the first frame.
     pub controls: Vec<Command>,
@@ -38,8 +40,6 @@ pub(crate) struct Steps {
 
 struct Batch {
     bundles: Vec<(Bundle, ActorViews)>,
-    /// For its first bundle.
-    warnings: Vec<String>,
     last: bool,
 }
 
@@ -85,6 +85,12 @@ impl Steps {
         hook: Box<dyn WarmUpHook>,
         batches: &mpsc::Sender<Result<Batch>>,
     ) -> Result<()> {
+        if let Some(frame) = self.ticked_frame {
+            let bundle = ticked::bundle(&guard, frame, self.options).await?;
+            let actors = self.views(&guard, &mut ActorCache::default(), &bundle).await?;
+            let _ = batches.send(Ok(Batch { bundles: vec![(bundle, actors)], last: true })).await;
+            return Ok(());
+        }
         let mut stepper = Stepper::start(guard.clone(), self.options, hook).await?;
         let (mut actor_cache, mut size) = (ActorCache::default(), 1);
         let needs = if self.actors.is_empty() { Needs::Time } else { Needs::Actors };
@@ -96,27 +102,32 @@ impl Steps {
             }
             let began = Instant::now();
             let mut bundles = Vec::new();
-            for bundle in stepper.advance(self.count.min(size), needs).await? {
-                let mut actors = ActorViews::default();
-                if !self.actors.is_empty() {
-                    let views = actor_cache.views(guard.simulator(), &bundle.world, &self.actors);
-                    actors = guard.run(views).await??;
+            for mut bundle in stepper.advance(self.count.min(size), needs).await? {
+                if std::mem::take(&mut is_first) {
+                    bundle.warnings.extend(clamp_warning(stepper.delta(), &bundle.world));
                 }
+                let actors = self.views(&guard, &mut actor_cache, &bundle).await?;
                 bundles.push((bundle, actors));
             }
             // An actor that is new in one frame may be gone by the end of a batch.
             let grow = began.elapsed() < BATCH_TIME && self.actors.is_empty();
             size = if grow { size * 2 } else { size / 2 }.clamp(1, LARGEST_BATCH);
             self.count -= bundles.len() as u64;
-            let first = bundles.first().filter(|_| std::mem::take(&mut is_first));
-            let warning = first.and_then(|(first, _)| clamp_warning(stepper.delta(), &first.world));
-            room.send(Ok(Batch {
-                bundles,
-                warnings: Vec::from_iter(warning),
-                last: self.count == 0,
-            }));
+            room.send(Ok(Batch { bundles, last: self.count == 0 }));
         }
         Ok(())
+    }
+
+    async fn views(
+        &self,
+        guard: &Guard,
+        cache: &mut ActorCache,
+        of: &Bundle,
+    ) -> Result<ActorViews> {
+        if self.actors.is_empty() {
+            return Ok(ActorViews::default());
+        }
+        guard.run(cache.views(guard.simulator(), &of.world, &self.actors)).await?
     }
 }
 
@@ -137,11 +148,13 @@ impl Receiving {
             return Ok(None);
         }
         let batch = self.cancellation.run(self.batches.recv()).await?;
-        let Some(Batch { bundles, mut warnings, last }) = batch.transpose()? else {
+        let Some(Batch { bundles, last }) = batch.transpose()? else {
             return Ok(None);
         };
         let mut events = Vec::new();
-        for (Bundle { world, mut readings }, ActorViews { actors, traffic_lights }) in bundles {
+        for (Bundle { world, mut readings, warnings }, ActorViews { actors, traffic_lights }) in
+            bundles
+        {
             readings.retain(|reading| !reading.sensor.is_stopped_by_owner());
             events.push(Event::Bundle(v1::Bundle {
                 number: world.frame,
@@ -150,7 +163,7 @@ impl Receiving {
                 actors,
                 traffic_lights,
                 delta_seconds: world.state.header.delta_seconds.into(),
-                warnings: std::mem::take(&mut warnings),
+                warnings,
             }));
             for reading in readings {
                 let (frame, pieces) = view::frame(reading, self.whole_frames);

@@ -2,7 +2,6 @@
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
-use carlad_api::v1::ErrorReason;
 use carlad_wire::{CameraStamps, Settings, WorldFrame};
 use futures::future::join_all;
 use tokio::{
@@ -16,6 +15,7 @@ use super::{
     queue::Sample,
     silence::explain_timeout,
     ticker::{Needs, Reached, Ticker, world_replaced},
+    traffic::Traffic,
 };
 use crate::{Error, Result, lease::Guard, simulator::WorldFeed};
 
@@ -31,7 +31,8 @@ const SETTLING_TICKS: usize = 16;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct StepOptions {
     delta: Option<f64>,
-    sensor_timeout: Duration,
+    pub(super) sensor_timeout: Duration,
+    ticks_traffic: bool,
 }
 
 /// One frame of the world: each periodic sensor that was due, then the events that have arrived.
@@ -39,15 +40,20 @@ pub(crate) struct StepOptions {
 pub(crate) struct Bundle {
     pub world: WorldFrame,
     pub readings: Vec<Reading>,
+    pub warnings: Vec<String>,
 }
 
 /// What is kept between steppers, so that the next one needs no warm-up and misses no event.
 #[derive(Debug, Default)]
 pub(super) struct StepState {
-    collector: Collector,
+    pub collector: Collector,
+    traffic: Traffic,
     feed: Option<WorldFeed>,
     /// The episode and the number of the last frame, if that frame was seen to its end.
-    resting_at: Option<(u64, u64)>,
+    pub resting_at: Option<(u64, u64)>,
+    /// The last frame that the caller ticked and asked for, and when.
+    pub ticked: Option<(u64, u64)>,
+    pub ticked_time: Option<Instant>,
     reattachments: u64,
     /// The episode and the last frame of its first warm-up, whose events belong to no bundle.
     first_warm_up: Option<(u64, u64)>,
@@ -85,7 +91,13 @@ impl StepOptions {
                  {most}, such as {DEFAULT_DELTA_SECONDS}"
             )));
         }
-        Ok(Self { delta, sensor_timeout: super::sensor_timeout(sensor_timeout_seconds)? })
+        let sensor_timeout = super::sensor_timeout(sensor_timeout_seconds)?;
+        Ok(Self { delta, sensor_timeout, ticks_traffic: false })
+    }
+
+    /// Whether [`Stepper::advance`] ticks the lease's Traffic Manager.
+    pub(crate) fn with_traffic(self, ticks_traffic: bool) -> Self {
+        Self { ticks_traffic, ..self }
     }
 
     pub(crate) fn with_delta(self, seconds: f64) -> Self {
@@ -111,11 +123,7 @@ impl Stepper {
     ) -> Result<Self> {
         let (lease, rig) = (guard.require_lease()?, Rig::under(&guard)?);
         lease.check_clock()?;
-        let waiting = timeout(options.sensor_timeout, rig.step_state().lock_owned());
-        let mut step_state = guard.run(waiting).await?.map_err(|_| {
-            let message = format!("another call is stepping {}; end it first", lease.name());
-            Error::new(ErrorReason::ClockOwned, message)
-        })?;
+        let mut step_state = rig.lock_step_state(&guard, options.sensor_timeout).await?;
 
         let (mut ticker, settings) = new_ticker(&guard, options).await?;
         rig.retire_stale(ticker.episode);
@@ -164,7 +172,7 @@ impl Stepper {
         // A teardown takes sensors away, and this bundle may lack them.
         self.guard.check()?;
         self.step_state.resting_at = Some((self.ticker.episode, world.frame));
-        Ok(Bundle { world, readings })
+        Ok(Bundle { world, readings, warnings: Vec::new() })
     }
 
     /// Makes every sensor due in the next frame, whatever its `sensor_tick`.
@@ -180,9 +188,23 @@ impl Stepper {
         Ok(events)
     }
 
-    /// At least one bundle. Without sensors nothing needs waiting for between frames, so up to
-    /// `most` of them are cued at once.
+    /// From one to `most` bundles. A Traffic Manager is ticked after each, but not in a warm-up,
+    /// whose length varies from run to run.
     pub(super) async fn advance(&mut self, most: u64, needs: Needs) -> Result<Vec<Bundle>> {
+        if !self.options.ticks_traffic {
+            return self.run_frames(most, needs).await;
+        }
+        let found = self.step_state.traffic.find(&self.guard);
+        let mut bundles = self.run_frames(if found.is_some() { 1 } else { most }, needs).await?;
+        if let Some(Bundle { world, warnings, .. }) = bundles.last_mut() {
+            let (traffic, patience) = (&mut self.step_state.traffic, self.options.sensor_timeout);
+            *warnings = traffic.after_frame(&self.guard, found, world, patience).await?;
+        }
+        Ok(bundles)
+    }
+
+    /// Without sensors nothing needs waiting for between frames, so up to `most` are cued at once.
+    async fn run_frames(&mut self, most: u64, needs: Needs) -> Result<Vec<Bundle>> {
         if !self.step_state.collector.is_empty() {
             return Ok(vec![self.next_with(needs).await?]);
         }
@@ -190,7 +212,8 @@ impl Stepper {
         self.step_state.resting_at = None;
         let frames = self.ticker.run(most, self.delta, needs).await?;
         self.step_state.resting_at = self.ticker.last.map(|last| (self.ticker.episode, last));
-        Ok(frames.into_iter().map(|world| Bundle { world, readings: Vec::new() }).collect())
+        let bundle = |world| Bundle { world, readings: Vec::new(), warnings: Vec::new() };
+        Ok(frames.into_iter().map(bundle).collect())
     }
 
     /// Waits while the sensors are taken out, and warms them up again afterwards.

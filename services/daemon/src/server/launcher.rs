@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use carlad_api::v1::{self, ErrorReason, check::Verdict, install, launch_spec, ros_spec};
 use carlad_launch::{
     Check, Environment, Install, LaunchOptions, Mode, Plan, PlanError, PortAllocator, PortError,
-    PortReservation, Ports, Rmw, Ros2, Search, Shape, Status, User, WindowSize,
+    PortReservation, Ports, Rmw, Ros2, Search, Shape, Status, TrafficManagerPort, User, WindowSize,
 };
 
 use super::{
@@ -221,11 +221,15 @@ impl Launcher {
         self.ports.reserve(server_id, launch.port).map_err(port_error)
     }
 
+    pub(crate) fn lend_traffic_manager_port(&self, server_id: &str) -> Result<TrafficManagerPort> {
+        self.ports.lend_traffic_manager_port(server_id).map_err(port_error)
+    }
+
     pub(super) fn plan(&self, launch: &Launch, ports: Ports) -> Result<Plan> {
         Ok(carlad_launch::plan(&launch.install, &launch.options, ports, &launch.env)?)
     }
 
-    pub(super) fn ports(&self) -> &PortAllocator {
+    pub(crate) fn ports(&self) -> &PortAllocator {
         &self.ports
     }
 

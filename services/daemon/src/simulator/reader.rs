@@ -31,6 +31,7 @@ impl ReadClient {
         definitions() -> Vec<Definition>;
         spectator() -> Actor;
         actors(ids: &[ActorId]) -> Vec<Actor>;
+        traffic_manager_host(port: u16) -> Option<String>;
         subscribe(token: Token) -> Subscription;
         world_states() -> WorldStates;
         recording_info(name: &str, show_all: bool) -> String;

@@ -4,6 +4,7 @@ mod connection;
 mod learn;
 mod recorder;
 mod subscription;
+mod traffic;
 mod world;
 
 use std::net::SocketAddr;
@@ -16,6 +17,7 @@ use serde_bytes::ByteBuf;
 use tokio::sync::OnceCell;
 
 pub use subscription::{Subscription, WorldFrame, WorldStates};
+pub use traffic::TrafficManager;
 
 use crate::rpc::{self, Reply, VoidReply};
 use crate::stream::Layout;

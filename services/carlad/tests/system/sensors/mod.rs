@@ -12,6 +12,7 @@ mod ros_topics;
 mod stamps;
 mod stepping;
 mod teardown;
+mod ticked;
 mod ticks;
 mod variants;
 

@@ -80,7 +80,7 @@ impl FrameSource {
         let reading_on = spawn_blocking(move || {
             tracks.iter_mut().try_for_each(|tracks| tracks.advance_to(time)).map(|()| tracks)
         });
-        let sensor::Bundle { world, mut readings } = self.stepper.next().await?;
+        let sensor::Bundle { world, mut readings, .. } = self.stepper.next().await?;
         self.tracks = reading_on.await??;
         self.check_in_step(&world)?;
         self.check_sensors()?;
