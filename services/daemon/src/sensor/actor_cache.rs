@@ -1,11 +1,15 @@
 //! The actors of each frame. A frame has only ids, so the rest is asked for once.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use carlad_api::v1;
 use carlad_wire::{Actor, ActorId, WorldFrame, models::is_vehicle_or_walker};
+use tokio::sync::Mutex;
 
-use crate::{Result, convert, simulator::Simulator};
+use crate::{Result, convert, lease::Lease, simulator::Simulator};
 
 /// Which actors a caller wants with each frame.
 #[derive(Debug, Default)]
@@ -25,8 +29,9 @@ pub(crate) struct ActorViews {
 
 #[derive(Debug, Default)]
 pub(crate) struct ActorCache {
-    episode: u64,
-    /// The actors of the frame before that were asked for.
+    /// The episode and the number of the last frame.
+    last: (u64, u64),
+    /// The actors of that frame that were asked for.
     known: HashMap<ActorId, Actor>,
 }
 
@@ -41,6 +46,11 @@ impl ActorChoice {
 }
 
 impl ActorCache {
+    /// The one that a lease's steps share, so that a call of one step need not ask anew.
+    pub(super) fn of(lease: &Lease) -> Arc<Mutex<Self>> {
+        lease.extension()
+    }
+
     /// The vehicles and walkers.
     pub(crate) async fn actors(
         &mut self,
@@ -62,7 +72,10 @@ impl ActorCache {
             states.filter(|state| choice.is_by_kind() || choice.ids.contains(&state.id))
         };
         let mut before = std::mem::take(&mut self.known);
-        if std::mem::replace(&mut self.episode, frame.state.episode_id()) != self.episode {
+        let (episode, number) = (frame.state.episode_id(), frame.frame);
+        // In frames that we did not see, a replay may have given a known id to another actor.
+        if std::mem::replace(&mut self.last, (episode, number)) != (episode, number.wrapping_sub(1))
+        {
             before.clear();
         }
         let mut new = Vec::new();

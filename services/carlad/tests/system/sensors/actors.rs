@@ -158,6 +158,21 @@ async fn a_bundle_has_the_actors_that_were_asked_for() {
 }
 
 #[tokio::test]
+async fn an_actor_is_described_once_while_every_frame_is_seen() {
+    let (daemon, simulator, lease) = leased(&[]).await;
+    let car = daemon.spawn_car(&lease, "hero").await.id;
+    let lookups = || simulator.calls().iter().filter(|call| *call == "get_actors_by_id").count();
+    after(&daemon, steps(&lease, 1), car).await;
+    let before = lookups();
+    after(&daemon, steps(&lease, 1), car).await;
+    assert_eq!(lookups(), before);
+
+    step(&daemon, steps(&lease, 1)).await.unwrap();
+    after(&daemon, steps(&lease, 1), car).await;
+    assert_eq!(lookups(), before + 1);
+}
+
+#[tokio::test]
 async fn a_destroyed_car_takes_its_sensors_along() {
     let (daemon, simulator, lease) = leased(&[]).await;
     let stranger = daemon.lease("sim").await;
