@@ -17,10 +17,10 @@ use tonic::{
 use tower::ServiceExt;
 
 use crate::v1::{
-    lease_service_client::LeaseServiceClient, recording_service_client::RecordingServiceClient,
-    replay_service_client::ReplayServiceClient, rig_service_client::RigServiceClient,
-    sensor_service_client::SensorServiceClient, server_service_client::ServerServiceClient,
-    world_service_client::WorldServiceClient,
+    lease_service_client::LeaseServiceClient, loop_service_client::LoopServiceClient,
+    recording_service_client::RecordingServiceClient, replay_service_client::ReplayServiceClient,
+    rig_service_client::RigServiceClient, sensor_service_client::SensorServiceClient,
+    server_service_client::ServerServiceClient, world_service_client::WorldServiceClient,
 };
 use crate::{
     deadline::Deadlines,
@@ -214,6 +214,7 @@ impl Client {
         world: WorldServiceClient,
         replays: ReplayServiceClient,
         sensors: SensorServiceClient,
+        loops: LoopServiceClient,
         rigs: RigServiceClient,
         recordings: RecordingServiceClient,
     }

@@ -12,6 +12,7 @@
 mod client;
 mod selector;
 mod status;
+mod step_loop;
 mod substitution;
 // Public for the daemon, and no part of the API.
 #[doc(hidden)]
@@ -22,6 +23,7 @@ pub mod watchdog;
 pub use client::{Client, ConnectError, ConnectOptions, DEFAULT_ADDRESS, Transport};
 pub use selector::EmptySelector;
 pub use status::{ERROR_DOMAIN, error_metadata, error_reason, is_broken_connection};
+pub use step_loop::{StepLoop, Stepped};
 
 /// The generated messages, clients and service traits.
 #[allow(clippy::large_enum_variant)]

@@ -114,6 +114,21 @@ impl WatchedStream {
         self.close = Some(Box::pin(close));
     }
 
+    /// The next byte, which stays to be read. `None` if the peer has closed the connection.
+    pub async fn peek(&mut self) -> io::Result<Option<u8>> {
+        let mut byte = [0];
+        let peeked = std::future::poll_fn(|context| {
+            self.check(context)?;
+            self.tcp.poll_peek(context, &mut ReadBuf::new(&mut byte))
+        });
+        Ok((peeked.await? > 0).then_some(byte[0]))
+    }
+
+    /// The socket, which is then no longer watched.
+    pub fn into_inner(self) -> TcpStream {
+        self.tcp
+    }
+
     /// Runs before reads and writes alike, since HTTP/2 does not read while a write is blocked.
     fn check(&mut self, context: &mut Context<'_>) -> io::Result<()> {
         if self.closed.is_none()

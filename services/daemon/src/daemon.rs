@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Config, Error, Result,
+    channel::Tickets,
     counters::Counters,
     journal::Journal,
     lease::Leases,
@@ -29,6 +30,7 @@ pub(crate) struct Daemon {
     pub recorders: Recorders,
     pub replays: Replays,
     pub sensors: Sensors,
+    pub tickets: Arc<Tickets>,
     /// Cancelled when the work is wound up, to end the calls that are still open.
     pub closed: CancellationToken,
     journal: Arc<Journal>,
@@ -58,6 +60,7 @@ impl Daemon {
                 store.clone(),
             ),
             sensors: Sensors::new(config.limits.sensors),
+            tickets: Arc::default(),
             closed: CancellationToken::new(),
             config,
             journal,

@@ -1,8 +1,8 @@
 //! Shares out the process's file descriptors, so that enough remain to stop and clean up.
 //!
 //! The API's connections get a quarter of the limit, and health and metrics a 32nd each. What is
-//! left, less a fixed part, goes to servers, leases, sensors and transfers. Each reserves the most that it
-//! needs until its end, so ending one never asks for more.
+//! left, less a fixed part, goes to servers, leases, sensors, loops and transfers. Each reserves
+//! the most that it needs until its end, so ending one never asks for more.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -23,6 +23,8 @@ pub(crate) enum Holder {
     Server,
     Lease,
     Sensor,
+    /// A loop's channel, or the offer of one.
+    Channel,
     /// A streaming call that reads or writes a file.
     Transfer,
 }
@@ -36,6 +38,8 @@ impl Holder {
             // what that takes counts with the server.
             Self::Lease => 1,
             Self::Sensor => 1,
+            // A listener, a connection, and the shared memory.
+            Self::Channel => 3,
             Self::Transfer => 2,
         }
     }

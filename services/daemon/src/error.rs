@@ -31,6 +31,14 @@ impl Error {
         Self::new(ErrorReason::ShuttingDown, "carlad is shutting down; retry when it is back")
     }
 
+    pub(crate) fn message_too_large(limit: usize) -> Self {
+        let message = format!(
+            "the message is over the limit of {limit} bytes; send less at a time, or raise \
+             limits.message_bytes"
+        );
+        Self::new(ErrorReason::LimitReached, message)
+    }
+
     /// A failure of the daemon's own files. `doing` completes "cannot ...".
     pub(crate) fn storage(doing: impl fmt::Display, error: &io::Error) -> Self {
         match error.kind() {

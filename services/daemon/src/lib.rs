@@ -1,6 +1,7 @@
 //! The carlad daemon: servers, leases, replay and sensors behind gRPC.
 
 mod auth;
+mod channel;
 mod config;
 mod connections;
 mod convert;

@@ -26,13 +26,15 @@ pub enum Error {
     Png(#[from] png::EncodingError),
     #[error("cannot encode the dataset: {0}; please report this fault in carlad")]
     Mcap(#[from] ::mcap::McapError),
+    #[error("cannot encode the picture as JPEG: {0}; ask for PNG")]
+    Jpeg(#[from] jpeg_encoder::EncodingError),
 }
 
 impl Error {
     /// The API's name for this failure.
     pub fn reason(&self) -> ErrorReason {
         match self {
-            Self::Rate(_) | Self::NoFrames { .. } => ErrorReason::InvalidRequest,
+            Self::Rate(_) | Self::NoFrames { .. } | Self::Jpeg(_) => ErrorReason::InvalidRequest,
             Self::RosFrameTaken { .. } => ErrorReason::InvalidRig,
             Self::Png(_) | Self::Mcap(_) => ErrorReason::InternalFault,
         }

@@ -19,6 +19,7 @@ mod folder;
 pub mod geometry;
 mod manifest;
 mod mcap;
+pub mod picture;
 mod pixels;
 pub mod rig;
 pub mod ros;

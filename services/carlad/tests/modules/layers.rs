@@ -10,6 +10,7 @@ const LAYERS: &[&[&str]] = &[
     &["auth", "connections"],
     &["ops"],
     &["daemon"],
+    &["channel"],
     FEATURES,
     &["lease"],
     &["server"],

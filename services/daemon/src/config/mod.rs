@@ -116,6 +116,8 @@ pub struct Limits {
     pub client_timeout: Duration,
     pub message_bytes: usize,
     pub upload_bytes: u64,
+    /// The most memory that one loop shares with its client. 0 shares none.
+    pub shared_memory_bytes: u64,
 }
 
 /// PEM files.
@@ -207,6 +209,7 @@ impl Default for Limits {
             client_timeout: Duration::from_secs(40),
             message_bytes: 4 << 20,
             upload_bytes: 16 << 30,
+            shared_memory_bytes: 256 << 20,
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     recorder::{RecordOptions, Target},
     replay::{PlayOptions, ReplaySource, WeatherChoice},
     selector::Selector,
-    sensor::{ActorChoice, StepOptions, Steps, StreamOptions, sensor_timeout},
+    sensor::{ActorChoice, Packing, StepOptions, Steps, StreamOptions, sensor_timeout},
 };
 
 const MAX_REQUEST_ID_BYTES: usize = 256;
@@ -97,7 +97,7 @@ pub(super) fn stream(request: v1::StreamSensorsRequest) -> Result<(SensorSource,
     let options = StreamOptions {
         sensor_ids: request.sensor_ids,
         frame_limit: request.frame_limit,
-        whole_frames: request.whole_frames,
+        packing: Packing::new(request.whole_frames, request.pictures)?,
         sensor_timeout: sensor_timeout(request.sensor_timeout_seconds)?,
     };
     let source = match request.source.ok_or_else(no_source)? {
@@ -122,10 +122,10 @@ pub(super) fn step(request: v1::StepRequest) -> Result<(SensorSource, Steps)> {
         controls: vehicles.chain(walkers).collect::<Result<_>>()?,
         actors: ActorChoice {
             vehicles_and_walkers: request.include_actors && request.actor_ids.is_empty(),
-            ids: request.actor_ids.into_iter().collect(),
+            ids: request.actor_ids.into_iter().zip(0..).collect(),
             traffic_lights: request.include_traffic_lights,
         },
-        whole_frames: request.whole_frames,
+        packing: Packing::new(request.whole_frames, request.pictures)?,
     };
     let source = match request.source.ok_or_else(no_source)? {
         Lease(name) => leased(name, request.rig)?,

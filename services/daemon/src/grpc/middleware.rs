@@ -26,8 +26,9 @@ const HEALTH: [&str; 2] = ["/grpc.health.v1.Health/Check", "/grpc.health.v1.Heal
 /// Methods that may wait without end, besides carlad's streams.
 const WAITING: [&str; 2] = ["/carlad.v1.LeaseService/AcquireLease", "/grpc.health.v1.Health/Watch"];
 /// Streams that open no file. They stay available when descriptors are short, to keep leases alive.
-const WITHOUT_FILES: [&str; 5] = [
+const WITHOUT_FILES: [&str; 6] = [
     "/carlad.v1.LeaseService/HoldLease",
+    "/carlad.v1.LoopService/StepLoop",
     "/carlad.v1.ReplayService/WatchReplay",
     "/carlad.v1.SensorService/Step",
     "/carlad.v1.SensorService/StreamSensors",
@@ -156,12 +157,7 @@ impl Call {
         let failure = Status::from_header_map(headers).filter(|status| status.code() != Code::Ok);
         let Some(mut status) = failure else { return };
         if is_too_large(&status) {
-            let limit = self.daemon.config.limits.message_bytes;
-            let message = format!(
-                "the message is over the limit of {limit} bytes; send less at a time, or raise \
-                 limits.message_bytes"
-            );
-            status = Error::new(ErrorReason::LimitReached, message).into();
+            status = Error::message_too_large(self.daemon.config.limits.message_bytes).into();
             // Our own text and details always fit a header.
             let _ = status.add_header(headers);
         }

@@ -9,6 +9,7 @@ macro_rules! accepting {
     };
 }
 
+mod body;
 mod input;
 mod lease;
 mod middleware;
@@ -17,6 +18,7 @@ mod replay;
 mod rig;
 mod sensor;
 mod server;
+mod step_loop;
 mod world;
 
 use std::sync::Arc;
@@ -59,7 +61,7 @@ pub(crate) fn routes(daemon: &Arc<Daemon>, health: Routes) -> Result<Routes> {
         .add_service(accepting!(ServerServiceServer::new(api.clone()), limit))
         .add_service(accepting!(LeaseServiceServer::new(api.clone()), limit))
         .add_service(accepting!(WorldServiceServer::new(api.clone()), limit));
-    Ok([recording::route, replay::route, rig::route, sensor::route]
+    Ok([recording::route, replay::route, rig::route, sensor::route, step_loop::route]
         .iter()
         .fold(routes, |routes, route| route(routes, api.clone(), limit)))
 }
@@ -75,16 +77,16 @@ impl Api {
     }
 
     /// Replies with a stream, which fails plainly if the daemon shuts down before its end.
-    fn streaming<T: Send + 'static>(
+    fn streaming<T: Send + 'static, E: Into<Status> + 'static>(
         &self,
-        items: impl Stream<Item = Result<T>> + Send + 'static,
+        items: impl Stream<Item = Result<T, E>> + Send + 'static,
     ) -> Reply<Replies<T>> {
         let open = Some((items.boxed(), self.0.closed.clone()));
         let replies = stream::unfold(open, |open| async move {
             let (mut items, closed) = open?;
             tokio::select! {
                 biased;
-                item = items.next() => Some((item?.map_err(Status::from), Some((items, closed)))),
+                item = items.next() => Some((item?.map_err(Into::into), Some((items, closed)))),
                 () = closed.cancelled() => Some((Err(Error::shutting_down().into()), None)),
             }
         });

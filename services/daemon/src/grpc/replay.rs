@@ -6,7 +6,7 @@ use futures::StreamExt;
 use tonic::{Request, Response, service::Routes};
 
 use super::{Api, Replies, Reply, input};
-use crate::names::ReplayName;
+use crate::{Error, names::ReplayName};
 
 pub(super) fn route(routes: Routes, api: Api, message_limit: usize) -> Routes {
     routes.add_service(accepting!(ReplayServiceServer::new(api), message_limit))
@@ -29,7 +29,9 @@ impl ReplayService for Api {
         &self,
         request: Request<v1::WatchReplayRequest>,
     ) -> Reply<Self::WatchReplayStream> {
-        self.streaming(self.0.replay(&ReplayName::parse(&request.get_ref().name))?.watch().map(Ok))
+        self.streaming(
+            self.0.replay(&ReplayName::parse(&request.get_ref().name))?.watch().map(Ok::<_, Error>),
+        )
     }
 
     async fn set_replay_speed(

@@ -5,6 +5,7 @@ use tonic::{Request, Response};
 
 use super::{Api, Replies, Reply};
 use crate::{
+    Error,
     names::page,
     server::{PendingRequest, ServerSource, Status},
 };
@@ -66,7 +67,7 @@ impl ServerService for Api {
         let mut sent = None;
         self.streaming(statuses.filter_map(move |status| {
             let news = sent.replace(status.view.clone()).as_ref() != Some(&status.view);
-            async move { if news { Some(Ok(status.report().await)) } else { None } }
+            async move { if news { Some(Ok::<_, Error>(status.report().await)) } else { None } }
         }))
     }
 

@@ -65,6 +65,7 @@ impl Lease {
     pub(super) fn new(parts: Parts) -> Arc<Self> {
         let Parts { record, server, world, state, host_lock, traffic_port, journalled, granted } =
             parts;
+        world.traffic_ports.lock().extend(record.grant.traffic_manager_port);
         let (record, teardown) = (Arc::new(record), Teardown::new());
         teardown.register(Arc::new(DestroyActors(record.clone())));
         teardown.register(Arc::new(RestoreSettings(record.clone())));

@@ -15,6 +15,7 @@ mod admission;
 mod call;
 mod change;
 mod dedicated;
+mod failure;
 mod guard;
 mod handle;
 mod host_lock;
@@ -198,7 +199,7 @@ impl Leases {
         let mut table = self.table.lock();
         table.live.remove(&lease.id);
         lease.host_lock.lock().take();
-        lease.traffic_port.lock().take();
+        lease.give_back_traffic_port();
         lease.world.release_clock(&lease.record);
         lease.state.send_modify(|state| state.finish_end(remains));
         if table.ended.len() == REMEMBERED {

@@ -3,6 +3,8 @@
 //! The official client keeps a Traffic Manager, and its port, for as long as its process lives. So
 //! no lease gets a port that an earlier one had.
 
+use std::collections::BTreeSet;
+
 use carlad_launch::TrafficManagerPort;
 
 use super::{Grant, Lease, Leases};
@@ -45,9 +47,20 @@ impl Lease {
         port_of(self.granted.endpoint.as_ref())
     }
 
-    /// The port that its server shows, which need not be this lease's.
-    pub(crate) fn traffic_manager_port_of_server(&self) -> Option<u16> {
-        port_of(self.server.status().view.endpoint.as_ref())
+    /// The ports that a client of this lease could have taken for its own.
+    pub(crate) fn nearby_traffic_manager_ports(&self) -> BTreeSet<u16> {
+        let mut ports = self.world.traffic_ports.lock().clone();
+        // After an exclusive lease, the one on the server's port is an earlier holder's.
+        if !self.grant().exclusive {
+            ports.extend(port_of(self.server.status().view.endpoint.as_ref()));
+        }
+        ports
+    }
+
+    pub(super) fn give_back_traffic_port(&self) {
+        if let Some(port) = self.traffic_port.lock().take() {
+            self.world.traffic_ports.lock().remove(&port.number());
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the leases on one generation of a simulator share.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use carlad_api::v1::ErrorReason;
 use parking_lot::Mutex;
@@ -18,6 +18,8 @@ pub(super) struct World {
     /// The record of the lease that owns the settings and the ticks.
     clock_owner: Mutex<Option<Arc<Record>>>,
     unleased: UnleasedChange,
+    /// Those of its live leases.
+    pub traffic_ports: Mutex<BTreeSet<u16>>,
 }
 
 /// A call that changes a world without a lease. No exclusive lease begins there meanwhile.
@@ -26,8 +28,15 @@ pub(super) struct UnleasedChange(Arc<()>);
 
 impl World {
     pub(super) fn new(simulator: Arc<Simulator>) -> Arc<Self> {
-        let (lock, clock_owner, unleased) = Default::default();
-        Arc::new(Self { simulator, teardown: Teardown::new(), lock, clock_owner, unleased })
+        let (lock, clock_owner, unleased, traffic_ports) = Default::default();
+        Arc::new(Self {
+            simulator,
+            teardown: Teardown::new(),
+            lock,
+            clock_owner,
+            unleased,
+            traffic_ports,
+        })
     }
 
     /// A guard for one call without a lease.

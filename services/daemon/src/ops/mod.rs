@@ -57,7 +57,15 @@ impl Daemon {
 
     /// Admits a change that needs a lease.
     pub(crate) async fn lease_guard(&self, lease: &str) -> Result<Guard> {
-        self.leases.active(lease)?.guard().await
+        self.active_lease(lease).await?.guard().await
+    }
+
+    /// A lease that is in force. The error for one that a crash has ended has the diagnosis.
+    pub(crate) async fn active_lease(&self, name: &str) -> Result<Arc<Lease>> {
+        match self.leases.active(name) {
+            Err(error) => Err(self.leases.diagnosed(name, error).await),
+            active => active,
+        }
     }
 }
 

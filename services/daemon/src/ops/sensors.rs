@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use carlad_api::v1;
-use futures::Stream;
+use futures::{Stream, TryStreamExt};
 
 use super::uncancelled;
 use crate::{
@@ -31,22 +31,42 @@ impl Daemon {
         source: SensorSource,
         options: StreamOptions,
     ) -> Result<impl Stream<Item = Result<v1::StreamSensorsResponse>> + use<>> {
-        sensor::stream(self.call_lease(source, "StreamSensors").await?, options).await
+        let call = self.call_lease(source, "StreamSensors").await?;
+        let lease = call.lease.clone();
+        Ok(self.diagnosing(lease, sensor::stream(call, options).await?))
     }
 
+    /// Each item has the messages of one or more whole bundles.
     pub(crate) async fn step(
         self: &Arc<Self>,
         source: SensorSource,
         steps: Steps,
-    ) -> Result<impl Stream<Item = Result<v1::StepResponse>> + use<>> {
+    ) -> Result<impl Stream<Item = Result<Vec<v1::step_response::Event>>> + use<>> {
         let call = self.call_lease(source, "Step").await?;
-        let hook = self.warm_up_hook(&call.lease);
-        sensor::step(call, steps, hook).await
+        let (lease, hook) = (call.lease.clone(), self.warm_up_hook(&call.lease));
+        match sensor::step(call, steps, hook).await {
+            Ok(batches) => Ok(self.diagnosing(lease, batches)),
+            Err(error) => Err(self.leases.diagnosed(&lease.id, error).await),
+        }
+    }
+
+    fn diagnosing<T, S: Stream<Item = Result<T>>>(
+        self: &Arc<Self>,
+        lease: Arc<Lease>,
+        items: S,
+    ) -> impl Stream<Item = Result<T>> + use<T, S> {
+        let daemon = self.clone();
+        items.or_else(move |error| {
+            let (daemon, id) = (daemon.clone(), lease.id.clone());
+            async move { Err(daemon.leases.diagnosed(&id, error).await) }
+        })
     }
 
     async fn call_lease(self: &Arc<Self>, source: SensorSource, method: &str) -> Result<CallLease> {
         let (server, rig) = match source {
-            SensorSource::Lease(name) => return Ok(CallLease::callers(self.leases.active(&name)?)),
+            SensorSource::Lease(name) => {
+                return self.active_lease(&name).await.map(CallLease::callers);
+            }
             SensorSource::Server { name, rig } => (self.servers.get(&name)?, rig),
         };
         let call = CallLease::carried(&self.leases, &server, format!("a call of {method}")).await?;

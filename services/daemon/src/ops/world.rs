@@ -76,15 +76,17 @@ pub(crate) async fn spawn(
     pose: Option<v1::Pose>,
 ) -> Result<v1::Actor> {
     if blueprint.starts_with("sensor.") {
-        return Err(Error::invalid("sensors are attached with SensorService.AttachRig"));
+        return Err(Error::invalid(
+            "sensors are attached with SensorService.AttachRig, or `attach` in Python",
+        ));
     }
     let description = guard.simulator().describe(blueprint, attributes).await?;
     let places = match pose {
         Some(pose) => vec![convert::transform(pose)?],
         None => guard.simulator().client()?.map_info().await?.spawn_points,
     };
-    let actor = guard.change().await?.spawn(description, &places, None).await?;
-    Ok(convert::actor_view(&actor, None))
+    let (actor, place) = guard.change().await?.spawn(description, &places, None).await?;
+    Ok(v1::Actor { pose: Some(pose_view(place)), ..convert::actor_view(&actor, None) })
 }
 
 /// Runs the commands that move one actor, in one batch so that no frame comes between them.

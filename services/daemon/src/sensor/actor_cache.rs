@@ -1,9 +1,6 @@
 //! The actors of each frame. A frame has only ids, so the rest is asked for once.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use carlad_api::v1;
 use carlad_wire::{Actor, ActorId, WorldFrame, models::is_vehicle_or_walker};
@@ -15,8 +12,8 @@ use crate::{Result, convert, lease::Lease, simulator::Simulator};
 #[derive(Debug, Default)]
 pub(crate) struct ActorChoice {
     pub vehicles_and_walkers: bool,
-    /// Of any kind.
-    pub ids: HashSet<ActorId>,
+    /// Of any kind, each with its place in the order.
+    pub ids: HashMap<ActorId, usize>,
     pub traffic_lights: bool,
 }
 
@@ -69,7 +66,7 @@ impl ActorCache {
     ) -> Result<ActorViews> {
         let candidates = || {
             let states = frame.state.actors();
-            states.filter(|state| choice.is_by_kind() || choice.ids.contains(&state.id))
+            states.filter(|state| choice.is_by_kind() || choice.ids.contains_key(&state.id))
         };
         let mut before = std::mem::take(&mut self.known);
         let (episode, number) = (frame.state.episode_id(), frame.frame);
@@ -94,7 +91,7 @@ impl ActorCache {
         for state in candidates() {
             let Some(actor) = self.known.get(&state.id) else { continue };
             let view = || convert::actor_view(actor, Some(&state));
-            if choice.ids.contains(&actor.id)
+            if choice.ids.contains_key(&actor.id)
                 || choice.vehicles_and_walkers && is_vehicle_or_walker(actor.type_id())
             {
                 views.actors.push(view());
@@ -103,6 +100,7 @@ impl ActorCache {
                 views.traffic_lights.push(view());
             }
         }
+        views.actors.sort_by_key(|actor| choice.ids.get(&actor.id));
         Ok(views)
     }
 }

@@ -67,6 +67,15 @@ impl Collector {
         Ok(())
     }
 
+    pub(super) fn follows(&self, sensors: &[Arc<Sensor>]) -> bool {
+        sensors.iter().all(|it| self.inputs.iter().any(|input| Arc::ptr_eq(&input.sensor, it)))
+    }
+
+    /// Whether every subscription can be taken to work.
+    pub(super) fn is_warm(&self) -> bool {
+        self.cold(None).next().is_none() && self.events_ready().is_none()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.inputs.is_empty()
     }

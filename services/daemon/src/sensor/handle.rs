@@ -263,10 +263,11 @@ impl Sensor {
         mut origins: Option<Origins>,
     ) {
         let error = loop {
-            let has_worked = match self.publish_until_closed(&mut connections, &mut origins).await {
-                Ok(has_worked) => has_worked,
-                Err(error) => break error,
-            };
+            let has_worked =
+                match self.publish_until_closed(rig, &mut connections, &mut origins).await {
+                    Ok(has_worked) => has_worked,
+                    Err(error) => break error,
+                };
             match rig.why_gone(simulator, self.placement()).await {
                 Ok(Some(cause)) => {
                     self.status.lock().place = None;
@@ -291,12 +292,13 @@ impl Sensor {
     /// Returns whether the sensor worked until then.
     async fn publish_until_closed(
         &self,
+        rig: &Rig,
         connections: &mut Connections,
         origins: &mut Option<Origins>,
     ) -> Result<bool, Error> {
         let mut has_worked = false;
         loop {
-            let message = match connections.next().await {
+            let message = match connections.next(rig).await {
                 Ok(Some(message)) => message,
                 Ok(None) | Err(carlad_wire::Error::Closed { .. }) => return Ok(has_worked),
                 Err(error) => return Err(error.into()),

@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use super::{
-    Reading, Rig, Sensor,
+    Packing, Reading, Rig, Sensor,
     queue::{End, FrameQueue, Next},
     view,
     watchdog::{Silence, Watchdog},
@@ -40,7 +40,7 @@ struct Live {
     subscribers: Vec<Subscriber>,
     turn_bytes: usize,
     limited: bool,
-    whole_frames: bool,
+    packing: Packing,
     wake: Arc<Notify>,
     watchdog: Watchdog,
     failure: Option<Error>,
@@ -53,7 +53,7 @@ pub(crate) struct StreamOptions {
     pub sensor_ids: Vec<String>,
     /// For each sensor; 0 is no limit.
     pub frame_limit: u64,
-    pub whole_frames: bool,
+    pub packing: Packing,
     pub sensor_timeout: Duration,
 }
 
@@ -61,7 +61,7 @@ pub(crate) async fn stream(
     source: CallLease,
     options: StreamOptions,
 ) -> Result<impl Stream<Item = Result<StreamSensorsResponse>> + use<>> {
-    let StreamOptions { sensor_ids, frame_limit, whole_frames, sensor_timeout } = options;
+    let StreamOptions { sensor_ids, frame_limit, packing, sensor_timeout } = options;
     let sensors = match choose(&source.lease, &sensor_ids) {
         Ok(sensors) => sensors,
         Err(error) => return Err(source.fail(error).await),
@@ -89,7 +89,7 @@ pub(crate) async fn stream(
         subscribers: sensors.iter().map(subscriber).collect(),
         turn_bytes: 0,
         limited,
-        whole_frames,
+        packing,
         wake,
         watchdog: Watchdog::new(sensor_timeout),
         failure: None,
@@ -121,18 +121,21 @@ impl Live {
             if Instant::now() >= self.watchdog.next_check {
                 self.check_silence().await;
             }
-            if let Some(events) = self.take() {
+            if let Some(event) = self.take() {
                 if self.subscribers.is_empty() {
                     self.failure = self.failure.take().or(self.source.finish().await.err());
                 }
-                return Ok(Some(events));
+                let Event::Frame(frame) = event else { return Ok(Some(vec![event])) };
+                let (frame, pieces) = self.packing.pack(frame).await?;
+                let pieces = pieces.into_iter().map(Event::DataPiece);
+                return Ok(Some([Event::Frame(frame)].into_iter().chain(pieces).collect()));
             }
             let _ = timeout_at(self.watchdog.next_check, self.wake.notified()).await;
         }
         self.failure.take().map_or(Ok(None), Err)
     }
 
-    fn take(&mut self) -> Option<Vec<Event>> {
+    fn take(&mut self) -> Option<Event> {
         let limit_reached =
             self.limited && self.subscribers.iter().all(|subscriber| subscriber.left.is_none());
         for _ in 0..self.subscribers.len() {
@@ -150,11 +153,9 @@ impl Live {
                     if self.turn_bytes >= TURN_BYTES {
                         self.pass_turn();
                     }
-                    let (frame, pieces) = view::frame(reading, self.whole_frames);
-                    let pieces = pieces.into_iter().map(Event::DataPiece);
-                    return Some([Event::Frame(frame)].into_iter().chain(pieces).collect());
+                    return Some(Event::Frame(view::frame(reading)));
                 }
-                Some(Next::End(end, dropped)) => return Some(vec![self.end_first(end, dropped)]),
+                Some(Next::End(end, dropped)) => return Some(self.end_first(end, dropped)),
                 None => self.pass_turn(),
             }
         }

@@ -13,7 +13,9 @@ mod attach;
 mod collector;
 mod handle;
 mod live;
+mod memory;
 mod origin;
+mod packing;
 mod plan;
 mod queue;
 mod reattach;
@@ -46,6 +48,8 @@ pub(crate) use self::{
     attach::{destroy, destroy_with_sensors},
     handle::{Reading, Sensor},
     live::{StreamOptions, stream},
+    memory::SharedMemory,
+    packing::Packing,
     plan::{SensorPlan, about},
     reattach::take_out,
     rig::Rig,

@@ -1,15 +1,21 @@
 //! The sensors of one lease.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use carlad_api::v1::{ErrorReason, sensor::State};
-use carlad_wire::ActorId;
+use carlad_wire::{
+    ActorId,
+    stream::{Buffer, Buffers},
+};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::{sync::OwnedMutexGuard, time::timeout};
 
 use super::{
-    Sensor,
+    Sensor, SharedMemory,
     handle::Placement,
     plan::about,
     queue::End,
@@ -37,6 +43,8 @@ pub(crate) struct Rig {
     pub(super) turn: Arc<tokio::sync::Mutex<u64>>,
     /// One question at a time, as each that waits for a map load holds a thread of the simulator.
     asking: tokio::sync::Mutex<()>,
+    /// Where its sensors' messages are read to, while a loop shares memory with its client.
+    memory: Mutex<Weak<SharedMemory>>,
 }
 
 impl Rig {
@@ -49,6 +57,11 @@ impl Rig {
         let rig = Self::of(guard.require_lease()?);
         guard.on_teardown(rig.clone());
         Ok(rig)
+    }
+
+    /// Has the sensors read into this memory for as long as it lives, or until the next call.
+    pub(crate) fn read_into(&self, memory: &Arc<SharedMemory>) {
+        *self.memory.lock() = Arc::downgrade(memory);
     }
 
     /// In the order of their attachment, with those that are gone.
@@ -134,6 +147,12 @@ impl Rig {
         let _one = self.asking.lock().await;
         let gone = first_gone(&simulator.client()?.without_deadline(), &[placement]).await?;
         Ok(gone.map(|(_, cause)| cause))
+    }
+}
+
+impl Buffers for Rig {
+    fn take(&self, len: usize) -> Option<Box<dyn Buffer>> {
+        self.memory.lock().upgrade()?.take(len)
     }
 }
 

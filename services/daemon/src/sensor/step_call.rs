@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use carlad_api::v1::{self, StepResponse, step_response::Event};
+use carlad_api::v1::{self, step_response::Event};
 use carlad_wire::{Command, WorldFrame};
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::{Stream, future::try_join_all, stream};
 use tokio::{sync::mpsc, time::Instant};
 use tracing::Instrument;
 
 use super::{
-    ActorCache, ActorChoice, Bundle, StepOptions, Stepper, WarmUpHook, actor_cache::ActorViews,
-    ticked, ticker::Needs, view,
+    ActorCache, ActorChoice, Bundle, Packing, StepOptions, Stepper, WarmUpHook,
+    actor_cache::ActorViews, ticked, ticker::Needs, view,
 };
 use crate::{
     Result,
@@ -35,7 +35,7 @@ pub(crate) struct Steps {
     /// Applied before the first frame.
     pub controls: Vec<Command>,
     pub actors: ActorChoice,
-    pub whole_frames: bool,
+    pub packing: Packing,
 }
 
 struct Batch {
@@ -47,19 +47,20 @@ struct Receiving {
     source: CallLease,
     cancellation: Cancellation,
     batches: mpsc::Receiver<Result<Batch>>,
-    whole_frames: bool,
+    packing: Packing,
     /// Whether the last batch has been sent.
     finished: bool,
 }
 
+/// Each item has the messages of one or more whole bundles.
 pub(crate) async fn step(
     source: CallLease,
     steps: Steps,
     hook: Box<dyn WarmUpHook>,
-) -> Result<impl Stream<Item = Result<StepResponse>> + use<>> {
+) -> Result<impl Stream<Item = Result<Vec<Event>>> + use<>> {
     let guard = source.lease.guard().await?;
     let (sender, batches) = mpsc::channel(1);
-    let (cancellation, whole_frames) = (source.lease.cancellation(), steps.whole_frames);
+    let (cancellation, packing) = (source.lease.cancellation(), steps.packing);
     // It sees each frame to its end even if the caller goes away, so that no cue is left over.
     let producing = async move {
         if let Err(error) = steps.run(guard, hook, &sender).await {
@@ -68,14 +69,13 @@ pub(crate) async fn step(
     };
     tokio::spawn(producing.in_current_span());
 
-    let receiving = Receiving { source, cancellation, batches, whole_frames, finished: false };
-    let events = stream::try_unfold(receiving, |mut receiving| async move {
+    let receiving = Receiving { source, cancellation, batches, packing, finished: false };
+    Ok(stream::try_unfold(receiving, |mut receiving| async move {
         match receiving.next().await {
-            Ok(events) => Ok(events.map(|events| (stream::iter(events).map(Ok), receiving))),
+            Ok(events) => Ok(events.map(|events| (events, receiving))),
             Err(error) => Err(receiving.source.fail(error).await),
         }
-    });
-    Ok(events.try_flatten().map_ok(|event| StepResponse { event: Some(event) }))
+    }))
 }
 
 impl Steps {
@@ -87,26 +87,25 @@ impl Steps {
     ) -> Result<()> {
         if let Some(frame) = self.ticked_frame {
             let bundle = ticked::bundle(&guard, frame, self.options).await?;
-            let actors = self.views(&guard, &mut ActorCache::default(), &bundle).await?;
+            let actors = self.views(&guard, &bundle).await?;
             let _ = batches.send(Ok(Batch { bundles: vec![(bundle, actors)], last: true })).await;
             return Ok(());
         }
-        let mut stepper = Stepper::start(guard.clone(), self.options, hook).await?;
-        let (mut actor_cache, mut size) = (ActorCache::default(), 1);
+        let mut stepper =
+            Stepper::start_with(guard.clone(), self.options, hook, &self.controls).await?;
         let needs = if self.actors.is_empty() { Needs::Time } else { Needs::Actors };
-        let mut is_first = true;
+        let (mut is_first, mut size) = (true, 1);
         while self.count > 0 {
             let Ok(room) = guard.run(batches.reserve()).await? else { break };
-            if !self.controls.is_empty() {
-                guard.apply("one of the controls", &std::mem::take(&mut self.controls)).await?;
-            }
             let began = Instant::now();
             let mut bundles = Vec::new();
             for mut bundle in stepper.advance(self.count.min(size), needs).await? {
                 if std::mem::take(&mut is_first) {
+                    bundle.missed_frames = stepper.take_missed_frames();
+                    bundle.warnings.extend(missed_warning(bundle.missed_frames));
                     bundle.warnings.extend(clamp_warning(stepper.delta(), &bundle.world));
                 }
-                let actors = self.views(&guard, &mut actor_cache, &bundle).await?;
+                let actors = self.views(&guard, &bundle).await?;
                 bundles.push((bundle, actors));
             }
             // An actor that is new in one frame may be gone by the end of a batch.
@@ -118,17 +117,25 @@ impl Steps {
         Ok(())
     }
 
-    async fn views(
-        &self,
-        guard: &Guard,
-        cache: &mut ActorCache,
-        of: &Bundle,
-    ) -> Result<ActorViews> {
+    async fn views(&self, guard: &Guard, of: &Bundle) -> Result<ActorViews> {
         if self.actors.is_empty() {
             return Ok(ActorViews::default());
         }
-        guard.run(cache.views(guard.simulator(), &of.world, &self.actors)).await?
+        let cache = ActorCache::of(guard.require_lease()?);
+        let views =
+            async { cache.lock().await.views(guard.simulator(), &of.world, &self.actors).await };
+        guard.run(views).await?
     }
+}
+
+fn missed_warning(count: u64) -> Option<String> {
+    let frames = if count == 1 { "frame" } else { "frames" };
+    (count > 0).then(|| {
+        format!(
+            "the world ran {count} {frames} between this step and the last, with no bundle; stop \
+             the other client that ticks it, or ask for the bundle of each frame that you tick"
+        )
+    })
 }
 
 /// The warning for a frame that moved the world by less or more than its time stamp says.
@@ -152,9 +159,8 @@ impl Receiving {
             return Ok(None);
         };
         let mut events = Vec::new();
-        for (Bundle { world, mut readings, warnings }, ActorViews { actors, traffic_lights }) in
-            bundles
-        {
+        for (bundle, ActorViews { actors, traffic_lights }) in bundles {
+            let Bundle { world, mut readings, warnings, missed_frames } = bundle;
             readings.retain(|reading| !reading.sensor.is_stopped_by_owner());
             events.push(Event::Bundle(v1::Bundle {
                 number: world.frame,
@@ -164,9 +170,10 @@ impl Receiving {
                 traffic_lights,
                 delta_seconds: world.state.header.delta_seconds.into(),
                 warnings,
+                missed_frames,
             }));
-            for reading in readings {
-                let (frame, pieces) = view::frame(reading, self.whole_frames);
+            let packed = readings.into_iter().map(|it| self.packing.pack(view::frame(it)));
+            for (frame, pieces) in try_join_all(packed).await? {
                 events.push(Event::Frame(frame));
                 events.extend(pieces.into_iter().map(Event::DataPiece));
             }

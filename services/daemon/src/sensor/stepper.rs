@@ -2,7 +2,7 @@
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
-use carlad_wire::{CameraStamps, Settings, WorldFrame};
+use carlad_wire::{CameraStamps, Command, Settings, WorldFrame};
 use futures::future::join_all;
 use tokio::{
     sync::OwnedMutexGuard,
@@ -41,6 +41,14 @@ pub(crate) struct Bundle {
     pub world: WorldFrame,
     pub readings: Vec<Reading>,
     pub warnings: Vec<String>,
+    /// The frames that others ran since the lease's last step.
+    pub(super) missed_frames: u64,
+}
+
+impl Bundle {
+    pub(super) fn new(world: WorldFrame, readings: Vec<Reading>) -> Self {
+        Self { world, readings, warnings: Vec::new(), missed_frames: 0 }
+    }
 }
 
 /// What is kept between steppers, so that the next one needs no warm-up and misses no event.
@@ -54,6 +62,8 @@ pub(super) struct StepState {
     /// The last frame that the caller ticked and asked for, and when.
     pub ticked: Option<(u64, u64)>,
     pub ticked_time: Option<Instant>,
+    /// The seconds of the last step.
+    delta: f64,
     reattachments: u64,
     /// The episode and the last frame of its first warm-up, whose events belong to no bundle.
     first_warm_up: Option<(u64, u64)>,
@@ -78,6 +88,17 @@ pub(crate) struct Stepper {
     step_state: OwnedMutexGuard<StepState>,
     ticker: Ticker,
     delta: f64,
+    missed_frames: u64,
+}
+
+impl StepState {
+    /// Whether the next step needs no warm-up, as far as is known without asking the simulator.
+    fn goes_on_with(&self, rig: &Rig, options: StepOptions) -> bool {
+        self.resting_at.is_some()
+            && options.delta.is_none_or(|delta| delta == self.delta)
+            && self.collector.follows(&rig.running())
+            && self.collector.is_warm()
+    }
 }
 
 impl StepOptions {
@@ -121,15 +142,29 @@ impl Stepper {
         options: StepOptions,
         hook: Box<dyn WarmUpHook>,
     ) -> Result<Self> {
+        Self::start_with(guard, options, hook, &[]).await
+    }
+
+    /// Also applies controls, after any warm-up, whose length varies from run to run.
+    pub(super) async fn start_with(
+        guard: Guard,
+        options: StepOptions,
+        hook: Box<dyn WarmUpHook>,
+        controls: &[Command],
+    ) -> Result<Self> {
         let (lease, rig) = (guard.require_lease()?, Rig::under(&guard)?);
         lease.check_clock()?;
         let mut step_state = rig.lock_step_state(&guard, options.sensor_timeout).await?;
 
-        let (mut ticker, settings) = new_ticker(&guard, options).await?;
+        // In a closed loop, the controls share a round trip with the check of the settings.
+        let goes_on = lease.owns_clock() && step_state.goes_on_with(&rig, options);
+        let (early, late) = controls.split_at(if goes_on { controls.len() } else { 0 });
+        let (read, applied) = tokio::join!(new_ticker(&guard, options), apply(&guard, early));
+        let (mut ticker, settings) = read?;
         rig.retire_stale(ticker.episode);
         let (running, lost_before) = (rig.running(), rig.take_unstepped_failure());
         step_state.collector.follow(running)?;
-        lost_before.map_or(Ok(()), Err)?;
+        lost_before.map_or(applied, Err)?;
         let delta = options.delta(&settings);
         let resting_at = step_state.resting_at.filter(|(episode, _)| *episode == ticker.episode);
         let (resting_at, simulator) = (resting_at.map(|(_, frame)| frame), guard.simulator());
@@ -141,13 +176,26 @@ impl Stepper {
             && settings.fixed_delta_seconds == Some(simulator.step_setting(delta))
             && resting_at.is_some()
             && latest.is_some_and(|latest| ticker.last.is_none_or(|last| latest <= last))
-            && step_state.collector.cold(None).next().is_none()
-            && step_state.collector.events_ready().is_none();
-        let mut stepper = Self { guard, rig, hook, options, step_state, ticker, delta };
+            && step_state.collector.is_warm();
+        let missed_frames = latest.zip(resting_at).map_or(0, |(now, was)| now.saturating_sub(was));
+        let mut stepper =
+            Self { guard, rig, hook, options, step_state, ticker, delta, missed_frames };
         if !ready {
             stepper.warm_up().await?;
+        } else if let Some(latest) = latest.filter(|_| missed_frames > 0) {
+            stepper.pass_over(latest).await?;
         }
+        stepper.step_state.delta = stepper.delta;
+        apply(&stepper.guard, late).await?;
         Ok(stepper)
+    }
+
+    /// Waits for the measurements of another client's frame, so that none is taken for the next's.
+    async fn pass_over(&mut self, frame: u64) -> Result<()> {
+        self.step_state.resting_at = None;
+        self.samples_of(frame).await?;
+        self.step_state.resting_at = Some((self.ticker.episode, frame));
+        Ok(())
     }
 
     /// The seconds by which each frame's time stamp advances.
@@ -161,8 +209,9 @@ impl Stepper {
 
     async fn next_with(&mut self, needs: Needs) -> Result<Bundle> {
         let _turn = self.turn().await?;
-        self.step_state.resting_at = None;
+        let rested_at = self.step_state.resting_at.take();
         let world = self.ticker.run(1, self.delta, needs).await?.remove(0);
+        self.count_missed(rested_at, &world);
         let samples = self.samples_of(world.frame).await?;
         if samples.iter().any(|(_, sample)| sample.header.frame != world.frame) {
             return Err(self.ticker.explain_extra_frames().await);
@@ -172,7 +221,7 @@ impl Stepper {
         // A teardown takes sensors away, and this bundle may lack them.
         self.guard.check()?;
         self.step_state.resting_at = Some((self.ticker.episode, world.frame));
-        Ok(Bundle { world, readings, warnings: Vec::new() })
+        Ok(Bundle::new(world, readings))
     }
 
     /// Makes every sensor due in the next frame, whatever its `sensor_tick`.
@@ -209,11 +258,20 @@ impl Stepper {
             return Ok(vec![self.next_with(needs).await?]);
         }
         let _turn = self.turn().await?;
-        self.step_state.resting_at = None;
+        let rested_at = self.step_state.resting_at.take();
         let frames = self.ticker.run(most, self.delta, needs).await?;
+        self.count_missed(rested_at, &frames[0]);
         self.step_state.resting_at = self.ticker.last.map(|last| (self.ticker.episode, last));
-        let bundle = |world| Bundle { world, readings: Vec::new(), warnings: Vec::new() };
-        Ok(frames.into_iter().map(bundle).collect())
+        Ok(frames.into_iter().map(|world| Bundle::new(world, Vec::new())).collect())
+    }
+
+    fn count_missed(&mut self, rested_at: Option<(u64, u64)>, next: &WorldFrame) {
+        self.missed_frames += rested_at.map_or(0, |(_, last)| next.frame.saturating_sub(last + 1));
+    }
+
+    /// The frames that others have run since the lease's last step. Each is counted once.
+    pub(super) fn take_missed_frames(&mut self) -> u64 {
+        std::mem::take(&mut self.missed_frames)
     }
 
     /// Waits while the sensors are taken out, and warms them up again afterwards.
@@ -354,6 +412,10 @@ impl Stepper {
             step_state.collector.periodic(guard.simulator(), frame, options.sensor_timeout);
         guard.run(samples).await?
     }
+}
+
+async fn apply(guard: &Guard, controls: &[Command]) -> Result<()> {
+    if controls.is_empty() { Ok(()) } else { guard.apply("one of the controls", controls).await }
 }
 
 async fn new_ticker(guard: &Guard, options: StepOptions) -> Result<(Ticker, Settings)> {

@@ -9,7 +9,10 @@ use std::{
     time::Duration,
 };
 
-use carlad_wire::{Result, Subscription, Token, stream::Message};
+use carlad_wire::{
+    Result, Subscription, Token,
+    stream::{Buffers, Message},
+};
 use tokio::{sync::mpsc, time::timeout};
 
 use crate::simulator::Simulator;
@@ -70,19 +73,19 @@ impl Connections {
         self.received
     }
 
-    /// As [`Subscription::next`].
-    pub(super) async fn next(&mut self) -> Result<Option<Message>> {
+    /// As [`Subscription::next_into`].
+    pub(super) async fn next(&mut self, buffers: &dyn Buffers) -> Result<Option<Message>> {
         loop {
             let on_spare = async {
                 match &mut self.spare {
-                    Some(spare) => spare.next().await,
+                    Some(spare) => spare.next_into(buffers).await,
                     None => pending().await,
                 }
             };
             tokio::select! {
                 biased;
                 Some(spare) = self.offered.recv() => self.spare = Some(spare),
-                next = self.current.next() => {
+                next = self.current.next_into(buffers) => {
                     (self.received, self.spare) = (self.received + 1, None);
                     return next;
                 }

@@ -42,12 +42,15 @@ pub(super) async fn bundle(guard: &Guard, frame: u64, options: StepOptions) -> R
     let world = guard.run(world_at(guard, &rig, frame, patience)).await??;
     let place = Some((world.state.episode_id(), frame));
     if [state.resting_at, state.ticked].contains(&place) {
-        return Err(Error::invalid(format!("frame {frame} has been sent already; tick again")));
+        return Err(Error::invalid(format!("frame {frame} was asked for already; tick again")));
     }
     rig.retire_stale(world.state.episode_id());
     let lost_before = rig.take_unstepped_failure();
     state.collector.follow_since(rig.running(), Since::LastFrame)?;
     lost_before.map_or(Ok(()), Err)?;
+    let before = [state.resting_at, state.ticked].into_iter().flatten();
+    let last = before.filter(|(episode, _)| *episode == world.state.episode_id()).max();
+    let missed_frames = last.map_or(0, |(_, last)| frame.saturating_sub(last + 1));
     // A step that follows goes on from here.
     (state.ticked, state.resting_at) = (place, state.resting_at.and(place));
 
@@ -73,7 +76,7 @@ pub(super) async fn bundle(guard: &Guard, frame: u64, options: StepOptions) -> R
     let mut readings = state.collector.due(samples, guard.run(step_of(guard, &world)).await??);
     readings.extend(state.collector.events()?);
     guard.check()?;
-    Ok(Bundle { world, readings, warnings })
+    Ok(Bundle { warnings, missed_frames, ..Bundle::new(world, readings) })
 }
 
 async fn world_at(guard: &Guard, rig: &Rig, frame: u64, patience: Duration) -> Result<WorldFrame> {

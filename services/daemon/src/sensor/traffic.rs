@@ -137,11 +137,10 @@ impl Link {
 async fn survey(guard: &Guard) -> Result<Vec<String>> {
     let (lease, client) = (guard.require_lease()?, guard.simulator().client()?);
     let own = lease.traffic_manager_port();
-    // After an exclusive lease, the one on the server's port is an earlier holder's.
-    let of_server = lease.traffic_manager_port_of_server().filter(|_| !lease.grant().exclusive);
-    let ports = [own, of_server.filter(|_| of_server != own), Some(TrafficManager::DEFAULT_PORT)];
+    let mut ports = lease.nearby_traffic_manager_ports();
+    ports.extend(own.into_iter().chain([TrafficManager::DEFAULT_PORT]));
     let mut warnings = Vec::new();
-    for port in ports.into_iter().flatten() {
+    for port in ports {
         // A simulator that has failed is for the next call to find.
         let Ok(Some(host)) = client.traffic_manager_host(port).await else { continue };
         let (is_here, listens) = (is_this_host(&host), TrafficManagerPort::is_taken(port));

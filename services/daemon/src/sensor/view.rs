@@ -11,28 +11,22 @@ use carlad_wire::{
 use super::{Reading, Sensor};
 use crate::{Result, convert::actor_view, simulator::Simulator};
 
-/// Well under gRPC's default limit, and small enough to stay in a client's cache.
-const PIECE_BYTES: usize = 1 << 20;
-
-/// The frame, and the pieces of its data that follow it. None of the data is copied.
-pub(crate) fn frame(reading: Reading, whole: bool) -> (v1::Frame, Vec<Bytes>) {
+/// The frame with all of its data, none of which is copied.
+pub(crate) fn frame(reading: Reading) -> v1::Frame {
     let Reading { sensor, header, payload, dropped } = reading;
-    let (measurement, mut data) = measurement(&sensor, payload).unzip();
-    let data = data.get_or_insert_default();
-    let (data_size, most) = (data.len() as u64, if whole { usize::MAX } else { PIECE_BYTES });
-    let mut pieces =
-        std::iter::from_fn(|| (!data.is_empty()).then(|| data.split_to(most.min(data.len()))));
-    let frame = v1::Frame {
+    let (measurement, data) = measurement(&sensor, payload).unzip();
+    let data = data.unwrap_or_default();
+    v1::Frame {
         sensor_id: sensor.id.clone(),
         number: header.frame,
         time_seconds: header.timestamp,
         pose: Some(pose_view(header.transform)),
         dropped,
-        data_size,
-        data: pieces.next().unwrap_or_default(),
+        data_size: data.len() as u64,
+        data,
         measurement,
-    };
-    (frame, pieces.collect())
+        event: !sensor.kind.is_periodic(),
+    }
 }
 
 fn measurement(sensor: &Sensor, payload: Payload) -> Option<(Measurement, Bytes)> {
@@ -40,7 +34,8 @@ fn measurement(sensor: &Sensor, payload: Payload) -> Option<(Measurement, Bytes)
         // A fisheye's header has its vertical field, in radians.
         let fov = if is_fisheye(&sensor.plan.spec.blueprint) { 0.0 } else { fov };
         let (encoding, intrinsics) = (encoding(sensor.kind).into(), sensor.intrinsics);
-        (Measurement::Image(v1::Image { encoding, width, height, fov, intrinsics }), data.clone())
+        let raw = v1::Image { encoding, width, height, fov, intrinsics, ..Default::default() };
+        (Measurement::Image(raw), data.clone())
     };
     let plain = |measurement| (measurement, Bytes::new());
     Some(match payload {

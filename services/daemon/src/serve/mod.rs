@@ -113,7 +113,7 @@ impl Listening {
         let Self { daemon, server, api, health, metrics } = self;
         let (health_routes, follow_health) = health::service(daemon.clone()).await;
         let connections = Connections::for_api(&daemon.config.limits);
-        let api = connections.incoming(api);
+        let api = daemon.tickets.clone().divert(connections.incoming(api));
         let middleware = Arc::new(Middleware::new(
             daemon.clone(),
             connections,

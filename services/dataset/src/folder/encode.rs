@@ -1,33 +1,8 @@
-//! The files of single measurements: PNG, PLY and NumPy.
-
-use std::io::Write;
+//! The files of single measurements besides pictures: PLY and NumPy.
 
 use carlad_api::v1;
 
-use crate::{
-    cloud::{Cloud, Scalar},
-    pixels::fill_rgb,
-};
-
-const PNG_CHUNK_BYTES: usize = 1 << 16;
-
-/// Works a row at a time, so that the pixels stay in the cache from conversion to compression.
-pub(super) fn png(image: &v1::Image, bgra: &[u8]) -> Result<Vec<u8>, png::EncodingError> {
-    let mut file = Vec::new();
-    let mut encoder = png::Encoder::new(&mut file, image.width, image.height);
-    encoder.set_color(png::ColorType::Rgb);
-    encoder.set_compression(png::Compression::Fastest);
-    let mut writer = encoder.write_header()?;
-    let mut rows = writer.stream_writer_with_size(PNG_CHUNK_BYTES)?;
-    let mut rgb = vec![0; image.width as usize * 3];
-    for row in bgra.chunks_exact(image.width as usize * 4) {
-        fill_rgb(row, &mut rgb);
-        rows.write_all(&rgb)?;
-    }
-    rows.finish()?;
-    writer.finish()?;
-    Ok(file)
-}
+use crate::cloud::{Cloud, Scalar};
 
 pub(super) fn ply(cloud: &Cloud) -> Vec<u8> {
     let mut header =

@@ -12,7 +12,7 @@ use super::{
     dataset::{DatasetSpec, Format, FrameTruth, Reading},
     files::Files,
 };
-use crate::Result;
+use crate::{Result, picture};
 
 const CALIBRATION: &str = "calibration.json";
 const FRAMES: &str = "frames.jsonl";
@@ -53,7 +53,7 @@ impl Format for Folder {
             (Some(cloud), _) => Some(("ply", encode::ply(&cloud))),
             (_, Some(Measurement::Image(image))) => Some(match image.encoding() {
                 Encoding::OpticalFlow => ("npy", encode::npy(image, &frame.data)),
-                _ => ("png", encode::png(image, &frame.data)?),
+                _ => ("png", picture::png(image, &frame.data, png::Compression::Fastest)?),
             }),
             _ => None,
         };

@@ -41,6 +41,8 @@ pub struct Receipts {
     /// Whether `connections` has been narrowed to those that carry the world state.
     identified: bool,
     attempts: u32,
+    /// The inodes of connections whose client has stopped reading.
+    stalled: Vec<u64>,
 }
 
 /// Why a client may not have a frame yet.
@@ -61,8 +63,8 @@ impl Receipts {
         let mut sockets = Sockets::open().ok();
         let listener = sockets.as_mut().and_then(|it| it.listening_on(listening_port).ok()?.pop());
         let threads = listener.and_then(|listener| Threads::of_socket(listener.inode).ok()?);
-        let (last_frame, connections, identified, attempts) = Default::default();
-        Self { stream, sockets, threads, last_frame, connections, identified, attempts }
+        let (last_frame, connections, identified, attempts, stalled) = Default::default();
+        Self { stream, sockets, threads, last_frame, connections, identified, attempts, stalled }
     }
 
     /// Waits until the process has this frame, which the caller has received whole with a payload
@@ -97,6 +99,10 @@ impl Receipts {
             self.refresh()?;
             Ok(self.connections.iter().all(|connection| connection.unread == 0))
         })?;
+        if !read {
+            let unread = self.connections.iter().filter(|connection| connection.unread > 0);
+            self.stalled.extend(unread.map(|connection| connection.inode));
+        }
         self.identified &= arrived && read;
         Ok((arrived && read).then_some(()).ok_or(Unconfirmed::Overdue))
     }
@@ -108,6 +114,11 @@ impl Receipts {
         sleep(ARRIVAL_TIME);
         let (stream, mut now) = (self.stream, sockets.connected_to(self.stream.port())?);
         now.retain(|it| *it.remote.ip() == stream.ip() || it.remote.ip() == it.local.ip());
+        // Some other client, such as a viewer that is paused, must not hold up each frame.
+        match self.threads.as_ref().map(Threads::their_sockets_and_ours).transpose()? {
+            Some(wanted) => now.retain(|it| wanted.contains(&it.inode)),
+            None => now.retain(|it| !self.stalled.contains(&it.inode)),
+        }
         let before = std::mem::replace(&mut self.connections, now.clone());
         now.retain(|now| {
             let before = before.iter().find(|before| before.inode == now.inode);

@@ -11,9 +11,13 @@ use crate::process::table;
 /// state of a thousand actors takes a small part of that.
 const BUSY_NANOSECONDS: u64 = 2_000_000;
 
-/// The folders in `/proc` of the threads that may read a stream.
+/// The threads of one process that may read a stream.
 #[derive(Debug)]
-pub(super) struct Threads(Vec<PathBuf>);
+pub(super) struct Threads {
+    pid: i32,
+    /// Their folders in `/proc`.
+    folders: Vec<PathBuf>,
+}
 
 impl Threads {
     /// Those that the socket's process has now, or `None` if this user cannot see that process.
@@ -26,7 +30,13 @@ impl Threads {
         let main = owner.pid.to_string();
         let tasks = fs::read_dir(format!("/proc/{main}/task"))?.flatten();
         let others = tasks.filter(|task| task.file_name() != *main);
-        Ok(Some(Self(others.map(|task| task.path()).collect())))
+        Ok(Some(Self { pid: owner.pid, folders: others.map(|task| task.path()).collect() }))
+    }
+
+    /// The inodes of the sockets that their process and this one have.
+    pub(super) fn their_sockets_and_ours(&self) -> io::Result<Vec<u64>> {
+        let ours = table::sockets(std::process::id().cast_signed())?;
+        Ok(table::sockets(self.pid)?.into_iter().chain(ours).collect())
     }
 
     /// Waits until each has been seen asleep or has run for long. Returns false if that takes too
@@ -34,7 +44,8 @@ impl Threads {
     pub(super) fn settle(&self) -> bool {
         let mut busy = Vec::new();
         (0..2).all(|_| {
-            let awake = self.0.iter().filter(|thread| !busy.contains(thread) && is_awake(thread));
+            let awake =
+                self.folders.iter().filter(|thread| !busy.contains(thread) && is_awake(thread));
             let mut awake: Vec<_> = awake.map(|thread| (thread, cpu_time(thread))).collect();
             let settled = poll(|| {
                 awake.retain(|(thread, before)| {

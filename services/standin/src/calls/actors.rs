@@ -1,7 +1,7 @@
 //! Calls on actors, alone or in a batch.
 
 use carlad_recording::ActorKind;
-use carlad_wire::stream::{TrafficLightState, WalkerState};
+use carlad_wire::stream::{LightColor, TrafficLightState, WalkerState};
 use carlad_wire::{ActorId, Command, Spawn, Transform, Vec3, VehicleControl};
 use rmpv::Value;
 
@@ -95,6 +95,7 @@ pub(super) fn method(build: Build, name: &str) -> Option<(usize, Method)> {
         }
         "freeze_traffic_light" => (2, Does(|game, call| freeze_lights(game, call.arg(1)?))),
         "freeze_all_traffic_lights" => (1, Does(|game, call| freeze_lights(game, call.arg(0)?))),
+        "reset_all_traffic_lights" => (0, Does(reset_lights)),
 
         "enable_sensor_for_ros" if by_stream => {
             (1, Does(|game, call| set(ros_switch(game, call)?, true)))
@@ -145,6 +146,14 @@ fn signal<'a>(game: &'a mut Game, call: &Call) -> Outcome<&'a mut TrafficLightSt
 /// Freezes or releases every traffic light, as CARLA does when it is asked for one.
 fn freeze_lights(game: &mut Game, frozen: bool) -> Outcome {
     game.world.actors.values_mut().for_each(|actor| actor.signal.frozen = frozen);
+    Ok(())
+}
+
+/// Puts every traffic light at the start of its cycle. Seeding a Traffic Manager does this.
+fn reset_lights(game: &mut Game, _: &Call) -> Outcome {
+    for Actor { signal, .. } in game.world.actors.values_mut() {
+        (signal.color, signal.elapsed_time) = (LightColor::Green, 0.0);
+    }
     Ok(())
 }
 

@@ -169,8 +169,11 @@ async fn write_requests(
     mut socket: WriteHalf<'_>,
     mut queue: mpsc::Receiver<Vec<u8>>,
 ) -> Result<(), String> {
-    while let Some(request) = queue.recv().await {
-        socket.write_all(&request).await.map_err(|error| error.to_string())?;
+    // Calls that are made together leave in one write, and so wake the simulator once.
+    let mut requests = Vec::new();
+    while queue.recv_many(&mut requests, QUEUED_REQUESTS).await > 0 {
+        socket.write_all(&requests.concat()).await.map_err(|error| error.to_string())?;
+        requests.clear();
     }
     Ok(())
 }

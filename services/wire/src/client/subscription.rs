@@ -2,7 +2,7 @@ use bytes::Bytes;
 use tokio::io::AsyncWriteExt;
 
 use super::{Client, DEFAULT_DEADLINE, connection};
-use crate::stream::{Layout, Message, Reader, Sequenced, WorldState};
+use crate::stream::{Buffers, Layout, Message, NoBuffers, Reader, Sequenced, WorldState};
 use crate::{DecodeError, Error, Result, Token};
 
 impl Client {
@@ -67,6 +67,11 @@ impl Subscription {
     ///
     /// A message's buffer is used again once every view of its payload has been dropped.
     pub async fn next(&mut self) -> Result<Option<Message>> {
+        self.next_into(&NoBuffers).await
+    }
+
+    /// As [`Self::next`], but the socket is read straight into a buffer of the caller's.
+    pub async fn next_into(&mut self, buffers: &dyn Buffers) -> Result<Option<Message>> {
         let layout = match &mut self.layout {
             SensorLayout::Known(layout) => *layout,
             SensorLayout::Awaiting(states) => match states.next_message().await? {
@@ -75,7 +80,7 @@ impl Subscription {
             },
         };
         self.layout = SensorLayout::Known(layout);
-        let bytes = self.reader.next().await?;
+        let bytes = self.reader.next(buffers).await?;
         bytes.map(|bytes| Message::parse(layout, bytes)).transpose().map_err(undecodable)
     }
 }
@@ -123,7 +128,7 @@ impl WorldStates {
 
     async fn next_message(&mut self) -> Result<Option<Message>> {
         if self.held.is_none() {
-            self.held = self.reader.next().await?;
+            self.held = self.reader.next(&NoBuffers).await?;
         }
         let Some(bytes) = self.held.clone() else { return Ok(None) };
         let layout = self.layout.resolve(&bytes).await;

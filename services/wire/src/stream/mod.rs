@@ -4,6 +4,7 @@
 //! and a payload, all little-endian and packed.
 
 mod actor_detail;
+mod buffers;
 mod image;
 mod kind;
 mod lidar;
@@ -16,6 +17,8 @@ mod variants;
 mod world_state;
 
 pub use actor_detail::{ActorDetail, LightColor, TrafficLightState, VehicleState, WalkerState};
+pub(crate) use buffers::NoBuffers;
+pub use buffers::{Buffer, Buffers};
 pub use image::{Bgra, DvsEvent, DvsEvents, Flow, Image, ImageHeader};
 pub use kind::SensorKind;
 pub use lidar::{LidarPoint, Scan, SemanticPoint};

@@ -138,7 +138,7 @@ async fn a_bundle_has_the_actors_that_were_asked_for() {
 
     let actor_ids = vec![far, lights[1], 99_999];
     let request = v1::StepRequest { actor_ids, include_actors: true, ..steps(&lease, 1) };
-    assert_eq!(ids(&bundle(request).await.actors), [lights[1], far]);
+    assert_eq!(ids(&bundle(request).await.actors), [far, lights[1]]);
 
     // Each light goes through its three states within 26 s.
     let request = v1::StepRequest {

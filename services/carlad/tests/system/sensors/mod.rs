@@ -10,6 +10,7 @@ mod muting;
 mod rigs;
 mod ros_topics;
 mod stamps;
+mod step_loop;
 mod stepping;
 mod teardown;
 mod ticked;

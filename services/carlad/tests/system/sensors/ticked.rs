@@ -84,10 +84,13 @@ async fn a_collision_comes_as_an_event() {
 
 #[tokio::test]
 async fn a_sensor_that_missed_its_first_frame_is_named_and_one_that_stays_silent_fails() {
-    let (daemon, simulator, lease) = leased(&["--standin-hold=subscribe"]).await;
+    let (daemon, simulator, lease) = leased(&[]).await;
     let user = simulator.synchronous_client(0.05).await;
-    let sensors = attach(&daemon, &lease, fixed([named("late", spec(GNSS, &[]))])).await.unwrap();
+    daemon.spawn_car(&lease, "hero").await;
+    attach(&daemon, &lease, on_hero([spec("sensor.other.collision", &[])])).await.unwrap();
     simulator.until_subscribers(0, 1).await;
+    simulator.hold(Stage::Subscribe).unwrap();
+    let sensors = attach(&daemon, &lease, fixed([named("late", spec(GNSS, &[]))])).await.unwrap();
     let brief = async || {
         let request = of_frame(&lease, user.tick_cue().await.unwrap());
         step(&daemon, v1::StepRequest { sensor_timeout_seconds: 2.0, ..request }).await
@@ -120,13 +123,16 @@ async fn a_frame_that_cannot_be_had_is_refused_and_the_next_one_works() {
     while soon(states.next()).await.unwrap().unwrap().frame < skipped {}
     let last = tick(&daemon, &lease, &user).await.0.number;
     assert!(refused(bundle(&daemon, &lease, skipped).await, InvalidRequest).contains("is past"));
-    assert!(refused(bundle(&daemon, &lease, last).await, InvalidRequest).contains("sent already"));
+    assert!(refused(bundle(&daemon, &lease, last).await, InvalidRequest).contains("for already"));
     let never = v1::StepRequest { sensor_timeout_seconds: 0.1, ..of_frame(&lease, last + 9) };
     let said = refused(step(&daemon, never).await, SimulatorTimeout);
     assert!(said.contains(&format!("the last was {last}")), "{said}");
     let several = v1::StepRequest { count: 2, ..of_frame(&lease, last + 1) };
     assert!(refused(step(&daemon, several).await, InvalidRequest).contains("leave out count"));
-    tick(&daemon, &lease, &user).await;
+    assert_eq!(tick(&daemon, &lease, &user).await.0.missed_frames, 0);
+    let unasked = user.tick_cue().await.unwrap();
+    while soon(states.next()).await.unwrap().unwrap().frame < unasked {}
+    assert_eq!(tick(&daemon, &lease, &user).await.0.missed_frames, 1);
 }
 
 #[tokio::test]

@@ -94,7 +94,7 @@ impl FrameSource {
             Some(Reading {
                 sensor: self.spec.sensors.iter().position(|it| it.id == reading.sensor.id)?,
                 index: index.checked_sub(age)?,
-                frame: sensor::frame(reading, true).0,
+                frame: sensor::frame(reading),
             })
         });
         let mut placed: Vec<_> = placed.collect();

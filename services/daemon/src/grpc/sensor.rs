@@ -1,15 +1,17 @@
-mod body;
-
 use std::sync::Arc;
 
 use carlad_api::v1::{
     self, ErrorReason,
     sensor_service_server::{SensorService, SensorServiceServer},
 };
+use futures::{StreamExt, TryStreamExt, stream};
 use tonic::{Request, Response, service::Routes};
 
-use self::body::{SharedBodies, without_copies};
-use super::{Api, Replies, Reply, input};
+use super::{
+    Api, Replies, Reply,
+    body::{SharedBodies, without_copies},
+    input,
+};
 use crate::{
     Error, Result,
     lease::Undone,
@@ -67,7 +69,11 @@ impl SensorService for Api {
 
     async fn step(&self, request: Request<v1::StepRequest>) -> Reply<Self::StepStream> {
         let (source, steps) = input::step(request.into_inner())?;
-        self.streaming(self.0.step(source, steps).await?).map(without_copies)
+        let batches = self.0.step(source, steps).await?;
+        let events =
+            batches.map_ok(|events| stream::iter(events).map(Ok::<_, Error>)).try_flatten();
+        self.streaming(events.map_ok(|event| v1::StepResponse { event: Some(event) }))
+            .map(without_copies)
     }
 
     async fn stop_sensor(&self, request: Request<v1::StopSensorRequest>) -> Reply<v1::Sensor> {

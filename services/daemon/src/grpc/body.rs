@@ -1,7 +1,7 @@
 //! A response body that hands a frame's bytes to the socket as they are.
 //!
-//! tonic's codec copies each message into a buffer, once for every client. So the handlers of the
-//! two streams give tonic an empty stream, with the real body in an extension, and
+//! tonic's codec copies each message into a buffer, once for every client. So the handlers that
+//! send frames give tonic an empty stream, with the real body in an extension, and
 //! [`SharedBodies`] swaps it in. The bytes on the wire are ordinary gRPC.
 
 use std::{
@@ -11,7 +11,7 @@ use std::{
 };
 
 use bytes::{BufMut, Bytes, BytesMut};
-use carlad_api::v1::{self, step_response, stream_sensors_response};
+use carlad_api::v1::{self, step_loop_response, step_response, stream_sensors_response};
 use futures::{StreamExt, TryFutureExt, future::MapOk, stream};
 use http_body::Frame;
 use parking_lot::Mutex;
@@ -22,9 +22,9 @@ use prost::{
 use tonic::{Response, Status, body::Body, server::NamedService};
 use tower::Service;
 
-use crate::grpc::Replies;
+use super::Replies;
 
-/// The field numbers that both responses use, and that of `Frame.data`.
+/// The field numbers that all three responses use, and that of `Frame.data`.
 const FRAME: u32 = 2;
 const DATA_PIECE: u32 = 3;
 const DATA: u32 = 7;
@@ -39,25 +39,25 @@ pub(super) enum Parts<M> {
     Other(M),
 }
 
-impl From<v1::StepResponse> for Parts<v1::StepResponse> {
-    fn from(message: v1::StepResponse) -> Self {
-        match message.event {
-            Some(step_response::Event::Frame(frame)) => Self::Frame(frame.into()),
-            Some(step_response::Event::DataPiece(piece)) => Self::Piece(piece),
-            _ => Self::Other(message),
+macro_rules! parts_of {
+    ($($message:ident: $events:ident),*) => {$(
+        impl From<v1::$message> for Parts<v1::$message> {
+            fn from(message: v1::$message) -> Self {
+                match message.event {
+                    Some($events::Event::Frame(frame)) => Self::Frame(frame.into()),
+                    Some($events::Event::DataPiece(piece)) => Self::Piece(piece),
+                    _ => Self::Other(message),
+                }
+            }
         }
-    }
+    )*};
 }
 
-impl From<v1::StreamSensorsResponse> for Parts<v1::StreamSensorsResponse> {
-    fn from(message: v1::StreamSensorsResponse) -> Self {
-        match message.event {
-            Some(stream_sensors_response::Event::Frame(frame)) => Self::Frame(frame.into()),
-            Some(stream_sensors_response::Event::DataPiece(piece)) => Self::Piece(piece),
-            _ => Self::Other(message),
-        }
-    }
-}
+parts_of!(
+    StepResponse: step_response,
+    StepLoopResponse: step_loop_response,
+    StreamSensorsResponse: stream_sensors_response
+);
 
 impl<M: Message> Parts<M> {
     /// Writes the gRPC message up to its large part, and returns that part.
@@ -210,6 +210,12 @@ mod tests {
                 use step_response::Event::*;
                 for event in [Frame(frame.clone()), DataPiece(data.clone())] {
                     check(v1::StepResponse { event: Some(event) }, &data);
+                }
+            }
+            {
+                use step_loop_response::Event::*;
+                for event in [Frame(frame.clone()), DataPiece(data.clone())] {
+                    check(v1::StepLoopResponse { event: Some(event), shared_offset: None }, &data);
                 }
             }
             use stream_sensors_response::Event::*;
