@@ -123,3 +123,27 @@ def test_a_taken_spawn_point_has_its_own_error(sim):
         sim.spawn(COMMON_CAR, point)
     assert taken.value.reason == "SPAWN_POINT_TAKEN"
     assert isinstance(taken.value, carlad.SpawnPointTaken)
+
+
+def test_a_spawn_says_where_and_named_actors_come_in_their_order(sim):
+    cars = [sim.spawn(COMMON_CAR) for _ in range(3)]
+    assert [car.pose for car in cars] == list(sim.world().spawn_points[:3])
+    for order in (cars, cars[::-1]):
+        assert [it.id for it in sim.step(actors=order).actors] == [car.id for car in order]
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        (lambda sim: sim.attach([carlad.sensor("sensor.other.imu")]), "not list"),
+        (lambda sim: sim.spawn(carlad.pose()), "string as the blueprint"),
+        (lambda _: carlad.sensor("sensor.other.imu", carlad.pose()), "string as the id"),
+        (lambda sim: sim.steps({}), "whole number as the count"),
+        (lambda sim: sim.steps(-1), "count is -1"),
+        (lambda sim: sim.bundle(0), "frame is 0"),
+        (lambda sim: sim.step(pictures="jpeg", quality=0.8), "whole number as the quality"),
+    ],
+)
+def test_a_misplaced_argument_is_named(sim, call, named):
+    with pytest.raises((TypeError, ValueError), match=named):
+        call(sim)

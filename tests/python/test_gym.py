@@ -218,7 +218,7 @@ def test_bad_arguments_are_refused_without_a_simulator():
 
 
 def test_a_fault_of_the_caller_is_raised_and_leaks_no_lease(pool):
-    with pytest.raises(carlad.NotFound, match="vehicle.nissan"):
+    with pytest.raises(carlad.NotFound, match=r"vehicle.nissan"):
         DriveEnv(vehicle="vehicle.nissan.petrol").reset()
     assert active_leases(pool) == []
     with DriveEnv([]) as env:

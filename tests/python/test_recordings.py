@@ -70,6 +70,24 @@ def test_closing_a_replay_spares_the_one_that_replaced_it(sim, drive):
     assert next(later.watch()).state == Replay.PLAYING
 
 
+def test_a_stop_names_its_replay_so_that_no_other_can_slip_in(sim, drive, monkeypatch):
+    earlier, stop, later = sim.play(drive), sim.api.replays.StopReplay, []
+
+    def stop_just_too_late(request):
+        later.append(sim.play(drive))
+        return stop(request)
+
+    monkeypatch.setattr(sim.api.replays, "StopReplay", stop_just_too_late)
+    earlier.close()
+    assert (earlier.info.state, next(later[0].watch()).state) == (Replay.STOPPED, Replay.PLAYING)
+
+
+def test_a_capture_takes_a_rig_file(sim, drive, tmp_path):
+    (tmp_path / "rig.toml").write_text('[[sensors]]\nid = "fix"\nblueprint = "sensor.other.gnss"')
+    assert sim.capture(drive, tmp_path / "rig.toml", tmp_path / "out", parent="hero").complete
+    assert list(manifest(tmp_path / "out")["sensors"]) == ["fix"]
+
+
 def test_the_weather_and_substitutes_are_chosen_as_on_the_command_line(sim, drive, tmp_path):
     found, swap = sim.world().weather, {"vehicle.tesla.model3": "vehicle.audi.a2"}
     with sim.play(drive, speed=0, weather={"wetness": 40}, substitutes=swap) as replay:

@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
@@ -21,12 +22,12 @@ BYTES_PER_SECOND = 512 << 10
 
 @contextmanager
 def slow_proxy(address: str) -> Iterator[str]:
-    """Relays one connection at a limited rate, and breaks it at the end of the block."""
+    """Relays each connection at a limited rate, and breaks them at the end of the block."""
     host, port = address.rsplit(":", 1)
     done = threading.Event()
 
-    def relay(listener: socket.socket) -> None:
-        with suppress(OSError), listener.accept()[0] as client, socket.socket() as daemon:
+    def relay(client: socket.socket) -> None:
+        with suppress(OSError), client, socket.socket() as daemon:
             daemon.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 128 << 10)
             daemon.connect((host, int(port)))
             while not done.is_set():
@@ -36,15 +37,17 @@ def slow_proxy(address: str) -> Iterator[str]:
                     (daemon if source is client else client).sendall(data)
                     time.sleep(len(data) / BYTES_PER_SECOND)
 
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.settimeout(support.TIMEOUT)
-        thread = threading.Thread(target=relay, args=[listener])
-        thread.start()
+    def accept(listener: socket.socket) -> None:
+        while not done.is_set():
+            if select.select([listener], [], [], 0.05)[0]:
+                threads.submit(relay, listener.accept()[0])
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(8) as threads:
+        threads.submit(accept, listener)
         try:
             yield f"127.0.0.1:{listener.getsockname()[1]}"
         finally:
             done.set()
-            thread.join()
 
 
 @pytest.fixture
@@ -61,7 +64,9 @@ def short_timers(monkeypatch):
     monkeypatch.setattr(_connection, "_CHANNEL_OPTIONS", list(options.items()))
 
 
-def test_a_frame_that_takes_longer_than_every_timeout_arrives(short_timers):
+@pytest.mark.parametrize("transport", ["tcp", "grpc"])
+def test_a_frame_that_takes_longer_than_every_timeout_arrives(short_timers, monkeypatch, transport):
+    monkeypatch.setenv("CARLAD_TRANSPORT", transport)
     with (
         support.daemon("[limits]\nclient_timeout_seconds = 3") as daemon,
         slow_proxy(daemon.address) as address,
@@ -70,6 +75,7 @@ def test_a_frame_that_takes_longer_than_every_timeout_arrives(short_timers):
     ):
         sim.attach(carlad.sensor("sensor.camera.rgb", "eye", image_size_x=1024, image_size_y=640))
         assert sim.step()["eye"].array.shape == (640, 1024, 4)
+        assert sim.transport == transport
 
 
 def test_a_connection_that_breaks_in_a_call_gives_no_advice_about_tls(daemon):

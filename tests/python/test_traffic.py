@@ -105,7 +105,8 @@ def test_steps_drive_exactly_as_the_official_tick_does(daemon):
     assert runs["steps"] == runs["tick"]
 
 
-@pytest.mark.filterwarnings("error")
+# The official client's apply_settings ticks.
+@pytest.mark.filterwarnings("error", "ignore:the world ran")
 def test_one_that_starts_between_steps_is_ticked_by_the_next_and_may_go_again(sim):
     with worker() as (_, run):
         for _each_manager in range(2):
@@ -128,6 +129,21 @@ def test_frames_without_sensors_are_not_cued_ahead_of_it(client):
     assert ends[0] == ends[1] > 10
 
 
+def watch(port):
+    kept.append(carla.Client("127.0.0.1", port, worker_threads=2))
+    kept[-1].get_world().wait_for_tick()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_paused_viewer_is_not_waited_for(sim):
+    with worker() as (viewer, in_viewer), worker() as (_, run):
+        in_viewer(watch, sim.port)
+        [car] = run(start_traffic, sim.port, sim.tm_port)
+        sim.step()
+        os.kill(viewer, signal.SIGSTOP)
+        assert [speed(sim, car) for _ in range(5)][-1] > 0
+
+
 def test_it_can_be_left_to_the_caller(sim):
     with worker() as (_, run):
         [car] = run(start_traffic, sim.port, sim.tm_port)
@@ -148,8 +164,9 @@ def test_one_that_hangs_fails_the_step_and_one_that_died_is_reported(sim):
 def test_one_on_the_port_of_another_lease_is_reported(daemon, client):
     daemon.start_standin("shared")
     with (
-        client.lease(server="shared", exclusive=False) as first,
-        client.lease(server="shared", exclusive=False) as second,
+        client.lease_server("shared"),
+        client.lease_server("shared") as first,
+        client.lease_server("shared") as second,
         worker() as (_, run),
     ):
         run(start_traffic, first.port, first.tm_port)

@@ -29,6 +29,7 @@ from carlad._lease import Lease
 from carlad._local import local_daemon
 from carlad._replay import Recorder, Replay
 from carlad._rig import Rig
+from carlad._rig_file import RigFile
 from carlad._specs import pose, sensor, vector
 from carlad.v1.world_pb2 import TrafficLight, VehicleControl, WalkerControl
 
@@ -52,6 +53,7 @@ __all__ = [
     "Recorder",
     "Replay",
     "Rig",
+    "RigFile",
     "SensorDestroyed",
     "SensorSilent",
     "ServerFailed",

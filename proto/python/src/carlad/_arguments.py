@@ -59,6 +59,23 @@ def mismatch(value: object, wanted: str) -> TypeError:
     return TypeError(f"expected {wanted}, not {type(value).__name__}")
 
 
+def text(name: str, value: Any) -> Any:
+    """Passes on what a message takes for a string."""
+    if not isinstance(value, str | bytes | None):
+        raise mismatch(value, f"a string as the {name}")
+    return value
+
+
+def whole_number(name: str, value: Any, least: int = 0) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise mismatch(value, f"a whole number as the {name}") from None
+    if number < least:
+        raise ValueError(f"{name} is {number}; give {least} or more")
+    return number
+
+
 def actor_id(actor: Any) -> int:
     try:
         return operator.index(getattr(actor, "id", actor))

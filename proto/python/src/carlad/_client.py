@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from weakref import WeakSet
 
-from carlad import _recordings
+from carlad import _recordings, _rig_file
+from carlad._arguments import ActorLike
 from carlad._connection import DEFAULT_ADDRESS, Api, Credentials
 from carlad._lease import Lease
 from carlad.v1 import lease_pb2
@@ -85,7 +86,24 @@ class Client:
         if not name:
             raise ValueError("CARLAD_LEASE is not set; start this program with 'carlad run'")
         info = self.api.leases.GetLease(lease_pb2.GetLeaseRequest(name=name))
-        return Lease(self.api, info, hold=False)
+        lease = Lease(self.api, info, hold=False)
+        self._leases.add(lease)
+        return lease
+
+    def read_rig(
+        self,
+        file: _rig_file.File,
+        *,
+        parent: ActorLike | str | None = None,
+        vehicle: str = "",
+        axes: _rig_file.Axes | None = None,
+    ) -> _rig_file.RigFile:
+        """Reads any rig file that `carlad --rig` takes, with the daemon's parser.
+
+        `parent` replaces the file's, `vehicle` keeps the sensors of one of several, and `axes`
+        says how to read poses where the file leaves that open.
+        """
+        return _rig_file.read(self.api, file, parent, vehicle, axes)
 
     def upload(self, file: str | Path, name: str | None = None) -> Recording:
         """Puts a recording into the daemon's store, unless it is there already."""

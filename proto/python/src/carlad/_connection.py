@@ -8,10 +8,13 @@ from typing import Any, cast
 
 import grpc
 
+from carlad import _exit, _interruption
 from carlad._errors import typed_errors
 from carlad.v1.lease_pb2_grpc import LeaseServiceStub
+from carlad.v1.loop_pb2_grpc import LoopServiceStub
 from carlad.v1.recording_pb2_grpc import RecordingServiceStub
 from carlad.v1.replay_pb2_grpc import ReplayServiceStub
+from carlad.v1.rig_pb2_grpc import RigServiceStub
 from carlad.v1.sensor_pb2_grpc import SensorServiceStub
 from carlad.v1.server_pb2_grpc import ServerServiceStub
 from carlad.v1.world_pb2_grpc import WorldServiceStub
@@ -78,6 +81,8 @@ class Api:
         self.replays = ReplayServiceStub(channel)
         self.sensors = SensorServiceStub(channel)
         self.recordings = RecordingServiceStub(channel)
+        self.loops = LoopServiceStub(channel)
+        self.rigs = RigServiceStub(channel)
 
     def peer(self, address: str) -> "Api":
         """A new connection to another daemon of the cluster, which has the same certificate."""
@@ -99,15 +104,28 @@ class _Channel:
         self._metadata = _bearer(credentials)
         self.inner = _open(address, credentials)
 
-    def unary_unary(self, *method: Any, **codecs: Any) -> Callable[..., Any]:
-        return self._wrap(self.inner.unary_unary(*method, **codecs))
+    def unary_unary(self, name: str, **codecs: Any) -> Callable[..., Any]:
+        method = self.inner.unary_unary(name, **codecs)
 
-    def stream_unary(self, *method: Any, **codecs: Any) -> Callable[..., Any]:
-        return self._wrap(self.inner.stream_unary(*method, **codecs))
+        def call(request: Any, **options: Any) -> Any:
+            if not _interruption.applies_to(name):
+                return method(request, **options)
+            return _begun(name, method.future(request, **options)).result()
 
-    def unary_stream(self, *method: Any, **codecs: Any) -> Callable[..., Any]:
-        start = self._wrap(self.inner.unary_stream(*method, **codecs), returns_reply=False)
-        return lambda request, **options: _Replies(start(request, **options), self)
+        return self._wrap(call)
+
+    def stream_unary(self, name: str, **codecs: Any) -> Callable[..., Any]:
+        return self._wrap(self.inner.stream_unary(name, **codecs))
+
+    def unary_stream(self, name: str, **codecs: Any) -> Callable[..., Any]:
+        return self._streaming(name, self.inner.unary_stream(name, **codecs))
+
+    def stream_stream(self, name: str, **codecs: Any) -> Callable[..., Any]:
+        return self._streaming(name, self.inner.stream_stream(name, **codecs))
+
+    def _streaming(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        start = self._wrap(method, returns_reply=False)
+        return lambda request, **options: _Replies(_begun(name, start(request, **options)), self)
 
     def _wrap(self, method: Callable[..., Any], returns_reply: bool = True) -> Callable[..., Any]:
         def call(request: Any, metadata: Any = None, **options: Any) -> Any:
@@ -135,6 +153,12 @@ class _Replies(Iterator[Any]):
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._call, name)
+
+
+def _begun(name: str, call: Any) -> Any:
+    _exit.protect(call)
+    _interruption.add(name, call)
+    return call
 
 
 def _bearer(credentials: Credentials) -> tuple[tuple[str, str], ...]:

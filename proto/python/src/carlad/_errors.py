@@ -86,6 +86,22 @@ class SensorDestroyed(CarladError):
     """Someone else destroyed a sensor. `metadata["sensor"]` names it."""
 
 
+class CallMissing(CarladError):
+    """The daemon is older than this client."""
+
+
+class ServerFailedInCall(ServerFailed, Unavailable):
+    """Also what such a call raises when the daemon has no diagnosis."""
+
+
+class ServerFailedBeforeCall(ServerFailed, LeaseEnded):
+    """Also what any call on an ended lease raises."""
+
+
+_WITH_DIAGNOSIS: dict[str, type[CarladError]] = {
+    "LEASE_ENDED": ServerFailedBeforeCall,
+    "SIMULATOR_UNREACHABLE": ServerFailedInCall,
+}
 _BY_REASON: dict[str, type[CarladError]] = {
     "CLOCK_OWNED": Busy,
     "LEASE_ENDED": LeaseEnded,
@@ -107,6 +123,7 @@ _BY_CODE: dict[grpc.StatusCode, type[CarladError]] = {
     grpc.StatusCode.RESOURCE_EXHAUSTED: LimitReached,
     grpc.StatusCode.UNAUTHENTICATED: NotAllowed,
     grpc.StatusCode.UNAVAILABLE: Unavailable,
+    grpc.StatusCode.UNIMPLEMENTED: CallMissing,
 }
 
 
@@ -135,6 +152,8 @@ def _translate(error: grpc.RpcError, address: str, has_replied: bool) -> CarladE
             message = "it lacks this call; upgrade it to this client's version"
         message = f"the call to the daemon at {address} failed: {message}"
     kind = _BY_REASON.get(info.reason) or _BY_CODE.get(code, CarladError)
+    if "cause" in info.metadata:
+        kind = _WITH_DIAGNOSIS.get(info.reason, kind)
     return kind(message, info.reason, info.metadata)
 
 

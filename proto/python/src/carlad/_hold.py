@@ -10,6 +10,7 @@ from carlad._errors import CarladError, Unavailable
 from carlad.v1.lease_pb2 import HoldLeaseRequest, Lease
 
 _RECONNECT_PAUSE = 0.25
+_JOIN_SECONDS = 2
 
 
 class Hold:
@@ -22,12 +23,19 @@ class Hold:
         self._dropped = threading.Event()
         self._call = self._open()
         next(self._call)
-        threading.Thread(target=self._keep_open, name=f"carlad {lease.name}", daemon=True).start()
+        self._thread = threading.Thread(
+            target=self._keep_open, name=f"carlad {lease.name}", daemon=True
+        )
+        self._thread.start()
 
     def drop(self) -> None:
         """Lets the lease end, even if its daemon could not be told so."""
         self._dropped.set()
         self._call.cancel()
+        # A thread that is still inside gRPC at the interpreter's exit can hang that exit. But a
+        # signal handler may have interrupted a call, whose lock keeps the thread from ending.
+        if self._thread is not threading.current_thread():
+            self._thread.join(_JOIN_SECONDS)
 
     def _open(self) -> Any:
         return self._api.leases.HoldLease(HoldLeaseRequest(name=self._lease.name))

@@ -1,25 +1,26 @@
 """`Lease`, the right to use a simulator, and the calls that its holder can make."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from carlad import _arguments, _controls, _dataset, _frames, _recordings, _specs
+from carlad import _arguments, _controls, _dataset, _recordings, _rig_file, _specs
 from carlad._arguments import ActorLike, PoseLike, VectorLike
 from carlad._connection import Api
-from carlad._controls import ActorChoice, ControlLike, Controls
+from carlad._controls import ControlLike
 from carlad._errors import CarladError, NotFound, ServerFailed
-from carlad._frames import Bundle
 from carlad._hold import Hold
 from carlad._replay import Recorder, Replay
 from carlad._rig import Rig
+from carlad._stepping import Stepping
 from carlad.v1 import capture_pb2, lease_pb2, recording_pb2, replay_pb2, sensor_pb2, world_pb2
 from carlad.v1.diagnosis_pb2 import Diagnosis
 from carlad.v1.recording_pb2 import Recording
 from carlad.v1.world_pb2 import Actor, World
 
 
-class Lease:
+class Lease(Stepping):
     """A simulator to use. It is kept alive until `release`, the end of its `with` block or the
     death of this process; each of them undoes what it changed.
 
@@ -29,20 +30,20 @@ class Lease:
 
     def __init__(self, api: Api, info: lease_pb2.Lease, *, hold: bool) -> None:
         self.info = info
-        self.name = info.name
         self.server = info.server
         self.host = info.endpoint.host
         self.port = info.endpoint.rpc_port
         self.tm_port = info.endpoint.traffic_manager_port
         self.ros_environment = dict(info.ros.environment)
         self._owns_api = info.daemon_address not in ("", api.address)
-        self.api = api.peer(info.daemon_address) if self._owns_api else api
+        super().__init__(api.peer(info.daemon_address) if self._owns_api else api, info.name)
         self._hold = Hold(self.api, info, self._update) if hold else None
 
     def release(self) -> None:
         """Ends the lease, and returns when its teardown is done. Safe to repeat."""
         hold, self._hold = self._hold, None
         if hold is None:
+            self._loop.close()
             return
         try:
             if self.info.state != lease_pb2.Lease.ENDED:
@@ -51,6 +52,7 @@ class Lease:
         except NotFound:
             pass  # The daemon has restarted without it.
         finally:
+            self._loop.close()
             hold.drop()
             if self._owns_api:
                 self.api.close()
@@ -99,7 +101,7 @@ class Lease:
             request.page_token = page.next_page_token
 
     def spawn(
-        self, blueprint: str, pose: PoseLike | None = None, **attributes: _specs.Value
+        self, /, blueprint: str, pose: PoseLike | None = None, **attributes: _specs.Value
     ) -> Actor:
         """Spawns an actor of this lease, by default at the first free spawn point.
 
@@ -107,7 +109,7 @@ class Lease:
         """
         request = world_pb2.SpawnActorRequest(
             lease=self.name,
-            blueprint=blueprint,
+            blueprint=_arguments.text("blueprint", blueprint),
             attributes=_specs.texts(attributes),
             pose=_arguments.pose(pose),
         )
@@ -149,54 +151,18 @@ class Lease:
         """
         self._move(actor, None, velocity, angular_velocity)
 
-    def attach(self, *sensors: sensor_pb2.SensorSpec, parent: ActorLike | str | None = None) -> Rig:
-        """Attaches all of the sensors or none. `parent` is an actor's id or role."""
-        request = sensor_pb2.AttachRigRequest(lease=self.name, rig=_specs.rig(sensors, parent))
-        reply = self.api.sensors.AttachRig(request)
-        return Rig(self.api, self.name, reply.sensors, reply.warnings)
-
-    def step(
+    def attach(
         self,
-        controls: Controls | None = None,
-        *,
-        delta: float = 0,
-        actors: ActorChoice = False,
-        traffic_lights: bool = False,
-    ) -> Bundle:
-        """Advances the world by one frame; see `steps`."""
-        [bundle] = self.steps(
-            1, controls, delta=delta, actors=actors, traffic_lights=traffic_lights
-        )
-        return bundle
+        *sensors: sensor_pb2.SensorSpec | _rig_file.File,
+        parent: ActorLike | str | None = None,
+    ) -> Rig:
+        """Attaches all of the sensors or none. `parent` is an actor's id or role.
 
-    def steps(
-        self,
-        count: int,
-        controls: Controls | None = None,
-        *,
-        delta: float = 0,
-        actors: ActorChoice = False,
-        traffic_lights: bool = False,
-    ) -> Iterator[Bundle]:
-        """Advances the world, and yields the frames of this lease's sensors without losing any.
-
-        The world stays synchronous until the lease ends, and may run ahead of the loop.
-        `controls` apply first, by vehicle or walker. `delta` is the simulated seconds of a frame; 0
-        keeps the world's, or is 0.05. `actors` fills in `Bundle.actors`: True with every vehicle
-        and walker, a list with only those. `traffic_lights` fills in `Bundle.traffic_lights`.
+        The path of a rig file stands for its sensors.
         """
-        if count == 0:
-            return iter(())
-        request = sensor_pb2.StepRequest(
-            lease=self.name,
-            count=count,
-            fixed_delta_seconds=delta,
-            include_traffic_lights=traffic_lights,
-            whole_frames=True,
-        )
-        _controls.add_controls(request, controls)
-        _controls.choose_actors(request, actors)
-        return _frames.bundles(self.api.sensors.Step(request))
+        rig = _rig_file.rig(self.api, sensors, parent)
+        reply = self.api.sensors.AttachRig(sensor_pb2.AttachRigRequest(lease=self.name, rig=rig))
+        return Rig(self.api, self.name, reply.sensors, reply.warnings)
 
     def play(
         self,
@@ -242,7 +208,7 @@ class Lease:
     def capture(
         self,
         recording: str | Path | Recording,
-        sensors: Iterable[sensor_pb2.SensorSpec],
+        sensors: Iterable[sensor_pb2.SensorSpec | _rig_file.File] | _rig_file.File,
         out: str | Path,
         *,
         parent: ActorLike | str | None = None,
@@ -258,8 +224,8 @@ class Lease:
     ) -> capture_pb2.CaptureProgress:
         """Replays a recording, and writes every frame of the sensors into the new folder `out`.
 
-        `parent` is a recorded id or role. The weather and the substitutes are as for `play`. Any
-        exception leaves a valid part, marked as incomplete.
+        `sensors` may be a rig file, and `parent` is a recorded id or role. The weather and the
+        substitutes are as for `play`. Any exception leaves a valid part, marked as incomplete.
         """
         wanted = capture_pb2.CaptureOptions(
             format=capture_pb2.DatasetFormat.Value(format.upper()),
@@ -271,11 +237,11 @@ class Lease:
             refuse_substitutes=refuse_substitutes,
         )
         wanted.MergeFrom(options or capture_pb2.CaptureOptions())
-        dataset = _dataset.Dataset(Path(out))
+        rig, dataset = _rig_file.rig(self.api, sensors, parent), _dataset.Dataset(Path(out))
         request = sensor_pb2.CaptureRequest(
             lease=self.name,
             recording=_recordings.stored(self.api, recording),
-            rig=_specs.rig(sensors, parent),
+            rig=rig,
             options=wanted,
         )
         call = self.api.sensors.Capture(request)
@@ -299,6 +265,11 @@ class Lease:
             angular_velocity=None if angular is None else _arguments.vector(angular),
         )
         self.api.world.MoveActor(request)
+
+    def _on_crash(self) -> None:
+        # The hold reports it too, but on another thread.
+        with suppress(CarladError):
+            self._update(self.api.leases.GetLease(lease_pb2.GetLeaseRequest(name=self.name)))
 
     def _update(self, info: lease_pb2.Lease) -> None:
         if self.info.state != lease_pb2.Lease.ENDED:

@@ -1,12 +1,13 @@
 """A simulator's replayer and recorder, while they run."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from carlad import _recordings
 from carlad._cleanup import Closing
 from carlad._connection import Api
-from carlad._errors import CarladError, NotFound
+from carlad._errors import CarladError, InvalidRequest, NotFound
 from carlad.v1 import recording_pb2, replay_pb2
 
 
@@ -39,12 +40,9 @@ class Replay(Closing):
 
     def set_speed(self, factor: float) -> None:
         """Recorded seconds for each simulated second; 0 pauses."""
-        if not self._refresh():
+        request = replay_pb2.SetReplaySpeedRequest(lease=self._lease, time_factor=factor)
+        if not self._change(self._api.replays.SetReplaySpeed, request):
             raise CarladError("a later replay has taken its place; play it again", "REPLAY_FAILED")
-        request = replay_pb2.SetReplaySpeedRequest(
-            name=self._name, lease=self._lease, time_factor=factor
-        )
-        self.info = self._api.replays.SetReplaySpeed(request)
 
     def live_id(self, recorded: int | str) -> int:
         """The id in the world of the actor with this recorded id or role."""
@@ -70,10 +68,21 @@ class Replay(Closing):
             self.info.state_detail = "another replay took its place"
         return False
 
+    def _change(self, call: Callable[[Any], replay_pb2.Replay], request: Any) -> bool:
+        """Makes a call on this replay alone. False if a later one has replaced it."""
+        request.name = f"{self._name}/{self.info.uid}"
+        try:
+            self.info = call(request)
+        except (NotFound, InvalidRequest):
+            if not self._refresh():
+                return False
+            # An older daemon knows only the name that means the latest replay.
+            request.name = self._name
+            self.info = call(request)
+        return True
+
     def _close(self) -> None:
-        if self._refresh():
-            request = replay_pb2.StopReplayRequest(name=self._name, lease=self._lease)
-            self.info = self._api.replays.StopReplay(request)
+        self._change(self._api.replays.StopReplay, replay_pb2.StopReplayRequest(lease=self._lease))
 
 
 class Recorder(Closing):

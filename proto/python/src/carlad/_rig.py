@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from carlad import _pictures
 from carlad._cleanup import Closing
 from carlad._connection import Api
-from carlad._frames import Frame
+from carlad._frames import Frame, join_pieces
+from carlad._memory import Buffers
 from carlad.v1 import sensor_pb2
 
 
@@ -29,20 +31,31 @@ class Rig(Closing):
         self.warnings = list(warnings)
         self.dropped: Counter[str] = Counter()
 
-    def stream(self, limit: int | None = None) -> Iterator[Frame]:
+    def stream(
+        self,
+        limit: int | None = None,
+        *,
+        pictures: _pictures.Format | None = None,
+        quality: int = 0,
+    ) -> Iterator[Frame]:
         """Yields frames as they come, up to `limit` of each periodic sensor.
 
         A slow loop loses frames and never slows the world; `Lease.steps` does the opposite.
+        `pictures` and `quality` are as for `Lease.step`.
         """
         if limit == 0:
             return
         request = sensor_pb2.StreamSensorsRequest(
-            lease=self._lease, sensor_ids=self.sensors, frame_limit=limit or 0, whole_frames=True
+            lease=self._lease,
+            sensor_ids=self.sensors,
+            frame_limit=limit or 0,
+            pictures=_pictures.options(pictures, quality),
         )
-        for reply in self._api.sensors.StreamSensors(request):
+        replies, buffers = self._api.sensors.StreamSensors(request), Buffers()
+        for reply in replies:
             if reply.HasField("frame"):
                 self.dropped[reply.frame.sensor_id] += reply.frame.dropped
-                yield Frame(reply.frame)
+                yield join_pieces(reply.frame, replies, buffers)
             elif reply.HasField("ended"):
                 self.dropped[reply.ended.sensor_id] += reply.ended.dropped
 

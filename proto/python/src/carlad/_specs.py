@@ -6,7 +6,7 @@ from typing import SupportsFloat
 from carlad import _arguments
 from carlad._arguments import ActorLike, PoseLike, VectorLike
 from carlad.v1.geometry_pb2 import ActorSelector, Pose, Rotation, Vector3
-from carlad.v1.sensor_pb2 import Rig, SensorSpec
+from carlad.v1.sensor_pb2 import SensorSpec
 from carlad.v1.world_pb2 import Weather
 
 Value = str | float | bool
@@ -40,17 +40,13 @@ def sensor(
     `pose` is relative to the parent, by default the rig's. `ros` publishes it on ROS 2 too.
     """
     return SensorSpec(
-        id=id,
-        blueprint=blueprint,
+        id=_arguments.text("id", id),
+        blueprint=_arguments.text("blueprint", blueprint),
         attributes=texts(attributes),
         pose=_arguments.pose(pose),
         parent=selector(parent),
         ros=ros,
     )
-
-
-def rig(sensors: Iterable[SensorSpec], parent: ActorLike | str | None) -> Rig:
-    return Rig(sensors=sensors, parent=selector(parent))
 
 
 def selector(actor: ActorLike | str | None) -> ActorSelector | None:

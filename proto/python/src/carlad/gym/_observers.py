@@ -35,6 +35,8 @@ def unbounded(*shape: int) -> Box:
 
 
 def observers(specs: Iterable[SensorSpec], delta: float, reserved: set[str]) -> list[Observer]:
+    if isinstance(specs, str) or not isinstance(specs, Iterable):
+        raise _arguments.mismatch(specs, "a list of sensors, such as client.read_rig(path).sensors")
     found, taken = [], set(reserved)
     for given in specs:
         if not isinstance(given, SensorSpec):
