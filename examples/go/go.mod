@@ -1,0 +1,3 @@
+module carlad
+
+go 1.19
