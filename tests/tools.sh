@@ -44,3 +44,12 @@ build_carlad() {
   cargo test --quiet --no-run
   export CARLAD="${CARGO_TARGET_DIR:-$PWD/target}/debug/carlad"
 }
+
+# Puts the Python client on PYTHONPATH from its source, which is quicker to get than its wheel.
+python_client_from_source() {
+  client=$(mktemp -d)
+  trap 'rm -rf "$client"' EXIT
+  cp -r proto/python/src/carlad "$client"
+  python -m grpc_tools.protoc --proto_path=proto --{python,grpc_python}_out="$client" proto/carlad/v1/*.proto
+  export PYTHONPATH="$PWD/tests:$client"
+}

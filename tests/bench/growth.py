@@ -8,7 +8,6 @@ import importlib
 import re
 import struct
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ import psutil
 from harness import Daemon, daemon, row
 from recordings import packet, records, spawn, text
 
-from support import generate_stubs, until
+from support import until
 
 LOOK_ALIKES = 1000
 SPAWNS = 200
@@ -210,11 +209,8 @@ CASES: dict[str, Callable[[], None]] = {
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as stubs:
-        generate_stubs(Path(stubs))
-        sys.path.insert(0, stubs)
-        for name in sys.argv[1:] or CASES:
-            CASES[name]()
+    for name in sys.argv[1:] or CASES:
+        CASES[name]()
 
 
 if __name__ == "__main__":

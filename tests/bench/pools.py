@@ -2,16 +2,13 @@
 
 import importlib
 import statistics
-import sys
-import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
 import grpc
 from harness import Daemon, daemon, row
 
-from support import generate_stubs, until
+from support import until
 
 SIZE = 8
 ROUNDS = 50
@@ -54,9 +51,7 @@ def report(work: str, times: list[float], goal_ms: int | None) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as stubs, daemon(POOL.format(size=SIZE)) as owner:
-        generate_stubs(Path(stubs))
-        sys.path.insert(0, stubs)
+    with daemon(POOL.format(size=SIZE)) as owner:
         report("Warm acquire from Python", acquire_times(owner, owner), 10)
         with daemon(POOL.format(size=0) + f"[peers]\naddresses = ['{owner.address}']") as front:
             report("Warm acquire through a peer", acquire_times(front, owner), None)

@@ -1,32 +1,23 @@
 """Sensor frames and steps against the official client, memory under a stall, and cleanup."""
 
 import multiprocessing
-import os
 import queue
-import statistics
 import subprocess
-import sys
 import time
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 import grpc
 import psutil
-from harness import CARLAD, Daemon, daemon, row
+from harness import READY_MADE_FRAMES, Daemon, compare, daemon, example, rate_row, row
 
-from support import generate_stubs, until
+from support import until
 
-CONFIG = """
-[simulator]
-arguments = ["--standin-ready-made-frames"]
-"""
 FULL_HD = {"image_size_x": "1920", "image_size_y": "1080"}
 IMAGE_BYTES = 1920 * 1080 * 4
 ROUNDS = 3
 FRAMES = 150
 STEPS = 5000
-SINGLE_STEPS = 1000
 WARM_UP = 10
 STALL_SECONDS = 10
 
@@ -69,13 +60,6 @@ def official(port: int, count: int, camera: bool) -> tuple[float, float]:
         return pool.apply(official_loop, (port, count, camera))
 
 
-def example(carlad: Daemon, name: str, *arguments: object) -> float:
-    command = [str(CARLAD.parent / "examples" / name), *map(str, arguments)]
-    return float(
-        subprocess.check_output(command, env={**os.environ, "CARLAD_ADDR": carlad.address})
-    )
-
-
 def sensor_api(channel: grpc.Channel) -> tuple[Any, Any]:
     service = import_module("carlad.v1.sensor_pb2_grpc").SensorServiceStub(channel)
     return import_module("carlad.v1.sensor_pb2"), service
@@ -103,18 +87,6 @@ def python_rate(carlad: Daemon) -> float:
     return FRAMES / (times[-2] - times[WARM_UP - 1])
 
 
-def compare(*sides: Callable[[], tuple[float, ...]]) -> list[float]:
-    """The median of each figure, with the sides taking turns."""
-    rounds = [[figure for side in sides for figure in side()] for _ in range(ROUNDS)]
-    return [statistics.median(figures) for figures in zip(*rounds, strict=True)]
-
-
-def rate_row(work: str, ours: float, theirs: float, goal: float | None) -> None:
-    measured = f"{ours / theirs:.2f}x: {ours:.0f} against {theirs:.0f} a second"
-    wanted = "none" if goal is None else f"at least {goal:g}x"
-    row(work, wanted, measured, None if goal is None else ours >= goal * theirs)
-
-
 def frames(carlad: Daemon, port: int) -> None:
     their_rate, their_cpu, our_cpu, rust, python = compare(
         lambda: official(port, FRAMES, camera=True),
@@ -127,19 +99,17 @@ def frames(carlad: Daemon, port: int) -> None:
         f"{our_cpu / their_cpu:.2f}x: {1000 * our_cpu:.2f} against {1000 * their_cpu:.2f} ms",
         our_cpu <= their_cpu / 2,
     )
-    work = "1080p frames stepped through carlad to a {} client, against the official client"
+    work = "1080p frames of one call to a {} client, against the official client"
     rate_row(work.format("Rust"), rust, their_rate, 1)
     rate_row(work.format("Python"), python, their_rate, None)
 
 
 def steps(carlad: Daemon, port: int) -> None:
-    theirs, _, ours, single = compare(
+    theirs, _, ours = compare(
         lambda: official(port, STEPS, camera=False),
         lambda: (example(carlad, "step", "sim", STEPS),),
-        lambda: (example(carlad, "step", "sim", SINGLE_STEPS, "--per-call", 1),),
     )
-    rate_row("Steps without sensors, against a `world.tick()` loop", ours, theirs, 2)
-    rate_row("The same with a call for each step", single, theirs, None)
+    rate_row("Steps without sensors in one call, against a `world.tick()` loop", ours, theirs, 2)
 
 
 def stall(carlad: Daemon) -> None:
@@ -192,9 +162,7 @@ def kills(carlad: Daemon, port: int) -> None:
 
 
 def main() -> None:
-    with daemon(CONFIG) as carlad:
-        generate_stubs(carlad.folder)
-        sys.path.insert(0, str(carlad.folder))
+    with daemon(READY_MADE_FRAMES) as carlad:
         port = carlad.start_standin("sim")["endpoint"]["rpcPort"]
         frames(carlad, port)
         steps(carlad, port)

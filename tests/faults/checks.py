@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Callable
 from contextlib import closing, suppress
 from itertools import product
+from pathlib import Path
 
 import psutil
 from environment import SERVER_COUNT, SHARED_SERVERS, Environment
@@ -78,6 +79,17 @@ def check_processes_and_ports(env: Environment, servers: list[Server]) -> None:
     assert len(listeners) == 1 + 3 * len(simulators), f"bound ports: {listeners}"
 
 
+def check_shared_memory(env: Environment) -> None:
+    """With no loop open, the daemon has neither their memory nor their sockets."""
+
+    def leftovers() -> list[object]:
+        maps = Path(f"/proc/{env.daemon.pid}/maps").read_text().splitlines()
+        sockets = Path("/proc/net/unix").read_text().splitlines()
+        return [line for line in maps + sockets if "carlad-frames" in line or "@carlad-" in line]
+
+    await_none("leftovers of loops", leftovers)
+
+
 def check_worlds(servers: list[Server]) -> None:
     ports = [str(server.endpoint.rpc_port) for server in servers]
     leftovers = json.loads(subprocess.check_output([*OFFICIAL, "inspect", *ports]))
@@ -117,6 +129,7 @@ def check_store(env: Environment) -> None:
 def check(env: Environment) -> None:
     servers = await_idle(env)
     check_processes_and_ports(env, servers)
+    check_shared_memory(env)
     check_worlds(servers)
     check_journal(env, servers)
     check_store(env)

@@ -1,5 +1,6 @@
 """The clients of a round. Any of them may fail under a fault, but none may hang or crash."""
 
+import os
 import struct
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from random import Random
 from environment import MAPS, RECORDING, SHARED_SERVERS, Environment
 
 OFFICIAL = [sys.executable, str(Path(__file__).with_name("official.py"))]
+CLOSED_LOOP = [sys.executable, str(Path(__file__).with_name("closed_loop.py"))]
 # In a recording's header, after the version and the magic.
 DATE_OFFSET = 18
 
@@ -25,15 +27,32 @@ class Client:
 def launch(
     env: Environment, *arguments: str, check_result: Callable[[int, str], None] = lambda *_: None
 ) -> Client:
-    process = subprocess.Popen(
-        env.daemon.command(*arguments),
+    """A command of the command line."""
+    return Client(start_process(env, env.daemon.command(*arguments)), check_result)
+
+
+def start_process(env: Environment, command: list[str], **variables: str) -> subprocess.Popen[str]:
+    return subprocess.Popen(
+        command,
+        env={**os.environ, **variables},
         cwd=env.folder,
         text=True,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
     )
-    return Client(process, check_result)
+
+
+def closed_loop(env: Environment, random: Random) -> Client:
+    command = [*CLOSED_LOOP, random.choice(SHARED_SERVERS)]
+    transport = random.choice(["shared-memory", "shared-memory", "tcp", "grpc"])
+    process = start_process(
+        env, command, CARLAD_ADDR=env.daemon.address, CARLAD_TRANSPORT=transport
+    )
+    # So that the fault does not strike while Python is still starting.
+    assert process.stdout is not None
+    process.stdout.readline()
+    return Client(process, lambda *_: None)
 
 
 def stream(env: Environment, random: Random) -> Client:
@@ -88,4 +107,16 @@ def lease(env: Environment, _: Random) -> Client:
     return launch(env, "run", "--", *OFFICIAL, "hold", check_result=was_clean)
 
 
-WORK = [stream, stream, replay, capture, upload, start, lease, lease]
+WORK = [
+    closed_loop,
+    closed_loop,
+    closed_loop,
+    stream,
+    stream,
+    replay,
+    capture,
+    upload,
+    start,
+    lease,
+    lease,
+]
