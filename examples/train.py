@@ -18,6 +18,7 @@ from contextlib import contextmanager
 import carla
 
 import carlad
+from carlad.v1.geometry_pb2 import Pose
 from carlad.v1.world_pb2 import Actor
 
 CAR = "vehicle.nissan.patrol"
@@ -44,10 +45,10 @@ def traffic(sim: carlad.Lease, cars: list[Actor]) -> Iterator[None]:
     manager.shut_down()
 
 
-def episode(sim: carlad.Lease, ego: Actor, others: list[Actor], gain: float) -> float:
-    """The mean error of the speed. Each car first goes back to where it was spawned, at rest."""
-    for car in (ego, *others):
-        sim.set_pose(car, car.pose)
+def episode(sim: carlad.Lease, ego: Actor, starts: dict[Actor, Pose], gain: float) -> float:
+    """The mean error of the speed. Each car first goes back to its start, at rest."""
+    for car, start in starts.items():
+        sim.set_pose(car, start)
     speed, errors = 0.0, []
     for _ in range(STEPS):
         throttle = min(max(gain * (TARGET_SPEED - speed), 0), 1)
@@ -63,12 +64,14 @@ def evaluate(gains: list[float]) -> list[tuple[float, float]]:
     """The error of each gain, from one episode each on one lease."""
     try:
         with carlad.Client() as client, client.lease(timeout=600) as sim:
+            points = sim.world().spawn_points[: 1 + TRAFFIC]
             # Nothing destroys these: the end of the lease resets the world.
-            ego, *others = (sim.spawn(CAR) for _ in range(1 + TRAFFIC))
+            starts = {sim.spawn(CAR, point): point for point in points}
+            ego, *others = starts
             sim.attach(CAMERA, parent=ego)
             sim.step(delta=DELTA)
             with traffic(sim, others):
-                return [(episode(sim, ego, others, gain), gain) for gain in gains]
+                return [(episode(sim, ego, starts, gain), gain) for gain in gains]
     except carlad.ServerFailed as failure:
         print(failure, flush=True)
         # A Traffic Manager whose simulator has died would hang a normal exit.

@@ -125,9 +125,8 @@ def test_a_taken_spawn_point_has_its_own_error(sim):
     assert isinstance(taken.value, carlad.SpawnPointTaken)
 
 
-def test_a_spawn_says_where_and_named_actors_come_in_their_order(sim):
+def test_named_actors_come_in_their_order(sim):
     cars = [sim.spawn(COMMON_CAR) for _ in range(3)]
-    assert [car.pose for car in cars] == list(sim.world().spawn_points[:3])
     for order in (cars, cars[::-1]):
         assert [it.id for it in sim.step(actors=order).actors] == [car.id for car in order]
 
@@ -138,6 +137,7 @@ def test_a_spawn_says_where_and_named_actors_come_in_their_order(sim):
         (lambda sim: sim.attach([carlad.sensor("sensor.other.imu")]), "not list"),
         (lambda sim: sim.spawn(carlad.pose()), "string as the blueprint"),
         (lambda _: carlad.sensor("sensor.other.imu", carlad.pose()), "string as the id"),
+        (lambda sim: sim.set_pose(car := sim.spawn(COMMON_CAR), car.pose), "pose is unset"),
         (lambda sim: sim.steps({}), "whole number as the count"),
         (lambda sim: sim.steps(-1), "count is -1"),
         (lambda sim: sim.bundle(0), "frame is 0"),

@@ -16,6 +16,7 @@ from carlad._rig import Rig
 from carlad._stepping import Stepping
 from carlad.v1 import capture_pb2, lease_pb2, recording_pb2, replay_pb2, sensor_pb2, world_pb2
 from carlad.v1.diagnosis_pb2 import Diagnosis
+from carlad.v1.geometry_pb2 import Pose
 from carlad.v1.recording_pb2 import Recording
 from carlad.v1.world_pb2 import Actor, World
 
@@ -137,6 +138,11 @@ class Lease(Stepping):
 
         The velocities are as for `set_velocity`. Nothing checks that the place is free.
         """
+        if isinstance(pose, Pose) and not pose.ListFields():
+            raise ValueError(
+                "this pose is unset, as an actor's is until a frame has shown it; give a spawn "
+                "point, a carlad.pose() or the pose of an actor in a bundle"
+            )
         self._move(actor, pose, velocity, angular_velocity)
 
     def set_velocity(

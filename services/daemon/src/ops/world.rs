@@ -85,8 +85,8 @@ pub(crate) async fn spawn(
         Some(pose) => vec![convert::transform(pose)?],
         None => guard.simulator().client()?.map_info().await?.spawn_points,
     };
-    let (actor, place) = guard.change().await?.spawn(description, &places, None).await?;
-    Ok(v1::Actor { pose: Some(pose_view(place)), ..convert::actor_view(&actor, None) })
+    let actor = guard.change().await?.spawn(description, &places, None).await?;
+    Ok(convert::actor_view(&actor, None))
 }
 
 /// Runs the commands that move one actor, in one batch so that no frame comes between them.

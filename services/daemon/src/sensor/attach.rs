@@ -118,7 +118,7 @@ pub(super) async fn mount(
     let (lease, parent_id) = (change.guard.require_lease()?, parent.map(|actor| actor.id));
     let (description, topics) = ros::prepare(lease, &sensor.plan, parent).await.map_err(named)?;
     let origins = Origins::follow(&lease.simulator, episode).await.map_err(named)?;
-    let (actor, _) = change.spawn(description, &[sensor.mount], parent_id).await.map_err(named)?;
+    let actor = change.spawn(description, &[sensor.mount], parent_id).await.map_err(named)?;
     let subscribe = async {
         if sensor.plan.spec.ros {
             change.enable_ros(&actor).await?;

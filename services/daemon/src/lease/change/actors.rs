@@ -28,13 +28,13 @@ const MARK: &str = "carlad_lease";
 
 impl Change<'_> {
     /// Spawns an actor that the lease owns, at the first of `places` that is free. With a parent,
-    /// they are relative to it. Also gives that place.
+    /// they are relative to it.
     pub(crate) async fn spawn(
         &mut self,
         mut description: Description,
         places: &[Transform],
         parent: Option<ActorId>,
-    ) -> Result<(Actor, Transform)> {
+    ) -> Result<Actor> {
         let (record, client) = (self.record()?, self.guard.client()?);
         if let Some(type_code) = client.dialect().await?.attribute_code(AttributeType::String) {
             let value = record.id.clone();
@@ -42,9 +42,8 @@ impl Change<'_> {
         }
         record.begin_spawn(&description.id).await.inspect_err(|_| record.end_spawn())?;
 
-        let (mut spawned, mut place) = (None, Transform::default());
+        let mut spawned = None;
         for &at in places {
-            place = at;
             let outcome = spawned.insert(match parent {
                 Some(parent) => {
                     client.spawn_attached(&description, at, parent, Attachment::Rigid).await
@@ -77,7 +76,7 @@ impl Change<'_> {
         self.guard.simulator().saw_new_actor(actor.id);
         record.add_actor(owned(&actor, client.episode_info().await?.id, record));
         record.end_spawn();
-        Ok((actor, place))
+        Ok(actor)
     }
 
     /// Has the simulator publish one of the lease's sensors on ROS 2, until it is destroyed.
