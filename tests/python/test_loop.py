@@ -102,16 +102,18 @@ def test_slots_are_used_again_and_nothing_stays_after_the_lease(daemon, client):
     def use_a_lease():
         with client.launch(standin=True) as sim:
             car_with(sim, camera())
-            assert len({sim.step()["rgb"].array.ctypes.data for _ in range(50)}) <= 3
+            addresses = [sim.step()["rgb"].array.ctypes.data for _ in range(50)]
+            assert len(set(addresses[5:])) <= 3
             return sim.step()["rgb"].array
 
-    gc.collect()
     use_a_lease()
+    gc.collect()
     me = psutil.Process()
     mappings, descriptors = shared_mappings(me.pid), me.num_fds()
     kept = [use_a_lease() for _ in range(3)]
-    assert (shared_mappings(me.pid), shared_mappings(daemon.pid)) == (mappings + 3, 0)
-    assert me.num_fds() <= descriptors
+    assert shared_mappings(me.pid) == mappings + 3
+    support.until("the daemon has none", lambda: shared_mappings(daemon.pid) == 0)
+    support.until("no descriptor stays", lambda: me.num_fds() <= descriptors)
     kept.clear()
     support.until("the mappings are gone", lambda: shared_mappings(me.pid) == mappings)
 

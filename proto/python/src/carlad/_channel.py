@@ -23,11 +23,12 @@ class Channel:
         connected.settimeout(None)
         self._socket = connected
         self._buffers = Buffers()
-        self.memory = memory
+        self._memory = memory
 
     def send(self, request: StepLoopRequest) -> None:
-        while self.memory and self.memory.released:
-            request.released_offsets.append(self.memory.released.popleft())
+        memory = self._memory
+        while memory and memory.released:
+            request.released_offsets.append(memory.released.popleft())
         message = request.SerializeToString()
         self._socket.sendall(len(message).to_bytes(4, "little") + message)
 
@@ -37,8 +38,8 @@ class Channel:
     def receive_frame(self) -> Frame:
         reply = self.receive()
         head = reply.frame
-        if self.memory and reply.HasField("shared_offset"):
-            return Frame(head, self.memory.array(reply.shared_offset, head.data_size))
+        if (memory := self._memory) and reply.HasField("shared_offset"):
+            return Frame(head, memory.array(reply.shared_offset, head.data_size))
         if head.data or not head.data_size:
             return Frame(head)
         data = self._buffers.array(head.data_size)
@@ -51,7 +52,9 @@ class Channel:
             self._socket.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
+        """Frees the memory now, as gRPC may refer to this object until a garbage collection."""
         self._socket.close()
+        self._memory, self._buffers = None, Buffers()
 
     def _read(self, size: int) -> bytes:
         data = bytearray(size)

@@ -57,7 +57,7 @@ class Loop:
                 self._close_call()
 
     def _open_call(self) -> "_Call | None":
-        if self._call and self._call.ended.is_set():
+        if (call := self._call) and call.ended.is_set():
             self.close()
         if self._transports is None:
             self._transports = _allowed_transports()

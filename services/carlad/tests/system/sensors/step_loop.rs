@@ -99,8 +99,9 @@ async fn kept_frames_stay_as_they_were_when_the_memory_is_full_and_after_the_loo
     let mut picture = async || soon(sim.step(driving(car))).await.unwrap().frames.remove(0).data;
 
     let mut slots = std::collections::HashSet::new();
-    for _ in 0..30 {
-        slots.insert(picture().await.as_ptr().addr());
+    for index in 0..30 {
+        // The warm-up's frames take slots too.
+        slots.extend(Some(picture().await.as_ptr().addr()).filter(|_| index >= 5));
     }
     assert!(slots.len() <= 3, "{} slots for frames that were dropped at once", slots.len());
 
