@@ -88,7 +88,8 @@ async fn fill(socket: &mut TcpStream, buffer: &mut Vec<u8>, len: usize) -> io::R
     while buffer.len() < len {
         let missing = len - buffer.len();
         if buffer.len() == buffer.capacity() {
-            buffer.reserve_exact(missing.min(buffer.len().max(FIRST_RESERVATION)));
+            let capacity = len.min(FIRST_RESERVATION.max(2 * buffer.len()));
+            buffer.reserve_exact(capacity - buffer.len());
         }
         not_cut_off(socket.read_buf(&mut buffer.limit(missing)).await?)?;
     }
