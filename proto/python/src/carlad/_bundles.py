@@ -1,14 +1,11 @@
 """Puts bundles together from the daemon's messages."""
 
-import sys
-import traceback
-import warnings
 from collections.abc import Callable, Iterator
-from itertools import takewhile
 from typing import Any
 
 from carlad._frames import Bundle, Frame, join_pieces
 from carlad._memory import Buffers
+from carlad._warning import warn
 from carlad.v1 import sensor_pb2
 from carlad.v1.loop_pb2 import StepLoopResponse
 
@@ -41,7 +38,7 @@ def assemble(head: sensor_pb2.Bundle, next_frame: Callable[[], Frame]) -> Bundle
         if frame.is_image:
             frames.newest[frame.sensor_id] = frame
     for warning in head.warnings:
-        warnings.warn(warning, RuntimeWarning, stacklevel=_user_stack_level())
+        warn(warning)
     return Bundle(
         head.number,
         head.time_seconds,
@@ -59,11 +56,3 @@ def from_replies(
 ) -> Iterator[Bundle]:
     for reply in replies:
         yield assemble(reply.bundle, lambda: join_pieces(next(replies).frame, replies, buffers))
-
-
-def _user_stack_level() -> int:
-    """The `stacklevel` at which our caller's warning names the first line outside this package."""
-    modules = (
-        frame.f_globals.get("__package__") for frame, _ in traceback.walk_stack(sys._getframe(1))
-    )
-    return 1 + sum(1 for _ in takewhile(lambda package: package == __package__, modules))

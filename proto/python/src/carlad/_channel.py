@@ -22,7 +22,6 @@ class Channel:
     def __init__(self, connected: socket.socket, memory: SharedMemory | None) -> None:
         connected.settimeout(None)
         self._socket = connected
-        self._buffers = Buffers()
         self._memory = memory
 
     def send(self, request: StepLoopRequest) -> None:
@@ -35,14 +34,14 @@ class Channel:
     def receive(self) -> StepLoopResponse:
         return StepLoopResponse.FromString(self._read(int.from_bytes(self._read(4), "little")))
 
-    def receive_frame(self) -> Frame:
+    def receive_frame(self, buffers: Buffers) -> Frame:
         reply = self.receive()
         head = reply.frame
         if (memory := self._memory) and reply.HasField("shared_offset"):
             return Frame(head, memory.array(reply.shared_offset, head.data_size))
         if head.data or not head.data_size:
             return Frame(head)
-        data = self._buffers.array(head.data_size)
+        data = buffers.array(head.data_size)
         self._fill(data.data)
         return Frame(head, data)
 
@@ -54,7 +53,7 @@ class Channel:
     def close(self) -> None:
         """Frees the memory now, as gRPC may refer to this object until a garbage collection."""
         self._socket.close()
-        self._memory, self._buffers = None, Buffers()
+        self._memory = None
 
     def _read(self, size: int) -> bytes:
         data = bytearray(size)
@@ -88,13 +87,12 @@ def on_this_host(offer: loop_pb2.Channel) -> Channel | None:
     return None
 
 
-def over_tcp(offer: loop_pb2.Channel, address: str) -> Channel | None:
+def over_tcp(offer: loop_pb2.Channel, endpoint: tuple[str, int]) -> Channel | None:
     """A channel to the daemon's address. None if a proxy, or another daemon, answers there."""
     if not offer.tcp:
         return None
-    host, _, port = address.rpartition(":")
     with suppress(OSError), ExitStack() as on_failure:
-        connected = socket.create_connection((host.strip("[]"), int(port)), _ANSWER_SECONDS)
+        connected = socket.create_connection(endpoint, _ANSWER_SECONDS)
         on_failure.enter_context(connected)
         connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connected.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

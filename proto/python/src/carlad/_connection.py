@@ -71,7 +71,7 @@ class Api:
             )
         self.address = address
         self.closed = False
-        self._host = host.strip("[]")
+        self.endpoint = (host.strip("[]"), int(port))
         self._credentials = credentials
         self._channel = _Channel(address, credentials)
         channel = cast(grpc.Channel, self._channel)
@@ -86,7 +86,7 @@ class Api:
 
     def peer(self, address: str) -> "Api":
         """A new connection to another daemon of the cluster, which has the same certificate."""
-        name = self._credentials.tls_server_name or self._host
+        name = self._credentials.tls_server_name or self.endpoint[0]
         return Api(address, replace(self._credentials, tls_server_name=name))
 
     def close(self) -> None:
@@ -108,7 +108,7 @@ class _Channel:
         method = self.inner.unary_unary(name, **codecs)
 
         def call(request: Any, **options: Any) -> Any:
-            if not _interruption.applies_to(name):
+            if _interruption.of(name) is None:
                 return method(request, **options)
             return _begun(name, method.future(request, **options)).result()
 
@@ -157,7 +157,8 @@ class _Replies(Iterator[Any]):
 
 def _begun(name: str, call: Any) -> Any:
     _exit.protect(call)
-    _interruption.add(name, call)
+    if interruption := _interruption.of(name):
+        interruption.add(call)
     return call
 
 

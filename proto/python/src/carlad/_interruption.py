@@ -51,11 +51,6 @@ class Interruption:
 _current: ContextVar[Interruption | None] = ContextVar("interruption", default=None)
 
 
-def applies_to(method: str) -> bool:
-    return _current.get() is not None and method in _INTERRUPTIBLE
-
-
-def add(method: str, call: Any) -> None:
-    """Gives a call that has just begun to the interruption of this thread's work, if it has one."""
-    if (interruption := _current.get()) and method in _INTERRUPTIBLE:
-        interruption.add(call)
+def of(method: str) -> Interruption | None:
+    """The interruption of this thread's work, if it has one and may end a call of this method."""
+    return _current.get() if method in _INTERRUPTIBLE else None

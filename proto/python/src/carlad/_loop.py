@@ -57,7 +57,7 @@ class Loop:
                 self._close_call()
 
     def _open_call(self) -> "_Call | None":
-        if (call := self._call) and call.ended.is_set():
+        if (call := self._call) and call.has_ended:
             self.close()
         if self._transports is None:
             self._transports = _allowed_transports()
@@ -92,7 +92,7 @@ class _Call:
     """One open call, with its channel if it has one."""
 
     def __init__(self, api: Api, lease: str, transport: str) -> None:
-        self.ended = threading.Event()
+        self.has_ended = False
         self._pid = os.getpid()
         self._buffers = Buffers()
         self._channel: _channel.Channel | None = None
@@ -104,7 +104,7 @@ class _Call:
             if transport == "shared-memory":
                 self._channel = _channel.on_this_host(offer)
             elif transport == "tcp":
-                self._channel = _channel.over_tcp(offer, api.address)
+                self._channel = _channel.over_tcp(offer, api.endpoint)
             if transport != "grpc" and self._channel is None:
                 raise _NoChannel
         except BaseException:
@@ -114,21 +114,22 @@ class _Call:
             self.interrupt()
 
     def step(self, request: StepRequest) -> Bundle | None:
-        replies, channel = self._replies, self._channel
+        replies, channel, buffers = self._replies, self._channel, self._buffers
         if channel is None:
             self._requests.put(StepLoopRequest(step=request))
         else:
             try:
                 channel.send(StepLoopRequest(step=request))
-                return _bundles.assemble(channel.receive().bundle, channel.receive_frame)
+                head = channel.receive().bundle
+                return _bundles.assemble(head, lambda: channel.receive_frame(buffers))
             except OSError:
                 # The call's status has the cause.
                 self.interrupt()
-        return next(_bundles.from_replies(replies, self._buffers), None)
+        return next(_bundles.from_replies(replies, buffers), None)
 
     def interrupt(self) -> None:
         """Ends the requests, and a wait on the channel, which cannot tell that a host has gone."""
-        self.ended.set()
+        self.has_ended = True
         self._requests.put(None)
         if self._channel:
             self._channel.interrupt()
@@ -140,6 +141,8 @@ class _Call:
         self._replies.cancel()
         # A call that is left for the interpreter's exit to delete can hang that exit.
         self._replies = iter(())
+        # Frees the spare ones now, as gRPC may refer to this object until a garbage collection.
+        self._buffers = Buffers()
         if self._channel:
             self._channel.close()
 

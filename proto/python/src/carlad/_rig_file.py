@@ -1,7 +1,6 @@
 """Rig files, which the daemon parses."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, Literal
 from carlad import _specs
 from carlad._arguments import ActorLike, mismatch
 from carlad._connection import Api
+from carlad._warning import warn
 from carlad.v1.rig_pb2 import ParseRigRequest
 from carlad.v1.sensor_pb2 import Rig, SensorSpec
 
@@ -70,7 +70,7 @@ def rig(
             parsed = read(api, part, parent)
             sensors += parsed.sensors
             for warning in parsed.warnings:
-                warnings.warn(f"{part}: {warning}", RuntimeWarning, stacklevel=3)
+                warn(f"{part}: {warning}")
         elif not isinstance(part, SensorSpec | dict):
             raise mismatch(part, "a carlad.sensor() or the path of a rig file")
         else:
