@@ -48,7 +48,7 @@ pub(crate) struct Switches {
     /// Frames a second in asynchronous mode
     #[arg(long = "standin-fps", value_name = "N", default_value = "60", value_parser = clap::value_parser!(u32).range(1..))]
     pub fps: u32,
-    /// Render each camera once and send that picture again and again
+    /// Run each camera and plain lidar once, and send that data again and again
     #[arg(long = "standin-ready-made-frames")]
     pub ready_made_frames: bool,
     /// The maps have no weather, as on UE5 when a map lacks its weather actor

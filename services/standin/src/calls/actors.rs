@@ -6,7 +6,7 @@ use carlad_wire::{ActorId, Command, Spawn, Transform, Vec3, VehicleControl};
 use rmpv::Value;
 
 use super::Method::{self, Batch, Does, Returns};
-use super::{NO_EFFECT, Outcome, carlas_verdict, set, value};
+use super::{NO_EFFECT, Outcome, carlas_verdict, physics, set, value};
 use crate::dialect::Build;
 use crate::game::Game;
 use crate::net::call::{Call, Refusal, Reply, failure, field, success};
@@ -82,6 +82,7 @@ pub(super) fn method(build: Build, name: &str) -> Option<(usize, Method)> {
         "get_vehicle_light_state" => {
             (1, Returns(|game, call| value((game.world.actor(call.arg(0)?)?.vehicle_lights,))))
         }
+        "get_physics_control" => (1, Returns(physics_control)),
         "get_vehicle_light_states" => (0, Returns(vehicle_lights)),
 
         "set_traffic_light_green_time" => {
@@ -132,6 +133,12 @@ fn live_actors(game: &mut Game, _: &Call) -> Outcome<Value> {
         parent: actor.parent(),
     };
     value(Vec::from_iter(game.world.actors.values().map(live)))
+}
+
+fn physics_control(game: &mut Game, call: &Call) -> Outcome<Value> {
+    let vehicle = game.world.actor(call.arg(0)?)?;
+    require_kind(vehicle, ActorKind::Vehicle)?;
+    Ok(physics::of(vehicle, game.server.switches.build.is_ue5()))
 }
 
 fn vehicle_lights(game: &mut Game, _: &Call) -> Outcome<Value> {

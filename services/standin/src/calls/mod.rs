@@ -2,6 +2,7 @@
 
 mod actors;
 mod episode;
+mod physics;
 mod rays;
 mod recording;
 

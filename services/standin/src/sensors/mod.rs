@@ -42,6 +42,8 @@ pub(crate) struct Sensor {
     captures: u64,
     /// Where a lidar's head points, in radians.
     angle: f32,
+    /// The scan that a lidar repeats, with ready-made frames.
+    ready_made: Option<Payload>,
     random: fastrand::Rng,
     camera: Option<Arc<Mutex<Camera>>>,
     exposure: Exposure,
@@ -119,6 +121,7 @@ impl Sensor {
             waited: 0.0,
             captures: 0,
             angle: 0.0,
+            ready_made: None,
             random,
             camera: None,
             exposure: Exposure::default(),
@@ -166,7 +169,12 @@ impl Sensor {
     ) -> Vec<Payload> {
         let describe = |id| world.actors[&id].describe(&world.server);
         match self.kind {
-            SensorKind::Lidar => vec![self.lidar(actor, scene, seconds)],
+            SensorKind::Lidar => {
+                let made = self.ready_made.take();
+                let scan = made.unwrap_or_else(|| self.lidar(actor, scene, seconds));
+                self.ready_made = world.server.switches.ready_made_frames.then(|| scan.clone());
+                vec![scan]
+            }
             SensorKind::SemanticLidar => vec![self.semantic_lidar(actor, scene, seconds)],
             SensorKind::Radar => vec![self.radar(actor, scene, seconds)],
             SensorKind::Imu => vec![self.imu(actor, world.actors.get(&actor.parent()), seconds)],

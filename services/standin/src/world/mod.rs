@@ -12,7 +12,7 @@ use carlad_wire::stream::{LightColor, TrafficLightState};
 use carlad_wire::{ActorId, Description, Rotation, SensorKind, Transform, Vec3, Weather};
 
 pub(crate) use self::actor::{Actor, Motion};
-pub(crate) use self::physics::{GRAVITY, MASS, shorter_turn};
+pub(crate) use self::physics::{FULL_LOCK_RADIANS, GRAVITY, MASS, shorter_turn};
 use crate::catalogue::{self, Blueprint, Body, tag};
 use crate::life::Stage;
 use crate::maps;

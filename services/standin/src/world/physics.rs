@@ -17,7 +17,7 @@ const DRAG: f32 = 0.15;
 const GRIP: f32 = 4.0;
 /// How far from a traffic light's pole a vehicle is at it, in metres.
 const LIGHT_REACH: f32 = 8.0;
-const FULL_LOCK_RADIANS: f32 = 0.6;
+pub(crate) const FULL_LOCK_RADIANS: f32 = 0.6;
 /// The height below which an actor is driven over.
 const LOWEST_OBSTACLE: f32 = 0.2;
 
@@ -96,6 +96,10 @@ impl World {
 }
 
 impl Actor {
+    pub fn wheelbase(&self) -> f32 {
+        1.2 * self.body.extent.x
+    }
+
     fn advance(&mut self, delta: f32) {
         let fall = self.velocity.z - GRAVITY * delta;
         if self.body.kind == ActorKind::Vehicle {
@@ -123,7 +127,7 @@ impl Actor {
         let speed = before + (push - DRAG * before) * delta;
         let speed = (speed.abs() - braking * delta).max(0.0).copysign(speed);
 
-        let wheelbase = 1.2 * self.body.extent.x;
+        let wheelbase = self.wheelbase();
         let lock = (control.steer.clamp(-1.0, 1.0) * FULL_LOCK_RADIANS).tan();
         let steered = |speed: f32| (speed / wheelbase * lock).to_degrees();
         if let Some(kept) = self.kept_spin.take() {

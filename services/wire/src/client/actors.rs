@@ -6,7 +6,7 @@ use crate::rpc::Reply;
 use crate::types::SpawnForm;
 use crate::{
     Actor, ActorId, Attachment, Command, Definition, Description, Error, Result, Token, Transform,
-    VehicleControl,
+    VehicleControl, VehiclePhysics,
 };
 
 impl Client {
@@ -84,6 +84,11 @@ impl Client {
 
     pub async fn control_vehicle(&self, actor: ActorId, control: VehicleControl) -> Result<()> {
         self.call_void("apply_control_to_vehicle", (META, actor, control)).await
+    }
+
+    pub async fn vehicle_physics(&self, actor: ActorId) -> Result<VehiclePhysics> {
+        let fields = self.call("get_physics_control", (META, actor)).await?;
+        VehiclePhysics::read(&fields).ok_or(Error::UnknownForm { feature: "a vehicle's physics" })
     }
 
     /// Wakes a sensor and gives the token to subscribe with, which on a multi-GPU server is not

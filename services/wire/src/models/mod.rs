@@ -32,6 +32,18 @@ pub enum ModelClass {
     Child,
 }
 
+impl ModelClass {
+    fn has_two_wheels(self) -> bool {
+        matches!(self, Self::Bicycle | Self::Motorcycle)
+    }
+}
+
+/// How far apart two models are, each given by its class and half sizes. The class counts first.
+pub fn difference(a: (ModelClass, [f32; 3]), b: (ModelClass, [f32; 3])) -> impl Ord {
+    let metres: f32 = a.1.iter().zip(b.1).map(|(a, b)| (a - b).abs()).sum();
+    (a.0.has_two_wheels() != b.0.has_two_wheels(), a.0 != b.0, (100.0 * metres) as u32)
+}
+
 macro_rules! walker_ids {
     ($($number:literal)+) => { [$(concat!("walker.pedestrian.", $number)),+] };
 }

@@ -3,6 +3,7 @@
 mod actor;
 mod blueprint;
 mod command;
+mod physics;
 mod replay;
 mod token;
 mod weather;
@@ -14,6 +15,7 @@ pub use blueprint::{
 };
 pub(crate) use command::SpawnForm;
 pub use command::{Command, Spawn};
+pub use physics::{VehiclePhysics, Wheel};
 pub use replay::{CollisionKind, RecordingFailure, ReplayOptions, ReplaySummary};
 pub use token::Token;
 pub use world::{
