@@ -24,7 +24,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     domains::Reservation,
-    network::Network,
+    network::{Hosts, Network},
     probe::{Probe, ProbeState, Publishers},
     router::Router,
     verdict::{Debounce, Facts, Verdict, World},
@@ -54,6 +54,7 @@ pub(crate) struct RosClaim {
     pub(super) config: Arc<RosConfig>,
     pub(super) router: Arc<Router>,
     pub(super) network: Network,
+    pub(super) hosts: Hosts,
     pub(super) map_topic: MapTopic,
     pub(super) reservation: Reservation,
     /// The publishers found before the spawn. `None` for a simulator that already ran.
@@ -78,6 +79,12 @@ impl Probes {
 }
 
 impl RosClaim {
+    /// For an attached simulator, which may run on another host than the daemon.
+    pub fn on_host(mut self, host: &str) -> Self {
+        self.hosts.simulator = host.into();
+        self
+    }
+
     /// The status before any verdict.
     pub fn status(&self) -> v1::RosStatus {
         let message =
@@ -202,7 +209,7 @@ impl RosClaim {
             clock_rate_hz: 0.0,
             environment: observed
                 .unwrap_or(self.network)
-                .environment(&self.config)
+                .subscriber_environment(&self.config, &self.hosts)
                 .into_iter()
                 .collect(),
         }

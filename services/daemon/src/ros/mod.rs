@@ -32,7 +32,7 @@ pub(crate) use self::claim::{RosClaim, RosTarget};
 use self::{
     claim::Probes,
     domains::{Domains, Reservation},
-    network::Network,
+    network::{Hosts, Network},
     router::Router,
 };
 use crate::{Error, Result, RosConfig};
@@ -50,6 +50,8 @@ pub(crate) fn is_ready(condition: Condition) -> Option<bool> {
 #[derive(Debug)]
 pub(crate) struct Ros {
     config: Arc<RosConfig>,
+    /// The host on which clients find this daemon's simulators.
+    host: String,
     /// The daemon's own `ROS_DOMAIN_ID`.
     default_domain: Result<u32>,
     /// Domains that `auto` never picks: the pools', and the default one with the operator's nodes.
@@ -59,7 +61,7 @@ pub(crate) struct Ros {
 }
 
 impl Ros {
-    pub fn new(config: RosConfig, state_dir: &Path) -> Self {
+    pub fn new(config: RosConfig, state_dir: &Path, host: String) -> Self {
         let config = Arc::new(config);
         let default_domain =
             default_domain(&env::var_os("ROS_DOMAIN_ID").unwrap_or_default().to_string_lossy());
@@ -69,6 +71,7 @@ impl Ros {
             domains: Domains::default(),
             router: Router::new(config.clone(), state_dir),
             config,
+            host,
         }
     }
 
@@ -148,6 +151,7 @@ impl Ros {
             config: self.config.clone(),
             router: self.router.clone(),
             network: Network::new(spec.rmw(), reservation.domain_id),
+            hosts: Hosts { daemon: self.host.clone(), simulator: self.host.clone() },
             map_topic: spec.map_topic(),
             reservation,
             preexisting: None,

@@ -1,6 +1,6 @@
 //! A server's middleware and domain, and the variables that a subscriber needs for them.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, net::IpAddr};
 
 use carlad_api::v1::ros_spec::Rmw;
 
@@ -39,7 +39,29 @@ impl Network {
         self.domain_id == 0 && self.rmw != Rmw::Zenoh
     }
 
-    /// What a subscriber needs.
+    /// What a subscriber needs, also as another user or on another host.
+    pub fn subscriber_environment(
+        self,
+        config: &RosConfig,
+        hosts: &Hosts,
+    ) -> BTreeMap<String, String> {
+        let mut variables = self.environment(config);
+        let mut set = |name: &str, value: String| variables.insert(name.into(), value);
+        if self.rmw == Rmw::Fastdds {
+            // Shared memory finds a publisher of another user or container, but carries no data.
+            set("FASTDDS_BUILTIN_TRANSPORTS", "UDPv4".into());
+        }
+        if self.rmw != Rmw::Zenoh {
+            let peer = [&hosts.simulator, &hosts.daemon].into_iter().find(|it| !is_loopback(it));
+            peer.and_then(|host| set("ROS_STATIC_PEERS", host.clone()));
+        } else if let Some(router) = router_from_outside(&config.zenoh_router, &hosts.daemon) {
+            // Zenoh's peers exchange data directly, and CARLA listens only on its own host.
+            set("ZENOH_CONFIG_OVERRIDE", format!("mode=\"client\";{}", endpoints(&router)));
+        }
+        variables
+    }
+
+    /// What the probe needs.
     pub fn environment(self, config: &RosConfig) -> BTreeMap<String, String> {
         let mut variables = self.router_override(config);
         variables.insert("ROS_DOMAIN_ID".into(), self.domain_id.to_string());
@@ -53,7 +75,63 @@ impl Network {
         if self.rmw != Rmw::Zenoh || address == DEFAULT_ZENOH_ROUTER {
             return BTreeMap::new();
         }
-        let endpoints = serde_json::json!([format!("tcp/{address}")]);
-        [("ZENOH_CONFIG_OVERRIDE".into(), format!("connect/endpoints={endpoints}"))].into()
+        [("ZENOH_CONFIG_OVERRIDE".into(), endpoints(address))].into()
+    }
+}
+
+/// The hosts as a client names them.
+#[derive(Clone, Debug)]
+pub(super) struct Hosts {
+    pub daemon: String,
+    pub simulator: String,
+}
+
+fn endpoints(router: &str) -> String {
+    format!("connect/endpoints={}", serde_json::json!([format!("tcp/{router}")]))
+}
+
+/// The router's address for another host, or `None` if only this host is served.
+fn router_from_outside(router: &str, daemon_host: &str) -> Option<String> {
+    let (host, port) = router.rsplit_once(':')?;
+    match (is_loopback(host), is_loopback(daemon_host)) {
+        (false, _) => Some(router.into()),
+        (true, true) => None,
+        (true, false) if daemon_host.contains(':') => Some(format!("[{daemon_host}]:{port}")),
+        (true, false) => Some(format!("{daemon_host}:{port}")),
+    }
+}
+
+fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    address.map_or(host == "localhost", |address| address.is_loopback())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn variable(rmw: Rmw, router: &str, [daemon, simulator]: [&str; 2], name: &str) -> String {
+        let config = RosConfig { zenoh_router: router.into(), ..RosConfig::default() };
+        let hosts = Hosts { daemon: daemon.into(), simulator: simulator.into() };
+        let mut variables = Network::new(rmw, 0).subscriber_environment(&config, &hosts);
+        variables.remove(name).unwrap_or_default()
+    }
+
+    #[test]
+    fn dds_gets_the_simulators_host_as_a_peer_unless_that_is_loopback() {
+        let peer = |hosts| variable(Rmw::Cyclonedds, "", hosts, "ROS_STATIC_PEERS");
+        assert_eq!(peer(["127.0.0.1", "localhost"]), "");
+        assert_eq!(peer(["gpu1", "gpu2"]), "gpu2");
+        assert_eq!(peer(["gpu1", "127.0.0.1"]), "gpu1");
+    }
+
+    #[test]
+    fn zenoh_gets_the_router_under_a_name_that_other_hosts_reach() {
+        let of = |router, host| variable(Rmw::Zenoh, router, [host; 2], "ZENOH_CONFIG_OVERRIDE");
+        let client = |router| format!(r#"mode="client";connect/endpoints=["tcp/{router}"]"#);
+        assert_eq!(of(DEFAULT_ZENOH_ROUTER, "127.0.0.1"), "");
+        assert_eq!(of(DEFAULT_ZENOH_ROUTER, "gpu1"), client("gpu1:7447"));
+        assert_eq!(of("[::1]:9", "fd00::2"), client("[fd00::2]:9"));
+        assert_eq!(of("hub:9", "127.0.0.1"), client("hub:9"));
     }
 }

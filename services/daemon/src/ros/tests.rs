@@ -31,7 +31,7 @@ fn ros(script: &str, change: impl FnOnce(&mut RosConfig)) -> (Ros, TempDir) {
         ..RosConfig::default()
     };
     change(&mut config);
-    (Ros { default_domain: Ok(0), ..Ros::new(config, dir.path()) }, dir)
+    (Ros { default_domain: Ok(0), ..Ros::new(config, dir.path(), "localhost".into()) }, dir)
 }
 
 fn spec(rmw: Rmw, domain: Option<Domain>) -> v1::RosSpec {

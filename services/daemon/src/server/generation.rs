@@ -122,7 +122,8 @@ impl Generation {
         let context = &supervisor.context;
         let (endpoint, timeout) = context.launcher.attach_target(request)?;
         let ros = (request.ros.as_ref()).map(|ros| {
-            context.launcher.ros.reclaim(&supervisor.id, ros, context.launcher.ros.domain_hint(ros))
+            let domain = context.launcher.ros.domain_hint(ros);
+            context.launcher.ros.reclaim(&supervisor.id, ros, domain).on_host(&endpoint.host)
         });
         supervisor.publish(|status| status.view.endpoint = Some(endpoint));
         Ok(Self::new(supervisor, Origin::Attached(request.clone()), None, ros, None, timeout))

@@ -49,7 +49,7 @@ impl Launcher {
         let pooled: Vec<_> = slots.map(|slot| slot.spec).collect();
         let ports = pooled.iter().filter_map(|spec| port_number(spec.port).ok());
         let ports = PortAllocator::sparing(ports.filter(|port| *port != 0));
-        let ros = Ros::new(config.ros.clone(), &config.state_dir)
+        let ros = Ros::new(config.ros.clone(), &config.state_dir, config.simulator_host())
             .sparing(pooled.iter().filter_map(|spec| spec.ros.as_ref()));
         Ok(Self { ros, config, env, run_as, ports })
     }

@@ -76,7 +76,7 @@ impl Child {
             ("CARLAD_LEASE", lease.name.clone()),
             ("CARLAD_ATTEMPT", attempt.to_string()),
         ]);
-        command.envs(lease.ros.iter().flat_map(|ros| &ros.environment));
+        command.envs(lease.ros.iter().flat_map(|ros| &ros.environment).map(with_callers_own));
         command.envs(daemon.tls_server_name.iter().map(|name| ("CARLAD_TLS_SERVER_NAME", name)));
         if daemon.tls_ca.is_none() {
             command.env_remove("CARLAD_TLS_CA").env_remove("CARLAD_TLS_CERT");
@@ -160,4 +160,15 @@ fn add_descendants(tree: &mut Vec<Stat>) -> Result<()> {
         next += 1;
     }
     Ok(())
+}
+
+/// A ROS variable that leaves the caller's own transports and peers in force.
+fn with_callers_own<'a>((name, ours): (&'a String, &String)) -> (&'a String, String) {
+    let own = std::env::var(name).ok().filter(|own| !own.is_empty());
+    let value = match (name.as_str(), own) {
+        ("FASTDDS_BUILTIN_TRANSPORTS", Some(own)) => own,
+        ("ROS_STATIC_PEERS", Some(own)) => format!("{own};{ours}"),
+        _ => ours.clone(),
+    };
+    (name, value)
 }

@@ -34,15 +34,7 @@ pub struct HeldLease {
 impl HeldLease {
     /// From here on the lease ends with this value or this process, however that ends.
     pub async fn hold(lease: v1::Lease, asked: &ConnectOptions) -> Result<Self> {
-        let mut daemon = asked.clone();
-        if !lease.daemon_address.is_empty() {
-            let host =
-                asked.address.rsplit_once(':').map(|(host, _)| host.trim_matches(['[', ']']));
-            if daemon.tls_ca.is_some() && daemon.tls_server_name.is_none() {
-                daemon.tls_server_name = host.map(Into::into);
-            }
-            daemon.address.clone_from(&lease.daemon_address);
-        }
+        let daemon = asked.for_lease(&lease);
         let client = Client::new(&daemon)?;
         let call = open(&client, &lease).await?;
         let holding = tokio::spawn(hold_until_lost(client.clone(), lease.clone(), call));

@@ -104,8 +104,11 @@ pub fn diagnosis(diagnosis: &v1::Diagnosis) -> String {
 
 fn ros(server: &v1::Server) -> Vec<(&'static str, String)> {
     let Some(ros) = &server.ros else { return Vec::new() };
-    let variables: Vec<_> =
-        ros.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let variables: Vec<_> = ros
+        .environment
+        .iter()
+        .map(|(name, value)| format!("{name}={}", shell_word(value)))
+        .collect();
     let rate = if ros.clock_rate_hz > 0.0 {
         format!("{:.1} Hz", ros.clock_rate_hz)
     } else {
@@ -117,6 +120,12 @@ fn ros(server: &v1::Server) -> Vec<(&'static str, String)> {
         ("clock", rate),
         ("subscribe", variables.join(" ")),
     ]
+}
+
+/// Quotes a value that a shell would split or change.
+fn shell_word(value: &str) -> String {
+    let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || "_.:-".contains(c));
+    if is_plain { value.into() } else { format!("'{}'", value.replace('\'', r"'\''")) }
 }
 
 fn build(can: &v1::Capabilities) -> String {
