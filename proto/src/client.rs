@@ -78,6 +78,20 @@ impl ConnectOptions {
         }
     }
 
+    /// The same options for the daemon that owns a lease, which may be a peer of this one.
+    #[must_use]
+    pub fn for_lease(&self, lease: &crate::v1::Lease) -> Self {
+        let mut owner = self.clone();
+        if !lease.daemon_address.is_empty() {
+            let host = self.address.rsplit_once(':').map(|(host, _)| host.trim_matches(['[', ']']));
+            if owner.tls_ca.is_some() && owner.tls_server_name.is_none() {
+                owner.tls_server_name = host.map(Into::into);
+            }
+            owner.address.clone_from(&lease.daemon_address);
+        }
+        owner
+    }
+
     fn endpoint(&self) -> Result<Endpoint, ConnectError> {
         let tls = self.tls()?;
         let scheme = if tls.is_some() { "https" } else { "http" };

@@ -1,8 +1,9 @@
 """Datasets, as readers that we did not write see them."""
 
 import json
+import queue
 import subprocess
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import carla
 import cv2
@@ -13,6 +14,8 @@ from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+import support
 
 SMALL = {"image_size_x": 160, "image_size_y": 90}
 CAMERAS = ["rgb", "depth", "semantic_segmentation", "instance_segmentation", "normals"]
@@ -206,7 +209,7 @@ def test_every_sensor_has_the_same_values_in_both_formats(daemon, drive):
     check_against_the_standard_types(daemon.folder / "all.mcap")
 
 
-def check_against_the_standard_types(path):
+def check_against_the_standard_types(path, others=frozenset()):
     """rosbags has ROS's own definitions, which must read and rewrite our bytes unchanged."""
     standard, checked = get_typestore(Stores.ROS2_JAZZY), set()
     with Reader(path) as reader:
@@ -217,15 +220,103 @@ def check_against_the_standard_types(path):
                 assert all(ours[name][1] == standard.fielddefs[name][1] for name in ours)
                 assert standard.serialize_cdr(standard.deserialize_cdr(data, kind), kind) == data
                 checked.add(kind.split("/")[-1])
-    assert checked == {
-        "Clock",
-        "TFMessage",
-        "Image",
-        "CameraInfo",
-        "PointCloud2",
-        "Imu",
-        "NavSatFix",
-    }
+    assert (
+        checked
+        == {
+            "Clock",
+            "TFMessage",
+            "Image",
+            "CameraInfo",
+            "PointCloud2",
+            "Imu",
+            "NavSatFix",
+            "Odometry",
+            "Float32",
+            "MarkerArray",
+        }
+        | others
+    )
+
+
+def test_a_bag_has_odometry_markers_static_transforms_and_metadata(daemon, drive):
+    write_rig(daemon, [{"id": "top", "blueprint": "sensor.other.imu", "pose": {"z": 2}}])
+    daemon.cli(*capture(drive, "bag", "--format", "mcap", "--start", "1", "--duration", "0.5"))
+    first, before, frame, after, *rest = read_frames(daemon.folder / "bag/dataset.mcap").values()
+
+    [mount] = first["/tf_static"].transforms
+    assert (mount.header.frame_id, mount.child_frame_id) == ("base_link", "top")
+    odometry = frame["/carla/base_link/odometry"]
+    pose, twist = odometry.pose.pose, odometry.twist.twist
+    assert np.allclose(matrix(pose.position, pose.orientation), to_map(frame["/tf"], "base_link"))
+    moved = to_map(after["/tf"], "base_link") - to_map(before["/tf"], "base_link")
+    assert twist.linear.x == pytest.approx(np.linalg.norm(moved[:3, 3]) / 0.1, rel=0.05)
+    assert twist.angular.z == pytest.approx(frame["/carla/top/imu"].angular_velocity.z)
+    [parked], [own] = frame["/carla/markers"].markers, frame["/carla/base_link/marker"].markers
+    assert (parked.type, parked.color.a > 0, own.color.g) == (1, True, 1)
+    assert np.allclose(
+        [xyz(parked.pose.position), xyz(parked.scale)], [[14, -2, 0.69], [4.18, 2, 1.38]], atol=0.01
+    )
+
+    # Given a folder, rosbags goes by metadata.yaml.
+    with Reader(daemon.folder / "bag") as reader:
+        counts = Counter(connection.topic for connection, _, _ in reader.messages())
+        assert {it.topic: it.msgcount for it in reader.connections} == counts
+        assert (reader.start_time, counts["/tf"], counts["/tf_static"]) == (
+            1_050_000_000,
+            4 + len(rest),
+            1,
+        )
+        [offered] = reader.topics["/tf_static"].connections[0].ext.offered_qos_profiles
+        assert offered.durability.name == "TRANSIENT_LOCAL"
+
+
+def test_live_names_are_the_bridges_and_zstd_changes_no_message(daemon, drive, official):
+    def entry(kind, name, **keys):
+        return {"type": f"sensor.{kind}", "id": name, "spawn_point": {"x": 2.2, "z": 1.2}} | keys
+
+    sensors = [
+        entry("camera.rgb", "rgb_front", **SMALL),
+        entry("camera.semantic_segmentation", "classes", **SMALL),
+        entry("lidar.ray_cast", "lidar"),
+        entry("other.imu", "imu"),
+        entry("other.gnss", "gnss"),
+        entry("other.obstacle", "obstacle", distance=20),
+        entry("pseudo.odom", "odom"),
+    ]
+    ego = {"type": "vehicle.*", "id": "ego_vehicle", "sensors": sensors}
+    (daemon.folder / "rig.json").write_text(json.dumps({"objects": [ego]}))
+    options = ["--live-names", "--parent", "hero", "--start", "1", "--duration", "0.2"]
+    daemon.cli(*capture(drive, "plain.mcap", *options))
+    daemon.cli(*capture(drive, "small.mcap", *options, "--zstd"))
+
+    plain, small = (daemon.folder / f"{name}.mcap" for name in ("plain", "small"))
+    assert small.stat().st_size < plain.stat().st_size / 4
+    check_against_the_standard_types(small, {"Range"})
+    frame, same = (next(iter(read_frames(path).values())) for path in (small, plain))
+    ends = ["lidar", "imu", "gnss", "obstacle", "odom", "speedometer", "marker"]
+    ends += [
+        f"{name}/{end}" for name in ("rgb_front", "classes") for end in ("image", "camera_info")
+    ]
+    of_world = {"/clock", "/tf", "/tf_static", "/carla/actors", "/carla/markers"}
+    assert set(frame) == of_world | {f"/carla/ego_vehicle/{end}" for end in ends}
+    image = frame["/carla/ego_vehicle/rgb_front/image"]
+    assert (image.encoding, image.header.frame_id) == ("bgra8", "ego_vehicle/rgb_front")
+    assert image.data == same["/carla/ego_vehicle/rgb_front/image"].data
+    assert [link.child_frame_id for link in frame["/tf"].transforms] == ["ego_vehicle"]
+
+    # The official client colours a picture of the same things alike.
+    world = official(daemon.cli("server", "get", "sim")[0]["endpoint"]["rpcPort"]).get_world()
+    library, pictures = world.get_blueprint_library(), queue.Queue()
+    world.spawn_actor(library.find("vehicle.audi.tt"), carla.Transform(carla.Location(14, 2, 0)))
+    model = library.find("sensor.camera.semantic_segmentation")
+    camera = world.spawn_actor(model, carla.Transform(carla.Location(4, 1, 1.2)))
+    camera.listen(pictures.put)
+    picture = pictures.get(timeout=support.TIMEOUT)
+    camera.stop()
+    picture.convert(carla.ColorConverter.CityScapesPalette)
+    ours = set(map(bytes, pixels(frame["/carla/ego_vehicle/classes/image"]).reshape(-1, 4)))
+    assert len(ours) > 2
+    assert ours <= set(map(bytes, np.frombuffer(picture.raw_data, "u1").reshape(-1, 4)))
 
 
 @pytest.mark.parametrize("out", ["part", "part.mcap"])
@@ -255,7 +346,7 @@ def test_a_full_disk_leaves_a_valid_part(daemon, drive, out):
             [record] = make_reader(file).iter_metadata()
         manifest = json.loads(record.metadata["manifest"])
         with Reader(path) as reader:
-            assert sum(1 for _ in reader.messages()) == 5 * len(frames)
+            assert sum(1 for _ in reader.messages()) == sum(map(len, frames.values()))
     assert not manifest["complete"]
     assert manifest["frame_count"] == len(frames) > 2
     assert f"holds {len(frames)} of" in ran.stderr

@@ -120,3 +120,51 @@ def test_traffic_lights(scene):
         for phase in ("elapsed", "green", "yellow", "red"):
             assert getattr(ours, f"{phase}_seconds") == getattr(theirs, f"get_{phase}_time")()
     assert bundle.actors[0].traffic_light_id == waiting.get_traffic_light().id
+
+
+def test_a_vehicles_physics(scene, version):
+    from carlad.v1.world_pb2 import GetVehiclePhysicsRequest
+
+    car = scene.spawn(support.COMMON_CAR, 20, 30)
+    scene.step()
+    ours = scene.ours.GetVehiclePhysics(GetVehiclePhysicsRequest(server="sim", actor_id=car.id))
+    theirs, is_ue5 = car.get_physics_control(), version == "0.10.0"
+    # By our name: the official client's on UE4, and on UE5.
+    of_vehicle = {
+        "mass": ("mass", "mass"),
+        "max_rpm": ("max_rpm", "max_rpm"),
+        "drag_coefficient": ("drag_coefficient", "drag_coefficient"),
+        "moment_of_inertia": ("moi", "rev_up_moi"),
+        "automatic_gears": ("use_gear_autobox", "use_automatic_gears"),
+        "gear_switch_seconds": ("gear_switch_time", "gear_change_time"),
+        "clutch_strength": ("clutch_strength", ""),
+        "damping_rate_full_throttle": ("damping_rate_full_throttle", ""),
+        "damping_rate_clutch_engaged": ("damping_rate_zero_throttle_clutch_engaged", ""),
+        "damping_rate_clutch_disengaged": ("damping_rate_zero_throttle_clutch_disengaged", ""),
+    }
+    of_wheel = {
+        "max_steer_angle": ("max_steer_angle", "max_steer_angle"),
+        "max_brake_torque": ("max_brake_torque", "max_brake_torque"),
+        "max_hand_brake_torque": ("max_handbrake_torque", "max_hand_brake_torque"),
+        "tire_friction": ("tire_friction", "friction_force_multiplier"),
+        "damping_rate": ("damping_rate", ""),
+    }
+    front, official = ours.wheels[0], theirs.wheels[0]
+    for mine, other, names in [(ours, theirs, of_vehicle), (front, official, of_wheel)]:
+        for name, by_engine in names.items():
+            assert getattr(mine, name) == getattr(other, by_engine[is_ue5], 0), name
+    assert xyz(ours.center_of_mass) == xyz(theirs.center_of_mass)
+    assert 100 * front.radius == pytest.approx(official.wheel_radius if is_ue5 else official.radius)
+    assert [wheel.max_steer_angle > 0 for wheel in ours.wheels] == [True, True, False, False]
+    if is_ue5:
+        assert not front.HasField("position")
+    else:
+        in_world = car.get_transform().transform(carla.Location(*xyz(front.position)))
+        assert xyz(in_world) == pytest.approx(xyz(official.position / 100), abs=1e-4)
+
+
+def test_the_road_network(scene):
+    from carlad.v1.world_pb2 import ReadOpenDriveRequest
+
+    pieces = scene.ours.ReadOpenDrive(ReadOpenDriveRequest(server="sim"))
+    assert b"".join(it.piece for it in pieces).decode() == scene.theirs.get_map().to_opendrive()

@@ -96,8 +96,13 @@ def test_a_wrong_argument_says_what_is_expected(sim):
     ]:
         with pytest.raises(TypeError, match=message):
             call()
-    with pytest.raises(ValueError, match="gears"):
-        sim.control(car, carla.VehicleControl(manual_gear_shift=True, gear=2))
+
+
+def test_a_gear_is_chosen(sim):
+    car = sim.spawn(COMMON_CAR)
+    control = carla.VehicleControl(manual_gear_shift=True, gear=2)
+    applied = sim.step({car: control}, actors=[car]).actors[0].vehicle_control
+    assert (applied.manual_gear_shift, applied.gear) == (True, 2)
 
 
 def test_messages_may_still_be_given_as_dicts(sim):

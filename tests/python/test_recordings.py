@@ -156,3 +156,17 @@ def test_a_failed_write_goes_back_to_the_last_whole_frame(sim, drive, tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert {file: file.read_bytes() for file in out.iterdir()} == whole
+
+
+def test_a_bag_has_the_live_names_of_a_rig_file(sim, drive, tmp_path):
+    sensors = [{"type": "sensor.other.imu", "id": "imu"}]
+    rig, out = tmp_path / "objects.json", tmp_path / "bag"
+    rig.write_text(
+        json.dumps({"objects": [{"type": "vehicle.*", "id": "ego", "sensors": sensors}]})
+    )
+    sim.capture(
+        drive, [rig, *RIG], out, parent="hero", format="mcap", live_names=True, duration=0.2
+    )
+    listed = json.loads((out / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
+    topics = {it["topic_metadata"]["name"] for it in listed["topics_with_message_count"]}
+    assert {"/carla/ego/imu", "/carla/ego/odometry", "/carla/ego/front/image"} < topics

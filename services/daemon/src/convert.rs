@@ -56,9 +56,14 @@ pub(crate) fn actor_view(actor: &wire::Actor, state: Option<&ActorState>) -> v1:
 fn detail_view(blueprint: &str, state: &ActorState) -> (Option<Detail>, wire::ActorId) {
     if blueprint.starts_with("vehicle.") {
         let vehicle = state.detail.vehicle();
-        let control = vehicle.control.map(|control| {
-            let wire::VehicleControl { throttle, steer, brake, hand_brake, reverse, .. } = control;
-            v1::VehicleControl { throttle, steer, brake, hand_brake, reverse }
+        let control = vehicle.control.map(|it| v1::VehicleControl {
+            throttle: it.throttle,
+            steer: it.steer,
+            brake: it.brake,
+            hand_brake: it.hand_brake,
+            reverse: it.reverse,
+            manual_gear_shift: it.manual_gear_shift,
+            gear: it.gear,
         });
         (control.map(Detail::VehicleControl), vehicle.traffic_light.unwrap_or(0))
     } else if blueprint.starts_with("walker.") {
@@ -91,7 +96,8 @@ fn light_view(light: TrafficLightState) -> v1::TrafficLight {
 }
 
 pub(crate) fn vehicle_control(control: v1::VehicleControl) -> Result<wire::VehicleControl> {
-    let v1::VehicleControl { throttle, steer, brake, hand_brake, reverse } = control;
+    let v1::VehicleControl { throttle, steer, brake, hand_brake, reverse, manual_gear_shift, gear } =
+        control;
     for (name, value, least) in
         [("throttle", throttle, 0.0), ("steer", steer, -1.0), ("brake", brake, 0.0)]
     {
@@ -101,7 +107,46 @@ pub(crate) fn vehicle_control(control: v1::VehicleControl) -> Result<wire::Vehic
             )));
         }
     }
-    Ok(wire::VehicleControl { throttle, steer, brake, hand_brake, reverse, ..Default::default() })
+    Ok(wire::VehicleControl {
+        throttle,
+        steer,
+        brake,
+        hand_brake,
+        reverse,
+        manual_gear_shift,
+        gear,
+    })
+}
+
+/// `place` turns a wheel's position in the world into one on the vehicle.
+pub(crate) fn physics_view(
+    physics: wire::VehiclePhysics,
+    place: impl Fn(wire::Vec3) -> Option<wire::Vec3>,
+) -> v1::VehiclePhysics {
+    let wheels = physics.wheels.iter().map(|wheel| v1::vehicle_physics::Wheel {
+        position: wheel.position.and_then(&place).map(vector_view),
+        radius: wheel.radius,
+        max_steer_angle: wheel.max_steer_angle,
+        max_brake_torque: wheel.max_brake_torque,
+        max_hand_brake_torque: wheel.max_hand_brake_torque,
+        tire_friction: wheel.tire_friction,
+        damping_rate: wheel.damping_rate,
+    });
+    let [full_throttle, engaged, disengaged] = physics.damping_rates;
+    v1::VehiclePhysics {
+        wheels: wheels.collect(),
+        mass: physics.mass,
+        center_of_mass: Some(vector_view(physics.center_of_mass)),
+        drag_coefficient: physics.drag_coefficient,
+        max_rpm: physics.max_rpm,
+        moment_of_inertia: physics.moment_of_inertia,
+        damping_rate_full_throttle: full_throttle,
+        damping_rate_clutch_engaged: engaged,
+        damping_rate_clutch_disengaged: disengaged,
+        clutch_strength: physics.clutch_strength,
+        automatic_gears: physics.automatic_gears,
+        gear_switch_seconds: physics.gear_switch_time,
+    }
 }
 
 pub(crate) fn walker_control(control: v1::WalkerControl) -> Result<WalkerState> {

@@ -4,6 +4,7 @@ use carlad_api::v1::{self, frame::Measurement, image, point_cloud};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Scalar {
+    I8,
     U8,
     U16,
     U32,
@@ -14,7 +15,7 @@ pub(crate) enum Scalar {
 impl Scalar {
     pub(crate) fn size(self) -> usize {
         match self {
-            Self::U8 => 1,
+            Self::I8 | Self::U8 => 1,
             Self::U16 => 2,
             Self::U32 | Self::F32 => 4,
             Self::F64 => 8,
@@ -41,7 +42,33 @@ const RADAR: Fields = &[float("x"), float("y"), float("z"), float("velocity")];
 const DVS: Fields =
     &[("x", Scalar::U16), ("y", Scalar::U16), ("t", Scalar::F64), ("polarity", Scalar::U8)];
 
-/// Little-endian and without padding.
+/// ros-bridge's fields. One without a name is padding.
+mod ros_bridge {
+    use super::{Fields, Scalar, float};
+
+    pub const SEMANTIC_LIDAR: Fields = &[
+        float("x"),
+        float("y"),
+        float("z"),
+        float("CosAngle"),
+        ("ObjIdx", Scalar::U32),
+        ("ObjTag", Scalar::U32),
+    ];
+    pub const RADAR: Fields = &[
+        float("x"),
+        float("y"),
+        float("z"),
+        float("Range"),
+        float("Velocity"),
+        float("AzimuthAngle"),
+        float(""),
+        float("ElevationAngle"),
+    ];
+    pub const DVS: Fields =
+        &[("x", Scalar::U16), ("y", Scalar::U16), ("t", Scalar::F64), ("pol", Scalar::I8)];
+}
+
+/// Little-endian records, one after the other.
 #[derive(Debug)]
 pub(crate) struct Cloud {
     pub fields: Fields,
@@ -65,6 +92,32 @@ impl Cloud {
         Some(Self { fields, data })
     }
 
+    /// [`Self::of`] in ROS axes.
+    pub(crate) fn for_ros(frame: &v1::Frame, time: f64) -> Option<Self> {
+        Self::of(frame, time).map(Self::mirrored)
+    }
+
+    /// [`Self::for_ros`] with ros-bridge's fields, in which a DVS event's time is in nanoseconds.
+    pub(crate) fn as_in_ros_bridge(frame: &v1::Frame, time: f64) -> Option<Self> {
+        let Self { fields, mut data } = Self::for_ros(frame, time)?;
+        Some(if fields == SEMANTIC_LIDAR {
+            Self { fields: ros_bridge::SEMANTIC_LIDAR, data }
+        } else if fields == RADAR {
+            let points = records(&data).zip(records(&frame.data));
+            let points = points.flat_map(|([x, y, z, velocity], [_, azimuth, altitude, depth])| {
+                [x, y, z, depth, velocity, azimuth, 0.0, altitude]
+            });
+            Self { fields: ros_bridge::RADAR, data: points.flat_map(f32::to_le_bytes).collect() }
+        } else if fields == DVS {
+            for [_, _, _, _, time @ .., _] in data.as_chunks_mut::<13>().0 {
+                *time = (f64::from_le_bytes(*time) * 1e9).round().to_le_bytes();
+            }
+            Self { fields: ros_bridge::DVS, data }
+        } else {
+            Self { fields, data }
+        })
+    }
+
     pub(crate) fn stride(&self) -> usize {
         self.fields.iter().map(|(_, scalar)| scalar.size()).sum()
     }
@@ -74,7 +127,7 @@ impl Cloud {
     }
 
     /// Turns y from right to left. DVS events are in pixels, and stay as they are.
-    pub(crate) fn mirrored(mut self) -> Self {
+    fn mirrored(mut self) -> Self {
         const SIGN_OF_Y: usize = 7;
         if self.fields != DVS {
             let stride = self.stride();
@@ -84,10 +137,12 @@ impl Cloud {
     }
 }
 
+fn records(data: &[u8]) -> impl Iterator<Item = [f32; 4]> {
+    data.as_chunks::<4>().0.as_chunks::<4>().0.iter().map(|record| record.map(f32::from_le_bytes))
+}
+
 fn radar_points(data: &[u8]) -> Vec<u8> {
-    let detections = data.as_chunks::<4>().0.as_chunks::<4>().0;
-    let points = detections.iter().flat_map(|detection| {
-        let [velocity, azimuth, altitude, depth] = detection.map(f32::from_le_bytes);
+    let points = records(data).flat_map(|[velocity, azimuth, altitude, depth]| {
         let level = depth * altitude.cos();
         [level * azimuth.cos(), level * azimuth.sin(), depth * altitude.sin(), velocity]
     });

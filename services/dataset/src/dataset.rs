@@ -106,6 +106,20 @@ pub trait Format: Sized + Send + 'static {
     /// The heavy part, which runs for many readings at once.
     fn encode(spec: &DatasetSpec, reading: Reading) -> Result<Self::Encoded>;
 
+    /// [`Self::begin`] with the options that only a bag has.
+    fn begin_with(spec: &DatasetSpec, _bag: &v1::BagOptions, files: &mut Files) -> Result<Self> {
+        Self::begin(spec, files)
+    }
+
+    /// [`Self::encode`] with the options that were given to [`Self::begin_with`].
+    fn encode_with(
+        spec: &DatasetSpec,
+        _bag: &v1::BagOptions,
+        reading: Reading,
+    ) -> Result<Self::Encoded> {
+        Self::encode(spec, reading)
+    }
+
     /// Appends one frame.
     fn add(
         &mut self,
@@ -118,6 +132,11 @@ pub trait Format: Sized + Send + 'static {
     /// What a growing file needs at its end to be valid as it stands.
     fn trailer(_manifest: &str) -> Bytes {
         Bytes::new()
+    }
+
+    /// A file that describes the frames so far, and is replaced at each checkpoint.
+    fn summary(&self) -> Option<v1::FileWrite> {
+        None
     }
 
     /// Ends the files, so that they need no trailer.
@@ -138,8 +157,18 @@ pub struct Dataset<F> {
 impl<F: Format> Dataset<F> {
     /// Starts a dataset that has no frames.
     pub fn begin(spec: Arc<DatasetSpec>, manifest: Manifest) -> Result<Self> {
+        Self::begin_with(spec, manifest, &v1::BagOptions::default())
+    }
+
+    /// [`Self::begin`] for readings that come from [`Format::encode_with`]. Live names must have
+    /// been through [`names::complete`](crate::ros::names::complete).
+    pub fn begin_with(
+        spec: Arc<DatasetSpec>,
+        manifest: Manifest,
+        bag: &v1::BagOptions,
+    ) -> Result<Self> {
         let mut files = Files::default();
-        Ok(Self { format: F::begin(&spec, &mut files)?, spec, files, manifest })
+        Ok(Self { format: F::begin_with(&spec, bag, &mut files)?, spec, files, manifest })
     }
 
     /// Appends one frame. Each reading comes with its sensor's index in the spec.
@@ -153,20 +182,27 @@ impl<F: Format> Dataset<F> {
     /// The writes since the last call, and then a checkpoint.
     pub fn checkpoint(&mut self) -> Vec<Event> {
         let text = self.manifest.to_json();
-        events(&mut self.files, &F::trailer(&text), &self.manifest, text)
+        events(&mut self.files, &F::trailer(&text), self.format.summary(), &self.manifest, text)
     }
 
     /// The last writes of a capture that is over. `failure` says why it ended early.
     pub fn finish(mut self, failure: Option<String>) -> Result<Vec<Event>> {
         self.manifest.finish(failure);
-        let text = self.manifest.to_json();
+        let (text, summary) = (self.manifest.to_json(), self.format.summary());
         self.format.finish(&text, &mut self.files)?;
-        Ok(events(&mut self.files, &Bytes::new(), &self.manifest, text))
+        Ok(events(&mut self.files, &Bytes::new(), summary, &self.manifest, text))
     }
 }
 
-fn events(files: &mut Files, trailer: &Bytes, manifest: &Manifest, text: String) -> Vec<Event> {
+fn events(
+    files: &mut Files,
+    trailer: &Bytes,
+    summary: Option<v1::FileWrite>,
+    manifest: &Manifest,
+    text: String,
+) -> Vec<Event> {
     let mut closing = files.trailers(trailer);
+    closing.extend(summary);
     closing.push(v1::FileWrite { path: MANIFEST.into(), offset: 0, data: text.into() });
     let size = files.size() + closing.iter().map(|write| write.data.len() as u64).sum::<u64>();
     let checkpoint = v1::Checkpoint { closing, progress: Some(manifest.progress(size)) };

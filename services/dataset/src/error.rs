@@ -21,6 +21,12 @@ pub enum Error {
     NoFrames { start: f64, end: f64, rate: f64 },
     #[error("the ROS frame {frame:?} of sensor {sensor:?} is taken; rename it")]
     RosFrameTaken { frame: String, sensor: String },
+    #[error(
+        "{0:?} is no ROS name; join parts of letters, digits and '_' with '/', and begin a topic with one"
+    )]
+    RosName(String),
+    #[error("the topic {0} would carry two kinds of message; rename one")]
+    RosTopicTaken(String),
     // The encoders write to memory, so only a bug makes them fail.
     #[error("cannot encode the dataset: {0}; please report this fault in carlad")]
     Png(#[from] png::EncodingError),
@@ -34,7 +40,11 @@ impl Error {
     /// The API's name for this failure.
     pub fn reason(&self) -> ErrorReason {
         match self {
-            Self::Rate(_) | Self::NoFrames { .. } | Self::Jpeg(_) => ErrorReason::InvalidRequest,
+            Self::Rate(_)
+            | Self::NoFrames { .. }
+            | Self::Jpeg(_)
+            | Self::RosName(_)
+            | Self::RosTopicTaken(_) => ErrorReason::InvalidRequest,
             Self::RosFrameTaken { .. } => ErrorReason::InvalidRig,
             Self::Png(_) | Self::Mcap(_) => ErrorReason::InternalFault,
         }

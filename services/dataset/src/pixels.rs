@@ -33,6 +33,31 @@ pub(crate) fn fill_tags(bgra: &[u8], tags: &mut [u8]) {
     }
 }
 
+/// Fills `colours`, which is the size of `bgra`, with the colour that CARLA shows each tag in.
+pub(crate) fn fill_tag_colours(bgra: &[u8], colours: &mut [u8]) {
+    #[rustfmt::skip]
+    const PALETTE: [u32; 30] = [
+        0x000000, 0x804080, 0xf423e8, 0x464646, 0x66669c, 0xbe9999, 0x999999, 0xfaaa1e,
+        0xdcdc00, 0x6b8e23, 0x98fb98, 0x4682b4, 0xdc143c, 0xff0000, 0x00008e, 0x000046,
+        0x003c64, 0x005064, 0x0000e6, 0x770b20, 0x6ebea0, 0xaa7832, 0x375a50, 0x2d3c96,
+        0x9dea32, 0x510051, 0x966464, 0xe6968c, 0xb4a5b4, 0xb48246,
+    ];
+    const OPAQUE: u32 = 0xff << 24;
+    for (&[_, _, tag, _], out) in bgra.as_chunks().0.iter().zip(colours.as_chunks_mut().0) {
+        *out = (PALETTE.get(usize::from(tag)).unwrap_or(&0) | OPAQUE).to_le_bytes();
+    }
+}
+
+/// Marks each DVS event in a black picture: red where the light grew, and blue where it fell.
+pub(crate) fn draw_events(events: &[u8], width: usize, bgr: &mut [u8]) {
+    for &[x0, x1, y0, y1, .., polarity] in events.as_chunks::<13>().0 {
+        let [x, y] = [[x0, x1], [y0, y1]].map(|it| usize::from(u16::from_le_bytes(it)));
+        if let Some(byte) = bgr.get_mut(3 * (y * width + x) + if polarity == 0 { 0 } else { 2 }) {
+            *byte = u8::MAX;
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -53,14 +53,14 @@ def message(control: Any) -> VehicleControl | WalkerControl:
         if hasattr(control, "direction"):
             direction = vector(control.direction)
             return WalkerControl(direction=direction, speed=control.speed, jump=control.jump)
-        if control.manual_gear_shift:
-            raise ValueError("carlad cannot shift gears; apply this control with the carla.Vehicle")
         return VehicleControl(
             throttle=control.throttle,
             steer=control.steer,
             brake=control.brake,
             hand_brake=control.hand_brake,
             reverse=control.reverse,
+            manual_gear_shift=control.manual_gear_shift,
+            gear=control.gear,
         )
     except AttributeError:
         raise mismatch(control, "a VehicleControl or a WalkerControl, ours or carla's") from None

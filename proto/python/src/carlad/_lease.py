@@ -225,13 +225,16 @@ class Lease(Stepping):
         weather: _specs.WeatherChoice = "",
         substitutes: Mapping[str, str] | None = None,
         refuse_substitutes: bool = False,
+        live_names: bool = False,
+        zstd: bool = False,
         options: capture_pb2.CaptureOptions | None = None,
         on_progress: Callable[[capture_pb2.CaptureProgress], object] | None = None,
     ) -> capture_pb2.CaptureProgress:
         """Replays a recording, and writes every frame of the sensors into the new folder `out`.
 
         `sensors` may be a rig file, and `parent` is a recorded id or role. The weather and the
-        substitutes are as for `play`. Any exception leaves a valid part, marked as incomplete.
+        substitutes are as for `play`. MCAP can have the ROS 2 bridge's `live_names`, and `zstd`.
+        Any exception leaves a valid part, marked as incomplete.
         """
         wanted = capture_pb2.CaptureOptions(
             format=capture_pb2.DatasetFormat.Value(format.upper()),
@@ -241,9 +244,12 @@ class Lease(Stepping):
             weather=_specs.weather(weather),
             substitutes=substitutes,
             refuse_substitutes=refuse_substitutes,
+            bag=capture_pb2.BagOptions(live_names=live_names, zstd=zstd),
         )
         wanted.MergeFrom(options or capture_pb2.CaptureOptions())
-        rig, dataset = _rig_file.rig(self.api, sensors, parent), _dataset.Dataset(Path(out))
+        wanted.bag.metadata = wanted.format == capture_pb2.MCAP
+        rig = _rig_file.rig(self.api, sensors, parent, wanted.bag)
+        dataset = _dataset.Dataset(Path(out))
         request = sensor_pb2.CaptureRequest(
             lease=self.name,
             recording=_recordings.stored(self.api, recording),

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from carlad import _specs
 from carlad._arguments import ActorLike, mismatch
 from carlad._connection import Api
 from carlad._warning import warn
+from carlad.v1.capture_pb2 import BagOptions
 from carlad.v1.rig_pb2 import ParseRigRequest
 from carlad.v1.sensor_pb2 import Rig, SensorSpec
 
@@ -31,6 +32,7 @@ class RigFile:
 
     sensors: list[SensorSpec]
     warnings: list[str]
+    live_bag: BagOptions = field(default_factory=BagOptions, repr=False, compare=False)
 
 
 def read(
@@ -55,20 +57,27 @@ def read(
     for sensor in reply.rig.sensors:
         if reply.rig.HasField("parent") and not sensor.HasField("parent"):
             sensor.parent.CopyFrom(reply.rig.parent)
-    return RigFile(list(reply.rig.sensors), list(reply.warnings))
+    return RigFile(list(reply.rig.sensors), list(reply.warnings), reply.live_bag)
 
 
 def rig(
     api: Api,
     parts: File | Iterable[SensorSpec | File | dict[str, Any]],
     parent: ActorLike | str | None,
+    bag: BagOptions | None = None,
 ) -> Rig:
-    """The rig of sensors and files. A dict has a `SensorSpec`'s fields, and a file may warn."""
+    """The rig of sensors and files. A dict has a `SensorSpec`'s fields, and a file may warn.
+
+    A `bag` that asks for live names gets those of each file, unless it has its own.
+    """
     sensors = []
     for part in [parts] if isinstance(parts, str | os.PathLike) else parts:
         if isinstance(part, str | os.PathLike):
             parsed = read(api, part, parent)
             sensors += parsed.sensors
+            if bag is not None and bag.live_names:
+                parsed.live_bag.MergeFrom(bag)
+                bag.CopyFrom(parsed.live_bag)
             for warning in parsed.warnings:
                 warn(f"{part}: {warning}")
         elif not isinstance(part, SensorSpec | dict):

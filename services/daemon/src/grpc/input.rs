@@ -55,6 +55,10 @@ pub(super) fn capture(request: v1::CaptureRequest) -> Result<(WorldName, Capture
     let format = DatasetFormat::try_from(given.format).map_err(|_| {
         Error::invalid(format!("this daemon knows no format {}; upgrade it", given.format))
     })?;
+    let bag = given.bag.unwrap_or_default();
+    if format != DatasetFormat::Mcap && bag != v1::BagOptions::default() {
+        return Err(Error::invalid("the bag's options are only for MCAP; ask for that format"));
+    }
     let rate = Span::checked_rate(given.rate_hz)?;
     let capture = Capture {
         source: match source.ok_or_else(no_recording)? {
@@ -75,6 +79,7 @@ pub(super) fn capture(request: v1::CaptureRequest) -> Result<(WorldName, Capture
         rig: rig.unwrap_or_default(),
         stepping: StepOptions::new(rate.recip(), given.sensor_timeout_seconds)?,
         format,
+        bag,
         rate,
     };
     Ok((WorldName { server, lease }, capture))

@@ -169,6 +169,10 @@ impl Call {
             return;
         }
         self.daemon.counters.call_failed(reason);
+        // Every ROS 2 bridge asks once a second whether a replay runs.
+        if reason == ErrorReason::ReplayNotFound {
+            return;
+        }
         let (code, reason, mut detail) = (status.code(), reason.as_str_name(), status.message());
         if !self.authenticated {
             if !log_limit::UNAUTHENTICATED_CALLS.allows() {

@@ -43,7 +43,12 @@ fn parse(request: v1::ParseRigRequest) -> Result<v1::ParseRigResponse> {
     let parsed = rig::from_bytes(&content, file_name.as_ref(), &options, &mut notes);
     let warnings: Vec<_> = notes.iter().map(|note| rig::without_flags(note)).collect();
     match parsed {
-        Ok(rig) => Ok(v1::ParseRigResponse { rig: Some(rig), warnings }),
+        Ok(rig) => {
+            let objects =
+                rig::objects_from_bytes(&content, file_name.as_ref(), &options, &mut notes);
+            let live_bag = objects.ok().map(|objects| objects.live_bag());
+            Ok(v1::ParseRigResponse { rig: Some(rig), warnings, live_bag })
+        }
         Err(error) => Err(refusal(&file_name, &error, &warnings)),
     }
 }

@@ -34,7 +34,7 @@ use crate::{
     daemon::Daemon,
     lease::Lease,
     names::id_in,
-    sensor::Rig,
+    sensor::{self, ActorChoice, Rig},
 };
 
 type Requests = Streaming<StepLoopRequest>;
@@ -64,6 +64,21 @@ impl LoopService for Api {
         });
         let replies = ReceiverStream::new(sent).map(Ok).chain(failure.map(Err));
         self.streaming(replies).map(without_copies)
+    }
+
+    type WatchFramesStream = Replies<v1::Bundle>;
+
+    async fn watch_frames(
+        &self,
+        request: Request<v1::WatchFramesRequest>,
+    ) -> Reply<Self::WatchFramesStream> {
+        let request = request.into_inner();
+        let choice = ActorChoice {
+            vehicles_and_walkers: request.include_actors,
+            traffic_lights: request.include_traffic_lights,
+            ..ActorChoice::default()
+        };
+        self.streaming(sensor::watch(self.0.simulator(&request.server)?, choice).await?)
     }
 }
 

@@ -1,9 +1,11 @@
+use bytes::Bytes;
 use carlad_api::v1::{self, world_service_server::WorldService};
 use carlad_dataset::weather::weather_view;
 use carlad_wire::Command;
+use futures::stream;
 use tonic::{Request, Response};
 
-use super::{Api, Reply, input};
+use super::{Api, Replies, Reply, input};
 use crate::{
     Error, convert,
     ops::{WorldName, world},
@@ -11,10 +13,25 @@ use crate::{
     simulator::AfterLoad,
 };
 
+const PIECE_BYTES: usize = 1 << 20;
+
 #[tonic::async_trait]
 impl WorldService for Api {
     async fn get_world(&self, request: Request<v1::GetWorldRequest>) -> Reply<v1::World> {
         Ok(Response::new(world::view(&*self.0.simulator(&request.get_ref().server)?).await?))
+    }
+
+    type ReadOpenDriveStream = Replies<v1::ReadOpenDriveResponse>;
+
+    async fn read_open_drive(
+        &self,
+        request: Request<v1::ReadOpenDriveRequest>,
+    ) -> Reply<Self::ReadOpenDriveStream> {
+        let client = self.0.simulator(&request.get_ref().server)?.client()?;
+        let text = Bytes::from(client.map_data().await.map_err(Error::from)?);
+        let pieces = text.chunks(PIECE_BYTES).map(|piece| text.slice_ref(piece));
+        let replies = pieces.map(|piece| Ok::<_, Error>(v1::ReadOpenDriveResponse { piece }));
+        self.streaming(stream::iter(Vec::from_iter(replies)))
     }
 
     async fn list_maps(
@@ -71,6 +88,14 @@ impl WorldService for Api {
         let simulator = self.0.simulator(&server)?;
         let listing = world::list_actors(&simulator, &blueprint_prefix, page_size, &page_token);
         Ok(Response::new(listing.await?))
+    }
+
+    async fn get_vehicle_physics(
+        &self,
+        request: Request<v1::GetVehiclePhysicsRequest>,
+    ) -> Reply<v1::VehiclePhysics> {
+        let v1::GetVehiclePhysicsRequest { server, actor_id } = request.into_inner();
+        Ok(Response::new(world::vehicle_physics(&*self.0.simulator(&server)?, actor_id).await?))
     }
 
     async fn spawn_actor(&self, request: Request<v1::SpawnActorRequest>) -> Reply<v1::Actor> {

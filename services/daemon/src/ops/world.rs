@@ -69,6 +69,28 @@ pub(crate) async fn list_actors(
     Ok(v1::ListActorsResponse { actors: actors.collect(), next_page_token })
 }
 
+pub(crate) async fn vehicle_physics(
+    simulator: &Simulator,
+    id: ActorId,
+) -> Result<v1::VehiclePhysics> {
+    let vehicle = simulator.find_actor(&Selector::Id(id)).await?;
+    if !vehicle.type_id().starts_with("vehicle.") {
+        return Err(Error::invalid(format!(
+            "actor {id} is a {}; name a vehicle",
+            vehicle.type_id()
+        )));
+    }
+    let frame = simulator.snapshot().await?;
+    let physics = simulator.client()?.vehicle_physics(id).await?;
+    let state = frame.and_then(|frame| frame.state.actors().find(|state| state.id == id));
+    // Where the engine's origin has moved, a wheel seems far from its vehicle.
+    let reach = 2.0 * vehicle.bounding_box.extent.length();
+    Ok(convert::physics_view(physics, |in_world| {
+        let place = state.as_ref()?.transform.inverse().transform_point(in_world);
+        (place.length() < reach).then_some(place)
+    }))
+}
+
 pub(crate) async fn spawn(
     guard: &Guard,
     blueprint: &str,

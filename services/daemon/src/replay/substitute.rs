@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use carlad_api::v1::{self, ErrorReason, substitution::Reason};
 use carlad_wire::{
     Definition,
-    models::{ModelClass, model, other_names},
+    models::{ModelClass, difference, model, other_names},
 };
 
 use super::{PlayOptions, summary::RecordedActor};
@@ -85,11 +85,8 @@ fn nearest<'a>(actor: &RecordedActor, library: &'a [Definition]) -> Option<&'a s
     let ranked = candidates.filter_map(|known| {
         let own = |key: &str| known.attribute(key).map(|it| it.value.as_str());
         let shape = Shape::of(&known.id, own)?;
-        let gaps = shape.extent.iter().zip(wanted.extent).map(|(own, wanted)| (own - wanted).abs());
-        let centimetres = (100.0 * gaps.sum::<f32>()) as u32;
-        let class =
-            (shape.has_two_wheels() != wanted.has_two_wheels(), shape.class != wanted.class);
-        Some((class, centimetres, own("gender") != recorded("gender"), known.id.as_str()))
+        let apart = difference((shape.class, shape.extent), (wanted.class, wanted.extent));
+        Some((apart, own("gender") != recorded("gender"), known.id.as_str()))
     });
     ranked.min().map(|(.., id)| id)
 }
@@ -119,10 +116,6 @@ impl Shape {
             _ => return None,
         };
         Some(Self { class, extent })
-    }
-
-    fn has_two_wheels(&self) -> bool {
-        matches!(self.class, ModelClass::Bicycle | ModelClass::Motorcycle)
     }
 }
 

@@ -29,6 +29,7 @@ mod ticked;
 mod ticker;
 mod traffic;
 mod view;
+mod watch;
 mod watchdog;
 
 use std::{
@@ -58,6 +59,7 @@ pub(crate) use self::{
     stepper::{Bundle, StepOptions, Stepper, WarmUpHook},
     ticked::expect_ticks,
     view::{blueprints, frame},
+    watch::watch,
 };
 use crate::{
     Error, Result,

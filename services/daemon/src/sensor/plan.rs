@@ -3,7 +3,7 @@
 use std::{collections::HashSet, ops::RangeInclusive};
 
 use carlad_api::v1::{self, ErrorReason};
-use carlad_dataset::FISHEYE_MODELS;
+use carlad_dataset::{FISHEYE_MODELS, rig::free_id};
 use carlad_wire::{Description, SensorKind, Transform, stream::is_fisheye};
 
 use super::ros;
@@ -177,18 +177,6 @@ pub(super) fn set(description: &mut Description, name: &str, value: &str) {
     for attribute in description.attributes.iter_mut().filter(|attribute| attribute.id == name) {
         attribute.value = value.into();
     }
-}
-
-/// `rgb` for `sensor.camera.rgb`, then `rgb_2`. A fisheye has one ID under both of its names.
-fn free_id(blueprint: &str, taken: &mut HashSet<String>) -> String {
-    let blueprint = blueprint.replace(".wide_angle_lens", "_fisheye");
-    let stem = blueprint.rsplit('.').next().unwrap_or_default();
-    let (mut id, mut count) = (stem.to_owned(), 1);
-    while !taken.insert(id.clone()) {
-        count += 1;
-        id = format!("{stem}_{count}");
-    }
-    id
 }
 
 pub(super) fn invalid(message: impl ToString) -> Error {

@@ -84,9 +84,14 @@ impl WorldFeed {
         self.0.doubted.notify_one();
     }
 
-    /// Each frame from now on. When it closes, [`Self::latest`] says why.
+    /// Each frame from now on.
     pub(crate) fn every_frame(&self) -> broadcast::Receiver<WorldFrame> {
         self.0.all.upgrade().unwrap_or_else(|| broadcast::Sender::new(1)).subscribe()
+    }
+
+    /// Why [`Self::every_frame`] has closed.
+    pub(crate) fn failure(&self) -> Error {
+        self.latest().err().unwrap_or_else(closed)
     }
 
     /// The latest frame once it is `wanted`. Frames in between may be skipped.

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use carlad_wire::{
     Actor, ActorId, Client, CollisionKind, Definition, Dialect, EpisodeInfo, MapInfo, Result,
-    Settings, Subscription, Token, Weather, WorldStates,
+    Settings, Subscription, Token, VehiclePhysics, Weather, WorldStates,
 };
 
 /// A [`Client`] without the calls that change a world.
@@ -25,12 +25,14 @@ impl ReadClient {
         dialect() -> Dialect;
         episode_info() -> EpisodeInfo;
         map_info() -> MapInfo;
+        map_data() -> String;
         available_maps() -> Vec<String>;
         settings() -> Settings;
         weather() -> Weather;
         definitions() -> Vec<Definition>;
         spectator() -> Actor;
         actors(ids: &[ActorId]) -> Vec<Actor>;
+        vehicle_physics(actor: ActorId) -> VehiclePhysics;
         traffic_manager_host(port: u16) -> Option<String>;
         subscribe(token: Token) -> Subscription;
         world_states() -> WorldStates;

@@ -9,6 +9,7 @@ pub(super) fn ply(cloud: &Cloud) -> Vec<u8> {
         format!("ply\nformat binary_little_endian 1.0\nelement vertex {}\n", cloud.count());
     for (name, scalar) in cloud.fields {
         let kind = match scalar {
+            Scalar::I8 => "char",
             Scalar::U8 => "uchar",
             Scalar::U16 => "ushort",
             Scalar::U32 => "uint",

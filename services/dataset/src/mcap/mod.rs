@@ -1,41 +1,51 @@
 //! The MCAP format: ROS 2 messages in one file, with a chunk for each frame.
 
+mod metadata;
 mod schemas;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     fmt,
     io::{self, Write},
     sync::Arc,
 };
 
 use bytes::Bytes;
+use carlad_api::v1;
 use carlad_wire::SensorKind;
 use mcap::{
-    McapResult, WriteOptions, Writer,
+    Compression, WriteOptions, Writer,
     records::{MessageHeader, Metadata, op},
     write::NoSeek,
 };
 use parking_lot::Mutex;
 
+use self::metadata::Channel;
 use super::{
     dataset::{DatasetSpec, Format, FrameTruth, Reading},
     files::Files,
 };
 use crate::{
-    Result,
-    ros::{self, Message},
+    Error, Result,
+    ros::{Bag, Message, names},
 };
 
 const FILE: &str = "dataset.mcap";
 /// The metadata record that holds the manifest, so that the file can travel alone, and its key.
 const METADATA: [&str; 2] = ["carlad", "manifest"];
 
+/// Zstandard's fastest usual level.
+const ZSTD_LEVEL: u32 = 1;
+
 /// ROS 2 messages in one MCAP file, in ROS axes.
 pub struct Mcap {
     writer: Writer<NoSeek<SharedBuffer>>,
     buffer: SharedBuffer,
-    channels: HashMap<String, u16>,
+    options: v1::BagOptions,
+    /// By topic.
+    channels: BTreeMap<String, Channel>,
+    /// The first and the last frame's time.
+    times: Option<(u64, u64)>,
 }
 
 impl fmt::Debug for Mcap {
@@ -59,19 +69,25 @@ impl Write for SharedBuffer {
 }
 
 impl Mcap {
-    fn write(&mut self, message: &Message, sequence: u32, time: u64) -> McapResult<()> {
+    fn write(&mut self, message: &Message, sequence: u32, time: u64) -> Result<()> {
         let Message { topic, kind, data } = message;
-        if !self.channels.contains_key(topic) {
-            let (name, definition) = (kind.replace('/', "/msg/"), schemas::definition(kind));
-            let schema = self.writer.add_schema(&name, "ros2msg", definition.as_bytes())?;
-            // rosbag2 looks for this entry, and takes an empty one for the default.
-            let qos = BTreeMap::from([("offered_qos_profiles".into(), String::new())]);
-            let channel = self.writer.add_channel(schema, topic, "cdr", &qos)?;
-            self.channels.insert(topic.clone(), channel);
-        }
-        let channel_id = self.channels[topic];
+        let topic = self.options.renamed_topics.get(topic).unwrap_or(topic);
+        let channel = match self.channels.get_mut(topic) {
+            Some(channel) if channel.kind == *kind => channel,
+            Some(_) => return Err(Error::RosTopicTaken(topic.clone())),
+            None => {
+                let (name, definition) = (kind.replace('/', "/msg/"), schemas::definition(kind));
+                let schema = self.writer.add_schema(&name, "ros2msg", definition.as_bytes())?;
+                let qos = metadata::qos(&message.topic);
+                let entries = BTreeMap::from([("offered_qos_profiles".into(), qos.clone())]);
+                let id = self.writer.add_channel(schema, topic, "cdr", &entries)?;
+                self.channels.entry(topic.clone()).or_insert(Channel { id, kind, qos, count: 0 })
+            }
+        };
+        channel.count += 1;
+        let channel_id = channel.id;
         let header = MessageHeader { channel_id, sequence, log_time: time, publish_time: time };
-        self.writer.write_to_known_channel(&header, data)
+        Ok(self.writer.write_to_known_channel(&header, data)?)
     }
 
     fn drain_into(&self, files: &mut Files) {
@@ -85,25 +101,42 @@ impl Format for Mcap {
     type Encoded = Vec<Message>;
 
     fn check<'a>(sensors: impl IntoIterator<Item = (&'a str, SensorKind)>) -> Result<()> {
-        ros::check_distinct(sensors)
+        names::check_distinct(sensors)
     }
 
-    fn begin(_spec: &DatasetSpec, files: &mut Files) -> Result<Self> {
+    fn begin(spec: &DatasetSpec, files: &mut Files) -> Result<Self> {
+        Self::begin_with(spec, &v1::BagOptions::default(), files)
+    }
+
+    fn begin_with(_spec: &DatasetSpec, bag: &v1::BagOptions, files: &mut Files) -> Result<Self> {
         let buffer = SharedBuffer::default();
         let options = (WriteOptions::new().profile("ros2"))
             .library(concat!("carlad ", env!("CARGO_PKG_VERSION")))
             .disable_seeking(true)
             .chunk_size(None)
+            .compression(bag.zstd.then_some(Compression::Zstd))
+            .compression_level(ZSTD_LEVEL)
+            // More threads would be started anew for each frame.
+            .compression_threads(0)
             // Each chunk has a checksum of its own.
             .calculate_data_section_crc(false);
         let writer = options.create(NoSeek::new(buffer.clone()))?;
-        let mcap = Self { writer, buffer, channels: HashMap::new() };
+        let mcap =
+            Self { writer, buffer, options: bag.clone(), channels: BTreeMap::new(), times: None };
         mcap.drain_into(files);
         Ok(mcap)
     }
 
     fn encode(spec: &DatasetSpec, reading: Reading) -> Result<Vec<Message>> {
-        Ok(ros::of_reading(spec, &reading))
+        Self::encode_with(spec, &v1::BagOptions::default(), reading)
+    }
+
+    fn encode_with(
+        spec: &DatasetSpec,
+        options: &v1::BagOptions,
+        reading: Reading,
+    ) -> Result<Vec<Message>> {
+        Bag { spec, options }.of_reading(&reading)
     }
 
     fn add(
@@ -114,8 +147,13 @@ impl Format for Mcap {
         files: &mut Files,
     ) -> Result<()> {
         let time = spec.span.nanoseconds_at(truth.index);
-        let of_truth = ros::of_truth(spec, truth);
-        for message in of_truth.into_iter().chain(readings.into_iter().flatten()) {
+        let bag = Bag { spec, options: &self.options };
+        let fixed = self.times.is_none().then(|| bag.static_transforms());
+        let of_world = bag.of_truth(truth).into_iter().chain(fixed);
+        self.times = Some((self.times.map_or(time, |(first, _)| first), time));
+        for message in
+            of_world.chain(bag.of_pseudo_sensors(truth)).chain(readings.into_iter().flatten())
+        {
             self.write(&message, truth.index as u32, time)?;
         }
         self.writer.flush()?;
@@ -139,6 +177,11 @@ impl Format for Mcap {
             mcap::MAGIC.into(),
         ];
         records.concat().into()
+    }
+
+    fn summary(&self) -> Option<v1::FileWrite> {
+        let times = self.times.unwrap_or_default();
+        self.options.metadata.then(|| metadata::file(FILE, &self.channels, times))
     }
 
     fn finish(mut self, manifest: &str, files: &mut Files) -> Result<()> {

@@ -57,6 +57,35 @@ const TYPES: &[(&str, &str)] = &[
          float64 longitude; float64 altitude; float64[9] position_covariance; \
          uint8 position_covariance_type",
     ),
+    (
+        "sensor_msgs/Range",
+        "std_msgs/Header header; uint8 radiation_type; float32 field_of_view; float32 min_range; \
+         float32 max_range; float32 range; float32 variance",
+    ),
+    ("sensor_msgs/CompressedImage", "std_msgs/Header header; string format; uint8[] data"),
+    ("std_msgs/Float32", "float32 data"),
+    ("geometry_msgs/Twist", "geometry_msgs/Vector3 linear; geometry_msgs/Vector3 angular"),
+    ("geometry_msgs/TwistWithCovariance", "geometry_msgs/Twist twist; float64[36] covariance"),
+    (
+        "nav_msgs/Odometry",
+        "std_msgs/Header header; string child_frame_id; geometry_msgs/PoseWithCovariance pose; \
+         geometry_msgs/TwistWithCovariance twist",
+    ),
+    ("builtin_interfaces/Duration", "int32 sec; uint32 nanosec"),
+    ("std_msgs/ColorRGBA", "float32 r; float32 g; float32 b; float32 a"),
+    ("visualization_msgs/UVCoordinate", "float32 u; float32 v"),
+    ("visualization_msgs/MeshFile", "string filename; uint8[] data"),
+    (
+        "visualization_msgs/Marker",
+        "std_msgs/Header header; string ns; int32 id; int32 type; int32 action; \
+         geometry_msgs/Pose pose; geometry_msgs/Vector3 scale; std_msgs/ColorRGBA color; \
+         builtin_interfaces/Duration lifetime; bool frame_locked; geometry_msgs/Point[] points; \
+         std_msgs/ColorRGBA[] colors; string texture_resource; \
+         sensor_msgs/CompressedImage texture; visualization_msgs/UVCoordinate[] uv_coordinates; \
+         string text; string mesh_resource; visualization_msgs/MeshFile mesh_file; \
+         bool mesh_use_embedded_materials",
+    ),
+    ("visualization_msgs/MarkerArray", "visualization_msgs/Marker[] markers"),
     ("vision_msgs/ObjectHypothesis", "string class_id; float64 score"),
     (
         "vision_msgs/ObjectHypothesisWithPose",

@@ -39,6 +39,10 @@ pub enum Error {
     TwoPoses,
     #[error("attribute {key} is {value}; give a number, a string, true or false")]
     Attribute { key: String, value: String },
+    #[error("the ROS frame {0:?} is taken; give that vehicle or sensor another id")]
+    FrameTaken(String),
+    #[error("vehicle {id:?}")]
+    InVehicle { id: String, source: Box<Error> },
     #[error("sensor {id:?}")]
     InSensor { id: String, source: Box<Error> },
 }

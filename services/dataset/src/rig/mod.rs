@@ -3,17 +3,25 @@
 mod error;
 mod leaderboard;
 mod native;
+mod objects;
 mod options;
 mod third_party;
 
-use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
+use std::{
+    collections::{BTreeMap, HashSet},
+    fs::File,
+    io::Read,
+    path::Path,
+};
 
 use carlad_api::v1;
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::objects::Listing;
 pub use self::{
     error::Error,
+    objects::{Objects, PseudoKind, PseudoSensor, Sensor, Vehicle},
     options::{Axes, Options},
 };
 
@@ -42,9 +50,24 @@ pub fn read(
 ///
 /// `notes` gets a sentence for each entry that is left out and for each assumption, also if the read fails.
 pub fn read_with(path: &Path, options: &Options, notes: &mut Vec<String>) -> Result<v1::Rig> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    from_bytes(&bytes, path, options, notes)
+    from_bytes(&head_of(path)?, path, options, notes)
+}
+
+/// [`read_with`] that also keeps the vehicles and the pseudo-sensors.
+pub fn read_objects(path: &Path, options: &Options, notes: &mut Vec<String>) -> Result<Objects> {
+    objects_from_bytes(&head_of(path)?, path, options, notes)
+}
+
+/// [`read_objects`] for a file that is read already.
+pub fn objects_from_bytes(
+    bytes: &[u8],
+    name: &Path,
+    options: &Options,
+    notes: &mut Vec<String>,
+) -> Result<Objects> {
+    let mut listing = Listing::default();
+    let rig = parse_any(&text_of(bytes)?, &extension_of(name), options, Some(&mut listing), notes)?;
+    listing.into_objects(rig)
 }
 
 /// [`read_with`] for a file that is read already. Its `name` only helps to explain a failure.
@@ -54,11 +77,38 @@ pub fn from_bytes(
     options: &Options,
     notes: &mut Vec<String>,
 ) -> Result<v1::Rig> {
+    parse(&text_of(bytes)?, &extension_of(name), options, notes)
+}
+
+/// Enough of a file to tell whether it is too large.
+fn head_of(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn text_of(bytes: &[u8]) -> Result<String> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(Error::TooLarge);
     }
-    let extension = name.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    parse(&String::from_utf8(bytes.into())?, &extension, options, notes)
+    Ok(String::from_utf8(bytes.into())?)
+}
+
+fn extension_of(name: &Path) -> String {
+    name.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+/// The ID for a sensor that has none: `rgb` for `sensor.camera.rgb`, then `rgb_2`. A fisheye has
+/// one ID under both of its names.
+pub fn free_id(blueprint: &str, taken: &mut HashSet<String>) -> String {
+    let blueprint = blueprint.replace(".wide_angle_lens", "_fisheye");
+    let stem = blueprint.rsplit('.').next().unwrap_or_default();
+    let (mut id, mut count) = (stem.to_owned(), 1);
+    while !taken.insert(id.clone()) {
+        count += 1;
+        id = format!("{stem}_{count}");
+    }
+    id
 }
 
 /// A note or an error for a caller of the API, who has fields where the command line has flags.
@@ -91,20 +141,31 @@ fn parse(
     options: &Options,
     notes: &mut Vec<String>,
 ) -> Result<v1::Rig> {
+    let rig = parse_any(text, extension, options, None, notes)?;
+    if rig.sensors.is_empty() {
+        return Err(Error::NoSensors);
+    }
+    Ok(rig)
+}
+
+fn parse_any(
+    text: &str,
+    extension: &str,
+    options: &Options,
+    listing: Option<&mut Listing>,
+    notes: &mut Vec<String>,
+) -> Result<v1::Rig> {
     let text = text.trim_start_matches('\u{feff}');
     let opens_as_json = text.trim_start().trim_start_matches('[').trim_start().starts_with('{');
     let rig = match serde_json::from_str::<Value>(text) {
         Ok(json) if third_party::recognizes(&json) => {
-            third_party::parse(text, json.is_array(), options, notes)?
+            third_party::parse(text, json.is_array(), options, listing, notes)?
         }
-        Ok(_) => serde_json::from_str::<native::RigFile>(text)?.into_rig(options)?,
+        Ok(_) => serde_json::from_str::<native::RigFile>(text)?.into_rig(options, listing)?,
         Err(_) if is_yaml(text, extension) => return Err(Error::Yaml),
         Err(error) if extension == "json" || opens_as_json => return Err(Error::NotJson(error)),
-        Err(_) => toml::from_str::<native::RigFile>(text)?.into_rig(options)?,
+        Err(_) => toml::from_str::<native::RigFile>(text)?.into_rig(options, listing)?,
     };
-    if rig.sensors.is_empty() {
-        return Err(Error::NoSensors);
-    }
     notes.extend(note_on_fixed_sensors(&rig));
     Ok(rig)
 }

@@ -6,7 +6,7 @@ use carlad_api::v1;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Axes, Error, Options, Pose, Result, attributes};
+use super::{Axes, Error, Listing, Options, Pose, Result, attributes};
 
 pub(super) const VERSION: u32 = 1;
 
@@ -53,13 +53,22 @@ fn parent(parent: Option<Parent>) -> Result<Option<v1::ActorSelector>> {
 }
 
 impl RigFile {
-    pub fn into_rig(mut self, options: &Options) -> Result<v1::Rig> {
+    pub(super) fn into_rig(
+        mut self,
+        options: &Options,
+        listing: Option<&mut Listing>,
+    ) -> Result<v1::Rig> {
         let version = self.version.unwrap_or(VERSION);
         if version != VERSION {
             return Err(Error::Version(version));
         }
         if let Some(vehicle) = &options.vehicle {
             self.keep_vehicle(vehicle)?;
+        }
+        if let Some(listing) = listing {
+            let role = options.vehicle.clone().or(self.parent.as_ref().map(Parent::text));
+            listing.replaced =
+                options.parent.clone().zip(role.filter(|it| it.parse::<u32>().is_err()));
         }
         let axes = options.axes.unwrap_or(Axes::Carla);
         let spec = |sensor: Sensor| {

@@ -16,7 +16,7 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(i8, u8, u16, u32, f64);
+numbers!(i8, u8, u16, u32, f32, f64);
 
 impl Number for bool {
     fn append_to(self, bytes: &mut Vec<u8>) {
@@ -29,7 +29,14 @@ pub(super) struct Cdr(Vec<u8>);
 
 impl Cdr {
     pub(super) fn new() -> Self {
-        Self(ENCAPSULATION.into())
+        Self::in_buffer(Vec::new())
+    }
+
+    /// Overwrites a used buffer, whose memory a large message need not ask for again.
+    pub(super) fn in_buffer(mut buffer: Vec<u8>) -> Self {
+        buffer.clear();
+        buffer.extend(ENCAPSULATION);
+        Self(buffer)
     }
 
     /// Begins a message with a `std_msgs/Header`.
@@ -52,7 +59,17 @@ impl Cdr {
 
     pub(super) fn string(self, text: &str) -> Self {
         let mut cdr = self.length(text.len() + 1);
-        cdr.0.extend(text.bytes().chain([0]));
+        cdr.0.extend_from_slice(text.as_bytes());
+        cdr.0.push(0);
+        cdr
+    }
+
+    /// A sequence of bytes.
+    pub(super) fn copy(self, data: &[u8]) -> Self {
+        let mut cdr = self.length(data.len());
+        // With room for a field that follows, so that the data is not moved again.
+        cdr.0.reserve(data.len() + size_of::<u64>());
+        cdr.0.extend_from_slice(data);
         cdr
     }
 

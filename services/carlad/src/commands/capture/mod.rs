@@ -38,6 +38,12 @@ pub struct CaptureArgs {
     /// [default: mcap if --out ends in .mcap, else folder]
     #[arg(long)]
     format: Option<Format>,
+    /// MCAP only: use the topics, frames and encodings of the ROS 2 bridge
+    #[arg(long)]
+    live_names: bool,
+    /// MCAP only: compress with Zstandard
+    #[arg(long)]
+    zstd: bool,
     /// The recorded actor that carries the rig [default: as the rig says]
     #[arg(long, value_name = "ID|ROLE")]
     parent: Option<v1::ActorSelector>,
@@ -96,7 +102,18 @@ impl CaptureArgs {
             (Some(Format::Mcap), false) => (DatasetFormat::Mcap, DatasetWriter::folder(&self.out)?),
             (_, false) => (DatasetFormat::Folder, DatasetWriter::folder(&self.out)?),
         };
-        let rig = self.rig_file.read(&self.rig, self.parent)?;
+        let is_bag = format == DatasetFormat::Mcap;
+        if !is_bag && (self.live_names || self.zstd) {
+            return Err(Usage("--live-names and --zstd need --format mcap".into()).into());
+        }
+        let (rig, mut bag) = if self.live_names {
+            let objects = self.rig_file.read_objects(&self.rig, self.parent)?;
+            let sensors = objects.sensors.iter().map(|it| it.spec.clone()).collect();
+            (v1::Rig { sensors, parent: None }, objects.live_bag())
+        } else {
+            (self.rig_file.read(&self.rig, self.parent)?, v1::BagOptions::default())
+        };
+        (bag.zstd, bag.metadata) = (self.zstd, is_bag && !one_file);
         let client = common.client()?;
         let source = if self.server_path {
             Source::ServerPath(self.file.to_string_lossy().into())
@@ -120,6 +137,7 @@ impl CaptureArgs {
                 substitutes: self.scene.substitutes()?,
                 weather: self.scene.weather.unwrap_or_default(),
                 refuse_substitutes: self.scene.no_substitutes,
+                bag: Some(bag),
             }),
         };
         let mut notes = Notes::default();

@@ -92,11 +92,17 @@ impl DatasetWriter {
     }
 
     /// Needs no free space: each trailer goes back into the space that it had, and the manifest,
-    /// which is replaced last, is still the old one.
+    /// which is replaced last, is still the old one. A file before it was replaced only if there
+    /// was room for two of it.
     fn roll_back(&mut self) -> Result<()> {
         self.created.drain(..).filter(|path| path.exists()).try_for_each(fs::remove_file)?;
-        let mut trailers = self.closing.iter().filter(|write| !replaces(write));
-        trailers.try_for_each(|write| Ok(close(&self.local_path(&write.path)?, write)?))
+        for write in &self.closing {
+            let path = self.local_path(&write.path)?;
+            if !replaces(write) || fs::read(&path)? != write.data {
+                close(&path, write)?;
+            }
+        }
+        Ok(())
     }
 
     fn local_path(&self, path: &str) -> Result<PathBuf> {

@@ -31,6 +31,24 @@ enum Axes {
 impl RigFileArgs {
     /// `parent` replaces the file's. Says on standard error what it leaves out and assumes.
     pub fn read(&self, path: &Path, parent: Option<v1::ActorSelector>) -> Result<v1::Rig> {
+        self.read_as(rig::read_with, path, parent)
+    }
+
+    /// As [`Self::read`], with the names that the ROS 2 bridge gives.
+    pub fn read_objects(
+        &self,
+        path: &Path,
+        parent: Option<v1::ActorSelector>,
+    ) -> Result<rig::Objects> {
+        self.read_as(rig::read_objects, path, parent)
+    }
+
+    fn read_as<T>(
+        &self,
+        read: impl Fn(&Path, &rig::Options, &mut Vec<String>) -> Result<T, rig::Error>,
+        path: &Path,
+        parent: Option<v1::ActorSelector>,
+    ) -> Result<T> {
         let mut options = rig::Options::default();
         options.parent = parent;
         options.vehicle = self.rig_vehicle.clone();
@@ -39,7 +57,7 @@ impl RigFileArgs {
             Axes::Ros => rig::Axes::Ros,
         });
         let mut notes = Vec::new();
-        let rig = rig::read_with(path, &options, &mut notes);
+        let rig = read(path, &options, &mut notes);
         notes.iter().for_each(|note| notify(format!("note: {}", one_line(note))));
         rig.with_context(|| format!("cannot use the rig {}", path.display()))
     }

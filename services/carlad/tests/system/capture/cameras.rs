@@ -133,7 +133,8 @@ async fn a_fisheye_and_an_hss_lidar_keep_their_blueprints_and_their_own_calibrat
     let count = |part: &[u8]| bytes.windows(part.len()).filter(|window| *window == part).count();
     assert_eq!((count(b"equidistant\0"), count(b"plumb_bob\0")), (3, 0));
     // In each frame: twice in K and in P; and the optical frame in the picture, the info and /tf.
-    assert_eq!((count(&focal.to_le_bytes()), count(b"wide_optical\0")), (12, 9));
+    // That frame is also once in /tf_static.
+    assert_eq!((count(&focal.to_le_bytes()), count(b"wide_optical\0")), (12, 10));
 }
 
 #[tokio::test]

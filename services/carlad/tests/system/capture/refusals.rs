@@ -16,6 +16,7 @@ async fn bad_requests_are_refused_before_the_world_or_the_disk_is_touched() {
         (&["--duration", "0.01", "--start", "1"], 2, "no frame fits"),
         (&["--start", "9"], 2, "start"),
         (&["--duration", "nan"], 2, "duration"),
+        (&["--zstd"], 2, "need --format mcap"),
     ] {
         daemon.cli(&capture("out", arguments)).await.fails(code, saying);
     }

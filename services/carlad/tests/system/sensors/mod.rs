@@ -16,6 +16,7 @@ mod teardown;
 mod ticked;
 mod ticks;
 mod variants;
+mod watching;
 
 use carlad_api::v1::{
     self, actor_selector::By, step_request, step_response, stream_sensors_request,

@@ -156,6 +156,7 @@ impl FrameSource {
         if let Some(tracks) = &self.tracks {
             self.check.compare(&truth, tracks);
         }
+        motion::correct_parents(&mut truth, self.tracks.as_ref());
         truth.warnings.extend(self.check.warnings());
         truth.warnings.extend(self.collision.warning());
         Ok(truth)

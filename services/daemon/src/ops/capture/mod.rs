@@ -41,6 +41,7 @@ pub(crate) struct Capture {
     pub replay: PlayOptions,
     pub rig: v1::Rig,
     pub format: DatasetFormat,
+    pub bag: v1::BagOptions,
     /// Frames a second.
     pub rate: f64,
     pub stepping: StepOptions,
@@ -100,8 +101,9 @@ async fn run<F: Format>(
     };
     let (paused, guard) = started?;
     let mut work = pin!(async {
+        let bag = Arc::new(paused.bag.clone());
         let (frames, manifest) = setup::set_up(daemon, guard, paused, F::NAME).await?;
-        pipeline::run::<F>(frames, manifest, replies).await
+        pipeline::run::<F>(frames, manifest, bag, replies).await
     });
     let outcome = tokio::select! {
         outcome = &mut work => outcome,

@@ -63,6 +63,19 @@ pub(super) fn correct(
     }
 }
 
+/// Gives the actors that carry sensors the velocities for their odometry.
+pub(super) fn correct_parents(truth: &mut FrameTruth, tracks: Option<&Tracks>) {
+    for index in 0..truth.actors.len() {
+        let id = truth.actors[index].id;
+        if truth.parent_poses.contains_key(&id) {
+            let motion = tracks.map(|tracks| Scene { truth, tracks }.motion(id));
+            let actor = &mut truth.actors[index];
+            actor.velocity = motion.map(|it| vector_view(narrow(it.velocity)));
+            actor.angular_velocity = motion.map(|it| vector_view(narrow(it.angular_velocity)));
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Scene<'a> {
     truth: &'a FrameTruth,

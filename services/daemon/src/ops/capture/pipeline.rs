@@ -28,12 +28,13 @@ struct Pending<F: Format> {
 pub(super) async fn run<F: Format>(
     frames: FrameSource,
     manifest: Manifest,
+    bag: Arc<v1::BagOptions>,
     to: &Replies,
 ) -> Result<()> {
-    let mut dataset = Dataset::<F>::begin(frames.spec.clone(), manifest)?;
+    let mut dataset = Dataset::<F>::begin_with(frames.spec.clone(), manifest, &bag)?;
     let (queue, mut pending) = mpsc::channel(available_parallelism().map_or(1, NonZero::get));
     // Only this task has the guard, so a client that stalls holds up no teardown.
-    let stepping = tokio::spawn(step::<F>(frames, queue));
+    let stepping = tokio::spawn(step::<F>(frames, bag, queue));
     send(to, dataset.checkpoint()).await?;
     while let Some(Pending { truth, readings, _room }) = pending.recv().await {
         let mut encoded = Vec::new();
@@ -49,7 +50,11 @@ pub(super) async fn run<F: Format>(
     outcome
 }
 
-async fn step<F: Format>(mut frames: FrameSource, queue: mpsc::Sender<Pending<F>>) -> Result<()> {
+async fn step<F: Format>(
+    mut frames: FrameSource,
+    bag: Arc<v1::BagOptions>,
+    queue: mpsc::Sender<Pending<F>>,
+) -> Result<()> {
     let budget = Arc::new(Semaphore::new(BUDGET_BYTES as usize));
     while let Some((truth, readings)) = frames.next().await? {
         let size: u64 = readings.iter().map(|reading| reading.frame.data_size).sum();
@@ -57,8 +62,8 @@ async fn step<F: Format>(mut frames: FrameSource, queue: mpsc::Sender<Pending<F>
         let _room = frames.guard.run(room).await?.expect("nothing closes the semaphore");
         let Ok(place) = frames.guard.run(queue.reserve()).await? else { break };
         let readings = readings.into_iter().map(|reading| {
-            let spec = frames.spec.clone();
-            (reading.sensor, spawn_blocking(move || F::encode(&spec, reading)))
+            let (spec, bag) = (frames.spec.clone(), bag.clone());
+            (reading.sensor, spawn_blocking(move || F::encode_with(&spec, &bag, reading)))
         });
         place.send(Pending { truth, readings: readings.collect(), _room });
     }

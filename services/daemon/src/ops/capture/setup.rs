@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use carlad_api::v1::{self, ErrorReason, actor_selector::By};
-use carlad_dataset::{DatasetSpec, Format, Manifest, Mount, Span, geometry::pose_view};
+use carlad_dataset::{DatasetSpec, Format, Manifest, Mount, Span, geometry::pose_view, ros};
 use carlad_wire::{SensorKind, Settings};
 use tokio::task::spawn_blocking;
 
@@ -31,6 +31,8 @@ const NO_TRACKS: &str = "carlad cannot read this recording, so poses are late an
 pub(super) struct PausedReplay {
     replay: Arc<Replay>,
     rig: v1::Rig,
+    /// With every live name filled in.
+    pub bag: v1::BagOptions,
     rate: f64,
     stepping: StepOptions,
     warnings: Vec<String>,
@@ -42,15 +44,16 @@ pub(super) async fn start_paused<F: Format>(
     guard: &Guard,
     capture: Capture,
 ) -> Result<PausedReplay> {
-    let Capture { source, replay: mut options, mut rig, rate, stepping, .. } = capture;
+    let Capture { source, replay: mut options, mut rig, mut bag, rate, stepping, .. } = capture;
     let planned = guard.run(daemon.sensors.check_rig(guard.require_lease()?, &rig)).await??;
     check_steppable(&planned)?;
     F::check(planned.iter().map(|it| (it.spec.id.as_str(), it.kind)))?;
     let measures_motion =
         planned.iter().any(|it| matches!(it.kind, SensorKind::Imu | SensorKind::Radar));
     for (spec, plan) in rig.sensors.iter_mut().zip(planned) {
-        spec.parent = plan.spec.parent;
+        (spec.id, spec.parent) = (plan.spec.id, plan.spec.parent);
     }
+    ros::names::complete(&mut bag, &rig.sensors)?;
 
     let mut warnings = Vec::new();
     if let ReplaySource::Stored(name) = &source {
@@ -62,13 +65,13 @@ pub(super) async fn start_paused<F: Format>(
     let options = PlayOptions { time_factor: 0.0, sample_rate: Some(rate), ..options };
     let replay =
         daemon.play_under(guard, Play { source, options, request_id: String::new() }).await?;
-    Ok(PausedReplay { replay, rig, rate, stepping, warnings })
+    Ok(PausedReplay { replay, rig, bag, rate, stepping, warnings })
 }
 
 pub(super) async fn set_up(
     daemon: &Daemon,
     guard: Guard,
-    PausedReplay { replay, rig, rate, stepping, mut warnings }: PausedReplay,
+    PausedReplay { replay, rig, rate, stepping, mut warnings, .. }: PausedReplay,
     format: &str,
 ) -> Result<(FrameSource, Manifest)> {
     let (lease, simulator, view) = (guard.require_lease()?, guard.simulator(), replay.view());
