@@ -13,11 +13,13 @@ else()
   set(output release)
 endif()
 
-# Without a filter, r2r binds and links every message package that is sourced.
-set(messages "diagnostic_msgs;rosgraph_msgs;service_msgs;std_msgs;std_srvs")
+# Without a filter, r2r binds and links every message package that is sourced. It skips those of the
+# list that are not.
+file(READ message_packages.txt messages)
+string(STRIP "${messages}" messages)
 add_custom_target(carlad-ros ALL
   COMMAND "${CMAKE_COMMAND}" -E env "IDL_PACKAGE_FILTER=${messages}"
-    "${CARGO}" build --locked --package carlad-ros --profile ${profile}
+    "${CARGO}" build --locked --package carlad-ros --package carlad --profile ${profile}
     --target-dir "${CARGO_TARGET_DIR}"
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
   VERBATIM)
@@ -26,6 +28,9 @@ add_custom_target(carlad-ros ALL
 foreach(destination "lib/${PROJECT_NAME}" bin)
   install(PROGRAMS "${CARGO_TARGET_DIR}/${output}/carlad-ros" DESTINATION "${destination}")
 endforeach()
+install(PROGRAMS "${CARGO_TARGET_DIR}/${output}/carlad" example/driver.py
+  DESTINATION "lib/${PROJECT_NAME}")
 install(DIRECTORY launch DESTINATION "share/${PROJECT_NAME}" FILES_MATCHING PATTERN "*.launch.py")
+install(FILES example/objects.json example/drive.rviz DESTINATION "share/${PROJECT_NAME}/example")
 
 ament_package()

@@ -1,4 +1,4 @@
-"""Runs the bridge, starts CARLA through it, and starts a stack once CARLA is READY."""
+"""Runs the bridge, starts CARLA through it, and starts a stack once the bridge is ready."""
 
 from functools import partial
 
@@ -18,6 +18,11 @@ ARGUMENTS = [
     DeclareLaunchArgument("stack", default_value="", description="Launch file to hold back"),
     DeclareLaunchArgument("server", default_value="", description="The server's name"),
     DeclareLaunchArgument("map", default_value="", description="The map to load"),
+    DeclareLaunchArgument("rig", default_value="", description="Vehicles and sensors to spawn"),
+    DeclareLaunchArgument(
+        "clock", default_value="", description="realtime, fast, lockstep or external"
+    ),
+    DeclareLaunchArgument("standin", default_value="", description="The stand-in's dialect"),
     DeclareLaunchArgument("parameters", default_value="", description="The bridge's YAML file"),
     DeclareLaunchArgument(
         "start",
@@ -27,6 +32,13 @@ ARGUMENTS = [
     ),
     DeclareLaunchArgument("timeout", default_value="0", description="Seconds; 0 waits for ever"),
 ]
+PARAMETER_OF_ARGUMENT = {
+    "server": "server",
+    "map": "launch.map",
+    "rig": "rig",
+    "clock": "clock",
+    "standin": "launch.standin",
+}
 
 
 def nodes(context: LaunchContext) -> list[Action]:
@@ -53,7 +65,7 @@ def nodes(context: LaunchContext) -> list[Action]:
     files = [given["parameters"]] if given["parameters"] else []
     overrides = {
         parameter: ParameterValue(given[argument], value_type=str)
-        for argument, parameter in [("server", "server"), ("map", "launch.map")]
+        for argument, parameter in PARAMETER_OF_ARGUMENT.items()
         if given[argument]
     }
     start = ["--start"] if given["start"] == "true" else []

@@ -4,6 +4,7 @@
 mod bridge;
 mod probe;
 mod spin;
+mod transports;
 mod wait;
 
 use std::{env, process::ExitCode};
@@ -16,9 +17,9 @@ use clap::Parser;
 enum Command {
     /// Print what /clock and /carla/map carry on ROS_DOMAIN_ID, as lines of JSON
     Probe,
-    /// Offer one server of the daemon at CARLAD_ADDR as ROS services, parameters and topics
+    /// Offer one server of the daemon at CARLAD_ADDR to ROS; with -p rig:=FILE, drive in it
     Bridge,
-    /// Exit with status 0 once the bridge says that its server is READY
+    /// Exit with status 0 once the bridge says that it is ready
     Wait(wait::Options),
 }
 

@@ -5,7 +5,7 @@ use std::{
     env,
     io::{self, Write},
     os::unix::process::CommandExt,
-    process::{self, Command},
+    process,
     time::{Duration, Instant},
 };
 
@@ -14,10 +14,12 @@ use futures::{FutureExt, StreamExt};
 use r2r::{Context, Node, QosProfile, rosgraph_msgs::msg::Clock, std_msgs};
 use serde::Serialize;
 
+use crate::transports;
+
 const CLOCK_TOPIC: &str = "/clock";
 const MAP_TOPIC: &str = "/carla/map";
+const NAME_NOT_YET_KNOWN: &str = "_NODE_NAME_UNKNOWN_";
 const NO_LOG_FILES: &str = "--disable-external-lib-logs";
-const TRANSPORTS: &str = "FASTDDS_BUILTIN_TRANSPORTS";
 
 /// The longest time between two lines. A line shows the daemon that the probe runs, and a failed
 /// write shows the probe that the daemon is gone.
@@ -49,7 +51,9 @@ struct Topics {
 /// Runs until nobody reads standard output.
 pub fn run() -> Result<()> {
     if !env::args().any(|arg| arg == NO_LOG_FILES) {
-        return Err(exec_with_ros_settings())
+        let mut command = transports::again();
+        command.args(["--ros-args", NO_LOG_FILES, "--disable-rosout-logs"]);
+        return Err(command.envs(transports::for_probe()).exec())
             .context("cannot restart the probe with its ROS arguments");
     }
     // The underscore hides it from `ros2 node list`.
@@ -91,25 +95,24 @@ pub fn run() -> Result<()> {
     }
 }
 
-/// Executes this program again with the arguments and variables that the probe needs, as r2r takes
-/// its settings from nowhere else.
-fn exec_with_ros_settings() -> io::Error {
-    let mut command = Command::new(env::current_exe().unwrap_or_else(|_| "/proc/self/exe".into()));
-    command.args(env::args_os().skip(1));
-    command.args(["--ros-args", NO_LOG_FILES, "--disable-rosout-logs"]);
-    if env::var_os(TRANSPORTS).is_none() {
-        // Shared memory finds a publisher of another user or container, but carries no data. The
-        // large buffer takes a map in one go; Fast DDS accepts that option from 2.14 on.
-        let older = matches!(option_env!("ROS_DISTRO"), Some("humble" | "iron"));
-        command.env(TRANSPORTS, if older { "UDPv4" } else { "UDPv4?sockets_size=4MB" });
-    }
-    command.exec()
-}
-
 /// The ids of a topic's publishers. The list of topics would not do: a subscriber adds to it too.
 fn publishers(node: &Node, topic: &str) -> Result<BTreeSet<String>> {
-    let endpoints = node.get_publishers_info_by_topic(topic, false)?;
-    Ok(endpoints.iter().map(|endpoint| hex::encode(endpoint.endpoint_gid)).collect())
+    let mut ids = BTreeSet::new();
+    for endpoint in node.get_publishers_info_by_topic(topic, false)? {
+        if !may_be_bridge(node, &endpoint.node_namespace, &endpoint.node_name)? {
+            ids.insert(hex::encode(endpoint.endpoint_gid));
+        }
+    }
+    Ok(ids)
+}
+
+/// The bridge has both topics, and must not pass for a simulator that lacks them. It may have any
+/// name, and is known by its own `~/ready`.
+fn may_be_bridge(node: &Node, namespace: &str, name: &str) -> Result<bool> {
+    let ready = format!("{}/{name}/ready", namespace.trim_end_matches('/'));
+    Ok(name == NAME_NOT_YET_KNOWN
+        || namespace.starts_with('/')
+            && !node.get_publishers_info_by_topic(&ready, false)?.is_empty())
 }
 
 /// When the recent clock samples arrived.

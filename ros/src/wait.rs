@@ -51,7 +51,7 @@ pub async fn run(options: &Options) -> Result<()> {
     };
     let seconds = options.timeout;
     let limit = if seconds == 0 { Duration::MAX } else { Duration::from_secs(seconds.into()) };
-    spin_during(node, async {
+    spin_during(node, |_| {}, async {
         timeout(limit, decided).await.ok().with_context(|| {
             format!("{topic} did not turn true in {seconds} s; check that the bridge runs, and its /diagnostics")
         })?

@@ -45,7 +45,7 @@ with tempfile.TemporaryDirectory() as folder, Processes(folder) as processes:
     runs = [measure(processes, daemon, domain) for domain in range(1, RUNS + 1)]
 ours, fresh, waiting = map(statistics.median, zip(*runs, strict=True))
 print(
-    f"| ROS 2: first sample to READY (debug build, median of {RUNS}) "
+    f"| ROS 2: first sample to READY (median of {RUNS}) "
     "| sooner than an rclpy probe run once the world is up "
     f"| {ours:.0f} ms against {fresh:.0f} ms (an rclpy node left waiting: {waiting:.0f} ms) "
     f"| {'met' if ours < fresh else 'MISSED'} |"

@@ -1,78 +1,17 @@
-"""An rclpy client drives the bridge."""
+"""An rclpy client controls a server through a bridge that has no rig."""
 
 import subprocess
 
 import pytest
-import rclpy
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from harness import CARLAD_ROS, TIMEOUT, eventually, verdict
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
-from rclpy.qos import DurabilityPolicy, QoSProfile
-from std_msgs.msg import Bool
-from std_srvs.srv import Trigger
+from diagnostic_msgs.msg import DiagnosticStatus
+from harness import CARLAD_ROS, TIMEOUT, verdict
 
 DOMAIN = {"ROS_DOMAIN_ID": "21"}
 
 
-class BridgeClient:
-    """A node that knows the bridge by its ROS interface alone."""
-
-    def __init__(self):
-        self.node = rclpy.create_node("bridge_client")
-        self.ready = None
-        self.statuses = {}
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self.node.create_subscription(Bool, "/carlad/ready", self.note_readiness, latched)
-        self.node.create_subscription(DiagnosticArray, "/diagnostics", self.note_diagnostics, 1)
-        names = ["start_server", "stop_server", "restart_server", "play_replay", "stop_replay"]
-        kinds = dict.fromkeys(names, Trigger) | {"set_parameters": SetParameters}
-        self.clients = {
-            name: self.node.create_client(kind, f"/carlad/{name}") for name, kind in kinds.items()
-        }
-
-    def note_readiness(self, message):
-        self.ready = message.data
-
-    def note_diagnostics(self, message):
-        self.statuses = {status.name: status for status in message.status}
-
-    def until(self, look, accept=bool):
-        return eventually(look, accept, lambda: rclpy.spin_once(self.node, timeout_sec=0.1))
-
-    def request(self, service, message):
-        self.until(self.clients[service].service_is_ready)
-        reply = self.clients[service].call_async(message)
-        self.until(reply.done)
-        return reply.result()
-
-    def trigger(self, service, success=True):
-        reply = self.request(service, Trigger.Request())
-        assert reply.success == success, reply.message
-        return reply.message
-
-    def set(self, name, value):
-        parameters = [Parameter(name, value=value).to_parameter_msg()]
-        return self.request("set_parameters", SetParameters.Request(parameters=parameters)).results[
-            0
-        ]
-
-    def diagnosed(self, name, key, value):
-        """Waits for a status of the bridge to hold a value, and returns it."""
-
-        def holds(status):
-            return status and any((pair.key, pair.value) == (key, value) for pair in status.values)
-
-        return self.until(lambda: self.statuses.get(f"carlad: {name}"), holds)
-
-
 @pytest.fixture
-def client():
-    rclpy.init(
-        args=["--ros-args", "--disable-external-lib-logs"], domain_id=int(DOMAIN["ROS_DOMAIN_ID"])
-    )
-    yield BridgeClient()
-    rclpy.shutdown()
+def client(new_stack):
+    return new_stack(int(DOMAIN["ROS_DOMAIN_ID"]))
 
 
 def bridge(processes, daemon):
@@ -136,6 +75,7 @@ def test_failures_reach_the_caller_and_the_diagnostics(processes, client):
     assert client.set("ros.rmw", "opendds").successful
     assert "fastdds, cyclonedds, zenoh" in client.trigger("start_server", success=False)
     assert client.set("ros.rmw", "fastdds").successful
+    assert "rig:=FILE" in client.trigger("pause", success=False)
 
     starting = run_wait(processes, "--start")
     assert "ROS2 extension not build" in starting.communicate(timeout=TIMEOUT)[1]

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from itertools import takewhile
+from pathlib import Path
 
 from harness import (
     CARLAD,
@@ -93,3 +95,10 @@ def test_the_configured_router_is_supervised(processes):
     eventually(lambda: is_listening(port))
     processes.end(daemon.process)
     assert not is_running(second)
+
+
+def test_the_daemon_prints_what_the_launch_file_waits_for(processes):
+    launch_file = (Path(__file__).parents[2] / "ros/launch/drive.launch.py").read_text()
+    [awaited] = re.findall(r'b"(.+)" in output.text', launch_file)
+    daemon = processes.spawn([CARLAD, "serve", "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE)
+    assert awaited in daemon.stdout.readline()

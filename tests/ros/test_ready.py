@@ -12,7 +12,8 @@ def test_a_subscriber_with_the_given_domain_gets_both_topics(processes, rmw):
 
     environment = server["ros"]["environment"]
     package = {"fastdds": "rmw_fastrtps_cpp", "cyclonedds": "rmw_cyclonedds_cpp"}[rmw]
-    assert environment == {"ROS_DOMAIN_ID": "7", "RMW_IMPLEMENTATION": package}
+    transports = {"FASTDDS_BUILTIN_TRANSPORTS": "UDPv4"} if rmw == "fastdds" else {}
+    assert environment == {"ROS_DOMAIN_ID": "7", "RMW_IMPLEMENTATION": package} | transports
     # The wheels have only Fast DDS.
     environment["RMW_IMPLEMENTATION"] = "rmw_fastrtps_cpp"
     assert processes.spawn(peer("rclpy_probe"), environment).wait(TIMEOUT) == 0

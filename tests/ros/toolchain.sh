@@ -14,7 +14,7 @@ install_wheels() {
   python3 -m venv "$ros_prefix"
   # Among the dependencies is a bootstrapper that would re-execute every Python of this environment.
   "$ros_prefix/bin/pip" install -q --disable-pip-version-check --no-deps --only-binary :all: \
-    -r tests/ros/requirements.txt
+    --no-binary empy -r tests/ros/requirements.txt
 
   # The libraries that the wheels bundle are not on their own run path.
   ln -sfr "$ros_prefix"/lib/python3*/site-packages/ros_*.libs/* "$ros_prefix/lib/"
@@ -26,23 +26,47 @@ install_wheels() {
       patchelf --remove-needed "$needed" "$library"
     done
   done
-  cp tests/ros/requirements.txt "$ros_prefix/installed.txt"
 }
 
-debian_packages iproute2 libclang-14-dev libclang-common-14-dev patchelf
-cmp -s tests/ros/requirements.txt "$ros_prefix/installed.txt" || install_wheels
+# The packages that have no wheel. Those that a workspace may lack get a prefix of their own.
+build_interfaces() {
+  local builders=/opt/python/cp311-cp311 headers
+  headers="$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+  # The wheels name the headers of Python and NumPy on the machine that built them.
+  grep -rlZ --include='*.cmake' "$builders" "$ros_prefix/share" |
+    xargs -0 sed -i "s|$builders/include/python3.11|$headers|g; s|$builders/lib|$ros_prefix/lib|g"
+  PATH="$ros_prefix/bin:$PATH" python tests/ros/interfaces.py "$ros_prefix" tf2_msgs
+  PATH="$ros_prefix/bin:$PATH" python tests/ros/interfaces.py "$ros_prefix/optional" \
+    ackermann_msgs carla_msgs derived_object_msgs
+}
 
 export ROS_DISTRO=jazzy AMENT_PREFIX_PATH="$ros_prefix" LD_LIBRARY_PATH="$ros_prefix/lib"
-export IDL_PACKAGE_FILTER='diagnostic_msgs;rosgraph_msgs;service_msgs;std_msgs;std_srvs'
+IDL_PACKAGE_FILTER="$(<ros/message_packages.txt)"
+export IDL_PACKAGE_FILTER
+
+debian_packages g++ iproute2 libclang-14-dev libclang-common-14-dev patchelf
+sources=(tests/ros/{requirements.txt,interfaces.py})
+if ! cat "${sources[@]}" | cmp -s - "$ros_prefix/installed.txt"; then
+  install_wheels
+  build_interfaces
+  cat "${sources[@]}" >"$ros_prefix/installed.txt"
+fi
+
+# As sourcing a workspace does.
+add_optional_interfaces() {
+  AMENT_PREFIX_PATH="$ros_prefix/optional:$AMENT_PREFIX_PATH"
+  LD_LIBRARY_PATH="$ros_prefix/optional/lib:$LD_LIBRARY_PATH"
+  export PYTHONPATH="$ros_prefix/optional/lib/python3.11/site-packages"
+}
 
 # One selection for every cargo command, so that they share their dependencies' builds.
 with_ros=(--locked --workspace --features carlad/ros2)
 
-# Copies both programs aside, since the next build without the feature replaces carlad.
+# build_programs FOLDER [release]: copies both programs there, as the next build replaces them.
 build_programs() {
-  export CARLAD_ROS_PROGRAMS="$ros_prefix/programs"
-  cargo build "${with_ros[@]}" --bins
-  install -D -t "$CARLAD_ROS_PROGRAMS" "${CARGO_TARGET_DIR:-target}"/debug/carlad{,-ros}
+  export CARLAD_ROS_PROGRAMS="$ros_prefix/$1"
+  cargo build "${with_ros[@]}" --bins ${2:+--release}
+  install -D -t "$CARLAD_ROS_PROGRAMS" "${CARGO_TARGET_DIR:-target}/${2:-debug}"/carlad{,-ros}
 }
 
 # DDS discovers by multicast and shares memory, so it gets a network and a /dev/shm of its own.

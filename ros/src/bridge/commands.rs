@@ -1,13 +1,20 @@
-//! The gRPC call behind each service.
+//! What each service does.
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use carlad_api::{
-    Client, error_reason,
+    error_reason,
     v1::{self, ErrorReason, play_replay_request::Source},
 };
 use tonic::Status;
 
-use super::{diagnostics, parameters::Parameters};
+use super::{
+    diagnostics,
+    parameters::Parameters,
+    rig::{Handle, Request},
+    shared::{Bridge, Target},
+};
+
+pub const NO_TARGET: &str = "the pool has not given the bridge a server yet";
 
 #[derive(Clone, Copy)]
 pub enum Command {
@@ -16,21 +23,41 @@ pub enum Command {
     RestartServer,
     PlayReplay,
     StopReplay,
+    OnRig(Request),
 }
 
 impl Command {
-    pub const SERVICES: [(&str, Self); 5] = [
+    pub const SERVICES: [(&str, Self); 9] = [
         ("~/start_server", Self::StartServer),
         ("~/stop_server", Self::StopServer),
         ("~/restart_server", Self::RestartServer),
         ("~/play_replay", Self::PlayReplay),
         ("~/stop_replay", Self::StopReplay),
+        ("~/pause", Self::OnRig(Request::Pause)),
+        ("~/resume", Self::OnRig(Request::Resume)),
+        ("~/step", Self::OnRig(Request::Step)),
+        ("~/reset", Self::OnRig(Request::Reset)),
     ];
 
-    /// Makes the call, and returns a sentence on the outcome.
-    pub async fn run(self, client: &Client, parameters: Parameters) -> Result<String> {
-        let Parameters { server: name, launch, ros, replay } = parameters;
+    /// Returns a sentence on the outcome.
+    pub async fn run(self, bridge: &Bridge, rig: Option<&Handle>) -> Result<String> {
+        let parameters = bridge.parameters().clone();
+        match (self, rig) {
+            (Self::OnRig(request), Some(rig)) => rig.ask(request).await,
+            (Self::PlayReplay, Some(rig)) => rig.ask(Request::PlayReplay).await,
+            (Self::StopReplay, Some(rig)) => rig.ask(Request::StopReplay).await,
+            (Self::StartServer, _) if !parameters.pool.is_empty() => {
+                Ok(format!("the pool {} starts its own servers", *parameters.pool))
+            }
+            _ => self.call(bridge.target().context(NO_TARGET)?, parameters).await,
+        }
+    }
+
+    async fn call(self, target: Target, parameters: Parameters) -> Result<String> {
+        let (Target { client, server: name }, Parameters { launch, ros, replay, .. }) =
+            (target, parameters);
         Ok(match self {
+            Self::OnRig(_) => bail!("this service needs a rig; start the bridge with rig:=FILE"),
             Self::StartServer => {
                 let spec = Some(launch.spec(&ros)?);
                 let request =
@@ -71,12 +98,13 @@ impl Command {
 }
 
 /// Changes the running replay's speed. If there is none, the parameter applies to the next one.
-pub async fn set_speed(client: &Client, parameters: Parameters) -> Result<(), Status> {
+pub async fn set_speed(bridge: &Bridge, rig: Option<&Handle>) -> Result<(), Status> {
     use ErrorReason::{ReplayNotFound, ServerNotFound};
+    let Some(Target { client, server }) = bridge.target() else { return Ok(()) };
     let request = v1::SetReplaySpeedRequest {
-        name: parameters.server,
-        time_factor: parameters.replay.speed.0,
-        ..Default::default()
+        name: server,
+        lease: rig.map(Handle::lease).unwrap_or_default(),
+        time_factor: bridge.parameters().replay.speed.0,
     };
     match client.replays().set_replay_speed(request).await {
         Err(status) if !matches!(error_reason(&status), Some(ReplayNotFound | ServerNotFound)) => {

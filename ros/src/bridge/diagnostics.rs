@@ -3,9 +3,9 @@
 use carlad_api::v1::{self, replay, ros_status::Condition, server};
 use r2r::diagnostic_msgs::msg::{DiagnosticStatus, KeyValue};
 
-const OK: u8 = DiagnosticStatus::OK as u8;
-const WARN: u8 = DiagnosticStatus::WARN as u8;
-const ERROR: u8 = DiagnosticStatus::ERROR as u8;
+pub const OK: u8 = DiagnosticStatus::OK as u8;
+pub const WARN: u8 = DiagnosticStatus::WARN as u8;
+pub const ERROR: u8 = DiagnosticStatus::ERROR as u8;
 const STALE: u8 = DiagnosticStatus::STALE as u8;
 
 pub fn describe_server(server: &v1::Server) -> String {
@@ -80,7 +80,7 @@ pub fn replay(replay: &v1::Replay) -> DiagnosticStatus {
 }
 
 /// Builds a status, without the values that are empty.
-fn status(
+pub fn status(
     name: &str,
     level: u8,
     message: String,
@@ -91,7 +91,7 @@ fn status(
         .map(|(key, value)| KeyValue { key: key.into(), value: without_nul(&value) })
         .collect();
     DiagnosticStatus {
-        name: name.into(),
+        name: without_nul(name),
         level,
         message: without_nul(&message),
         values,

@@ -1,127 +1,116 @@
-//! A ROS node for one server of a carlad daemon, which it reaches through gRPC alone.
+//! A ROS node for one server of a carlad daemon, which it reaches through the API alone.
 
 mod commands;
 mod diagnostics;
 mod monitor;
 mod parameters;
+mod rig;
+mod shared;
 
-use std::sync::{Arc, Mutex, PoisonError};
-
-use anyhow::Result;
-use carlad_api::{Client, ConnectOptions};
-use futures::{Stream, StreamExt};
-use r2r::{Context, Node, ParameterValue, QosProfile, ServiceRequest, std_srvs::srv::Trigger};
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    sync::Notify,
+use std::{
+    os::unix::process::CommandExt,
+    sync::{Arc, Mutex},
 };
-use tonic::Status;
 
-use self::{commands::Command, monitor::Monitor, parameters::Parameters};
-use crate::spin::spin_during;
+use anyhow::{Context as _, Result};
+use futures::{Stream, StreamExt, future::OptionFuture};
+use r2r::{Context, Node, ParameterValue, QosProfile, ServiceRequest, std_srvs::srv::Trigger};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::{
+    commands::Command,
+    monitor::Monitor,
+    parameters::Parameters,
+    rig::{Handle, Rig},
+    shared::Bridge,
+};
+use crate::{spin::spin_during, transports};
 
 pub const NODE_NAME: &str = "carlad";
 
-/// What every task of the node shares.
-struct Bridge {
-    client: Client,
-    address: String,
-    logger: String,
-    parameters: Arc<Mutex<Parameters>>,
-    /// Signalled when the `server` parameter changes.
-    server_changed: Notify,
+/// Runs the node until SIGINT or SIGTERM. The server belongs to the daemon, and keeps running.
+pub fn run() -> Result<()> {
+    if let Some(variable) = transports::for_bridge() {
+        return Err(transports::again().envs([variable]).exec())
+            .context("cannot restart the bridge with its transports");
+    }
+    serve()
 }
 
-/// Runs the node until SIGINT or SIGTERM. The server belongs to the daemon, and keeps running.
 #[tokio::main(flavor = "current_thread")]
-pub async fn run() -> Result<()> {
+async fn serve() -> Result<()> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut node = Node::create(Context::create()?, NODE_NAME, "")?;
-    let parameters = Arc::new(Mutex::new(Parameters::from_env()?));
+    let parameters = Arc::new(Mutex::new(Parameters::defaults(&node)?));
     let (parameter_services, changes) = node.make_derived_parameter_handler(parameters.clone())?;
-    let connection = ConnectOptions::from_env();
-    let bridge = Arc::new(Bridge {
-        client: Client::new(&connection)?,
-        address: connection.address,
-        logger: node.logger().to_owned(),
-        parameters,
-        server_changed: Notify::new(),
-    });
+    let bridge = Arc::new(Bridge::new(node.logger(), parameters)?);
+    for name in bridge.parameters().unknown(&node) {
+        bridge.warn(format!("the bridge has no parameter {name}; docs/ros2.md lists its own"));
+    }
+    let mut rig = Rig::new(&mut node, &bridge)?;
+    let handle = rig.as_ref().map(Rig::handle);
 
     tokio::spawn(parameter_services);
-    tokio::spawn(bridge.clone().apply(changes));
+    tokio::spawn(apply(bridge.clone(), handle.clone(), changes));
     for (name, command) in Command::SERVICES {
         let requests =
             node.create_service::<Trigger::Service>(name, QosProfile::services_default())?;
-        let bridge = bridge.clone();
+        let (bridge, handle) = (bridge.clone(), handle.clone());
         // Serves requests concurrently, so that a stop need not wait for a slow start.
-        tokio::spawn(
-            requests
-                .for_each_concurrent(None, move |request| bridge.clone().answer(command, request)),
-        );
+        tokio::spawn(requests.for_each_concurrent(None, move |request| {
+            answer(bridge.clone(), handle.clone(), command, request)
+        }));
     }
-    let monitor = Monitor::new(&mut node, bridge)?;
-    spin_during(node, async {
+    let monitor = Monitor::new(&mut node, bridge, handle.clone())?;
+    let tend_clock = move |node: &mut Node| handle.iter().for_each(|rig| rig.tend_clock(node));
+    spin_during(node, tend_clock, async {
         let outcome = tokio::select! {
             outcome = monitor.run() => outcome,
+            Some(error) = OptionFuture::from(rig.as_mut().map(Rig::run)) => Err(error),
             _ = interrupt.recv() => Ok(()),
             _ = terminate.recv() => Ok(()),
         };
-        outcome.and(monitor.publish_readiness(false))
+        let outcome = outcome.and(monitor.publish_readiness(false));
+        OptionFuture::from(rig.as_mut().map(Rig::release)).await;
+        outcome
     })
     .await
 }
 
-impl Bridge {
-    fn parameters(&self) -> Parameters {
-        self.parameters.lock().unwrap_or_else(PoisonError::into_inner).clone()
+async fn answer(
+    bridge: Arc<Bridge>,
+    rig: Option<Handle>,
+    command: Command,
+    request: ServiceRequest<Trigger::Service>,
+) {
+    let outcome = command.run(&bridge, rig.as_ref()).await;
+    let success = outcome.is_ok();
+    let message = outcome.unwrap_or_else(|error| bridge.explain_any(&error));
+    if !success {
+        bridge.error(&message);
     }
-
-    /// Describes a failed call. Adds advice to a transport error; the daemon's errors have their
-    /// own.
-    fn explain(&self, status: &Status) -> String {
-        match carlad_api::error_reason(status) {
-            Some(_) => status.message().to_owned(),
-            None => format!(
-                "cannot reach carlad at {} ({}); check that it runs, and CARLAD_ADDR",
-                self.address,
-                status.message()
-            ),
-        }
+    let message = diagnostics::without_nul(&message);
+    if let Err(error) = request.respond(Trigger::Response { success, message }) {
+        bridge.warn(format!("cannot answer a caller: {error}"));
     }
+}
 
-    async fn answer(self: Arc<Self>, command: Command, request: ServiceRequest<Trigger::Service>) {
-        let outcome = command.run(&self.client, self.parameters()).await;
-        let success = outcome.is_ok();
-        let message = diagnostics::without_nul(&outcome.unwrap_or_else(|error| {
-            error.downcast_ref().map_or_else(|| error.to_string(), |status| self.explain(status))
-        }));
-        if !success {
-            r2r::log_error!(&self.logger, "{message}");
-        }
-        if let Err(error) = request.respond(Trigger::Response { success, message }) {
-            r2r::log_warn!(&self.logger, "cannot answer a caller: {error}");
-        }
-    }
-
-    /// Acts on the parameters that take effect at once. The others are read by the next call.
-    async fn apply(
-        self: Arc<Self>,
-        mut changes: impl Stream<Item = (String, ParameterValue)> + Unpin,
-    ) {
-        while let Some((name, _)) = changes.next().await {
-            if name == "server" {
-                self.server_changed.notify_one();
-            } else if name == "replay.speed"
-                && let Err(status) = commands::set_speed(&self.client, self.parameters()).await
-            {
-                r2r::log_warn!(
-                    &self.logger,
-                    "the replay keeps its speed: {}",
-                    self.explain(&status)
-                );
-            }
+/// Acts on the parameters that take effect at once. The others are read when they are needed.
+async fn apply(
+    bridge: Arc<Bridge>,
+    rig: Option<Handle>,
+    mut changes: impl Stream<Item = (String, ParameterValue)> + Unpin,
+) {
+    while let Some((name, _)) = changes.next().await {
+        if name == "server" {
+            bridge.server_changed.send_replace(());
+        } else if name == "lockstep_timeout" {
+            rig.iter().for_each(Handle::wake);
+        } else if name == "replay.speed"
+            && let Err(status) = commands::set_speed(&bridge, rig.as_ref()).await
+        {
+            bridge.warn(format!("the replay keeps its speed: {}", bridge.explain(&status)));
         }
     }
 }

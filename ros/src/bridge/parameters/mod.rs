@@ -1,6 +1,8 @@
 //! The node's parameters, and the requests that they stand for. The comment on a field is what
 //! `ros2 param describe` shows.
 
+mod checked;
+
 use std::env;
 
 use anyhow::{Context, Result, bail};
@@ -10,12 +12,44 @@ use carlad_api::v1::{
     launch_spec::{Mode, Source},
     ros_spec::{Domain, MapTopic, Rmw},
 };
-use r2r::{Parameter, ParameterValue, RosParams, indexmap::IndexMap};
+use r2r::{Node, ParameterValue, RosParams};
+
+pub use self::checked::{Fixed, NotNegative};
 
 #[derive(Clone, Default, RosParams)]
 pub struct Parameters {
     /// The name of the server that this node stands for
     pub server: String,
+    /// A rig file, whose vehicles and sensors are spawned and published; empty is none
+    pub rig: Fixed<String>,
+    /// The role or id that the rig's vehicle has in the world; empty is the file's
+    pub rig_parent: Fixed<String>,
+    /// The one vehicle to use of a file with several; empty is all
+    pub rig_vehicle: Fixed<String>,
+    /// carla or ros, the axes of the file's poses; empty goes by the file's shape
+    pub rig_axes: Fixed<String>,
+    /// The pool from which the rig takes a server; empty uses the named server
+    pub pool: Fixed<String>,
+    /// Leaves out the pools of the daemon's peers
+    pub pool_local_only: Fixed<bool>,
+    /// realtime, fast, lockstep or external
+    pub clock: Fixed<String>,
+    /// Simulated seconds a frame
+    pub fixed_delta_seconds: Fixed<NotNegative>,
+    /// Simulated seconds without a control after which a vehicle brakes; 0 is never
+    pub control_timeout: NotNegative,
+    /// Seconds that a tick in lockstep waits for the controls; 0 is for ever
+    pub lockstep_timeout: NotNegative,
+    /// The vehicles whose controls a tick waits for, separated by commas; empty is all that are driven
+    pub lockstep_vehicles: Fixed<String>,
+    /// Spawns the rig's vehicles; false waits for another client's with the same roles
+    pub spawn: Fixed<bool>,
+    /// x,y,z,roll,pitch,yaw of the first vehicle, in ROS axes and degrees; empty is the file's
+    pub spawn_point: Fixed<String>,
+    /// The blueprint of a vehicle for which the file names none
+    pub vehicle_blueprint: Fixed<String>,
+    /// Publishes the transform from map to each vehicle
+    pub map_tf: Fixed<bool>,
     pub launch: Launch,
     pub ros: Ros,
     pub replay: Replay,
@@ -30,7 +64,7 @@ pub struct Launch {
     /// package or editor; empty prefers a cooked build
     mode: String,
     /// The map to load; empty is the build's default
-    map: String,
+    pub map: String,
     /// The RPC port; 0 picks a free one
     port: u16,
     /// Opens a window
@@ -47,7 +81,7 @@ pub struct Launch {
 
 #[derive(Clone, Default, RosParams)]
 pub struct Ros {
-    /// Turns on CARLA's native ROS 2, and makes its topics part of READY
+    /// Turns on CARLA's native ROS 2, and makes its topics part of READY; off with a rig
     enabled: bool,
     /// fastdds, cyclonedds or zenoh; empty is fastdds
     rmw: String,
@@ -70,7 +104,7 @@ pub struct Replay {
     /// The role of the actor to follow, such as hero; empty is none
     follow_role: String,
     /// Recorded seconds for each simulated second; 0 pauses. Changes a running replay
-    pub speed: Speed,
+    pub speed: NotNegative,
     /// Plays without clearing the scene first
     keep_scene: bool,
     /// Also spawns the recording's own sensors
@@ -87,17 +121,35 @@ pub struct Replay {
 
 impl Parameters {
     /// The defaults, with which the simulator appears on this node's own domain.
-    pub fn from_env() -> Result<Self> {
+    pub fn defaults(node: &Node) -> Result<Self> {
+        let rig = node.params.lock().ok().and_then(|given| Some(given.get("rig")?.value.clone()));
+        let has_rig = matches!(rig, Some(ParameterValue::String(path)) if !path.is_empty());
         let domain = env::var("ROS_DOMAIN_ID").ok().filter(|text| !text.is_empty());
         let domain_id = domain
             .map_or(Ok(0), |text| text.trim().parse())
             .context("ROS_DOMAIN_ID is no number")?;
         Ok(Self {
             server: "carla".into(),
+            clock: Fixed("realtime".into()),
+            fixed_delta_seconds: Fixed(NotNegative(0.05)),
+            control_timeout: NotNegative(1.0),
+            lockstep_timeout: NotNegative(1.0),
+            spawn: Fixed(true),
+            vehicle_blueprint: Fixed("vehicle.lincoln.mkz_2020".into()),
+            map_tf: Fixed(true),
             launch: Launch { gpu: -1, ..Launch::default() },
-            ros: Ros { enabled: true, domain_id, ..Ros::default() },
-            replay: Replay { speed: Speed(1.0), ..Replay::default() },
+            ros: Ros { enabled: !has_rig, domain_id, ..Ros::default() },
+            replay: Replay { speed: NotNegative(1.0), ..Replay::default() },
+            ..Self::default()
         })
+    }
+
+    /// The names that the node was given and does not have.
+    pub fn unknown(&mut self, node: &Node) -> Vec<String> {
+        let given = node.params.lock().map(|given| Vec::from_iter(given.keys().cloned()));
+        let mut names = given.unwrap_or_default();
+        names.retain(|name| name != "use_sim_time" && self.get_parameter(name).is_err());
+        names
     }
 }
 
@@ -113,7 +165,7 @@ impl Launch {
             [("auto", Mode::Unspecified), ("package", Mode::Package), ("editor", Mode::Editor)];
         Ok(v1::LaunchSpec {
             source,
-            mode: choose("launch.mode", &self.mode, &modes)?,
+            mode: choose("launch.mode", &self.mode, &modes)?.into(),
             map: self.map,
             port: self.port.into(),
             window: self.window,
@@ -133,11 +185,11 @@ impl Ros {
             [("fastdds", Rmw::Fastdds), ("cyclonedds", Rmw::Cyclonedds), ("zenoh", Rmw::Zenoh)];
         let needs = [("required", MapTopic::Required), ("waived", MapTopic::Waived)];
         Ok(v1::RosSpec {
-            rmw: choose("ros.rmw", &self.rmw, &rmws)?,
+            rmw: choose("ros.rmw", &self.rmw, &rmws)?.into(),
             domain: Some(
                 self.domain_id.try_into().map_or(Domain::AutoDomain(true), Domain::DomainId),
             ),
-            map_topic: choose("ros.map_topic", &self.map_topic, &needs)?,
+            map_topic: choose("ros.map_topic", &self.map_topic, &needs)?.into(),
         })
     }
 }
@@ -165,57 +217,14 @@ impl Replay {
     }
 }
 
-/// The enum value that a word stands for. No word is the enum's zero.
-fn choose<T: Copy + Into<i32>>(parameter: &str, word: &str, choices: &[(&str, T)]) -> Result<i32> {
+/// The value that a word stands for. No word is the type's default.
+pub fn choose<T: Copy + Default>(parameter: &str, word: &str, choices: &[(&str, T)]) -> Result<T> {
     match choices.iter().find(|(name, _)| *name == word) {
-        Some((_, choice)) => Ok((*choice).into()),
-        None if word.is_empty() => Ok(0),
+        Some((_, choice)) => Ok(*choice),
+        None if word.is_empty() => Ok(T::default()),
         None => {
             let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
             bail!("{parameter} is {word:?}; set it to one of {}", names.join(", "))
         }
-    }
-}
-
-/// A replay speed that is checked when it is set, as no later service call could refuse it.
-#[derive(Clone, Copy, Default)]
-pub struct Speed(pub f64);
-
-impl Speed {
-    fn parse(value: &ParameterValue) -> r2r::Result<Self> {
-        match *value {
-            ParameterValue::Double(speed) if speed.is_finite() && speed >= 0.0 => Ok(Self(speed)),
-            ParameterValue::Integer(speed) if speed >= 0 => Ok(Self(speed as f64)),
-            _ => Err(r2r::Error::ParameterValueConv {
-                name: "replay.speed".into(),
-                msg: "use a number of 0 or more".into(),
-            }),
-        }
-    }
-}
-
-impl RosParams for Speed {
-    fn register_parameters(
-        &mut self,
-        name: &str,
-        described: Option<Parameter>,
-        all: &mut IndexMap<String, Parameter>,
-    ) -> r2r::Result<()> {
-        if let Some(given) = all.shift_remove(name) {
-            *self = Self::parse(&given.value)?;
-        }
-        self.0.register_parameters(name, described, all)
-    }
-
-    fn get_parameter(&mut self, rest: &str) -> r2r::Result<ParameterValue> {
-        self.0.get_parameter(rest)
-    }
-
-    fn set_parameter(&mut self, rest: &str, value: &ParameterValue) -> r2r::Result<()> {
-        self.0.set_parameter(rest, &ParameterValue::Double(Self::parse(value)?.0))
-    }
-
-    fn check_parameter(&self, rest: &str, value: &ParameterValue) -> r2r::Result<()> {
-        self.0.check_parameter(rest, &ParameterValue::Double(Self::parse(value)?.0))
     }
 }
