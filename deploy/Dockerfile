@@ -5,6 +5,8 @@
 #   carla     the official CARLA image, plus carlad (the default)
 #   ros2      the same CARLA on a ROS 2 image, plus carlad and carlad-ros
 #   standin   carlad and its stand-in, which is not CARLA and needs no GPU
+#
+# For `ros2`, --build-context interfaces=DIR adds the message packages in DIR, such as carla_msgs.
 
 ARG CARLA_IMAGE=carlasim/carla:0.9.16
 # Where that image keeps CARLA: /home/carla up to 0.9.15.
@@ -45,27 +47,43 @@ CMD ["serve"]
 FROM ${CARLA_IMAGE} AS official
 
 
-FROM ${ROS_IMAGE} AS build-ros
-SHELL ["/bin/bash", "-o", "pipefail", "-c"]
-RUN apt-get update && apt-get install --yes --no-install-recommends g++ libclang-dev \
+FROM scratch AS interfaces
+
+
+FROM ${ROS_IMAGE} AS ros
+RUN apt-get update && apt-get install --yes --no-install-recommends \
+        "ros-${ROS_DISTRO}-ackermann-msgs" "ros-${ROS_DISTRO}-derived-object-msgs" \
+        "ros-${ROS_DISTRO}-tf2-msgs" \
     && rm -rf /var/lib/apt/lists/*
+
+
+FROM ros AS build-ros
+SHELL ["/bin/bash", "-o", "pipefail", "-c"]
+RUN apt-get update && apt-get install --yes --no-install-recommends \
+        g++ libclang-dev make python3-colcon-common-extensions \
+    && rm -rf /var/lib/apt/lists/*
+WORKDIR /interfaces
+COPY --from=interfaces / .
+# hadolint ignore=SC1090,SC3046
+RUN source "/opt/ros/${ROS_DISTRO}/setup.bash" \
+    && colcon build --merge-install --install-base /opt/interfaces --cmake-args -DBUILD_TESTING=OFF
 COPY --from=build /usr/local/cargo /usr/local/cargo
 COPY --from=build /usr/local/rustup /usr/local/rustup
 ENV CARGO_HOME=/usr/local/cargo RUSTUP_HOME=/usr/local/rustup PATH=/usr/local/cargo/bin:${PATH}
 WORKDIR /src
 COPY . .
-# hadolint ignore=SC1090,SC3046
+# hadolint ignore=SC1091,SC3046
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,id=ros,target=/src/target \
-    source "/opt/ros/${ROS_DISTRO}/setup.bash" \
-    && IDL_PACKAGE_FILTER='diagnostic_msgs;rosgraph_msgs;service_msgs;std_msgs;std_srvs' \
+    source /opt/interfaces/setup.bash \
+    && IDL_PACKAGE_FILTER="$(cat ros/message_packages.txt)" \
     cargo build --locked --release --package carlad-ros \
     && install -D --strip target/release/carlad-ros /out/libexec/carlad-ros \
     && install -D deploy/ros-wrapper.sh /out/bin/carlad-ros
 
 
 # Humble and Jazzy have no packages for the Ubuntu of CARLA's images, so CARLA moves instead.
-FROM ${ROS_IMAGE} AS ros2
+FROM ros AS ros2
 ARG CARLA_ROOT
 COPY --from=official --chown=1000:1000 ${CARLA_ROOT} /opt/carla
 RUN apt-get update && apt-get install --yes --no-install-recommends \
@@ -74,6 +92,7 @@ RUN apt-get update && apt-get install --yes --no-install-recommends \
     && rm -rf /var/lib/apt/lists/* \
     && install --directory --owner 1000 --group 1000 /var/lib/carlad
 COPY --from=build /out /
+COPY --from=build-ros /opt/interfaces /opt/interfaces
 COPY --from=build-ros /out /usr/local
 ENV CARLA_TARGET=/opt/carla HOME=/var/lib/carlad NVIDIA_DRIVER_CAPABILITIES=all
 USER 1000:1000

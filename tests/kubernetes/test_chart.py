@@ -1,5 +1,6 @@
 """What the chart renders, as the real API server judges it. No pod runs."""
 
+import json
 from typing import Any
 
 import pytest
@@ -82,6 +83,38 @@ def test_zenoh_opens_its_router_alone() -> None:
     assert open_ports(objects)[1] == [50051, 2000, 2001, 7447]
 
 
+def test_the_bridge_runs_beside_the_daemon_with_its_credentials() -> None:
+    rig, parameters = '{"objects": []}\n# {{ é }}\n', {"clock": "lockstep", "launch": {"map": "3"}}
+    bridge = {"enabled": True, "rig": rig, "parameters": parameters}
+    objects = admit(EVERY_OPTION | {"bridge": bridge, "ros2": {"rmw": "cyclonedds", "domainId": 5}})
+    daemon, sidecar = objects["Deployment"]["spec"]["template"]["spec"]["containers"]
+    variables = {entry["name"]: entry["value"] for entry in sidecar["env"]}
+    assert variables["CARLAD_TLS_SERVER_NAME"].endswith(".svc")
+    assert (variables["RMW_IMPLEMENTATION"], variables["ROS_DOMAIN_ID"]) == (
+        "rmw_cyclonedds_cpp",
+        "5",
+    )
+    assert (sidecar["image"], sidecar["securityContext"]) == (
+        daemon["image"],
+        daemon["securityContext"],
+    )
+    assert "limits" not in sidecar["resources"]
+    assert open_ports(objects)[1][-1] == "UDP"
+
+    files = objects["ConfigMap"]["data"]
+    given = json.loads(files["bridge.yaml"])["carlad"]["ros__parameters"]
+    assert given == parameters | {
+        "rig": "/etc/carlad/rig",
+        "pool": "default",
+        "pool_local_only": True,
+    }
+    assert files["rig"] == rig
+
+
+def test_values_without_the_key_of_the_bridge_still_do() -> None:
+    assert len(admit({"bridge": None})["Deployment"]["spec"]["template"]["spec"]["containers"]) == 1
+
+
 @pytest.mark.parametrize("release", ["123", "true", "a.b", "x" * 53])
 def test_any_release_name_gives_valid_names(release: str) -> None:
     assert admit({}, release)["Service"]["metadata"]["name"].startswith("carlad-")
@@ -126,6 +159,8 @@ def test_text_stays_text(text: str) -> None:
         ({"gpu": {"count": 2}}, "multiple of gpu.count"),
         ({"ros2": {"rmw": "fastrtps"}}, "rmw"),
         ({"ros2": {"enabled": True, "domainId": 232}, "pool": {"size": 2}}, "ros2.domainId"),
+        ({"bridge": {"enabled": True}}, "bridge.rig"),
+        (EVERY_OPTION | {"bridge": {"enabled": True, "rig": "{}"}}, "pool.size to 1"),
         ({"drainSeconds": -1}, "drainSeconds"),
         ({"auth": {"existingSecret": "a\nb: c"}}, "existingSecret"),
         ({"tls": {"mutual": True}}, "tls.existingSecret"),

@@ -38,6 +38,19 @@ ros2:
   domainId: 0
   mapTopic: auto
 
+# Runs the ROS 2 bridge beside each daemon, on one of its simulators. It needs the `ros2` image, and
+# takes its middleware and domain from `ros2` even if that is not enabled.
+bridge:
+  enabled: false
+  # The text of a rig file: --set-file bridge.rig=objects.json
+  rig: ""
+  # The bridge's other parameters, such as `clock: lockstep`.
+  parameters: {}
+  resources:
+    requests:
+      cpu: "1"
+      memory: 512Mi
+
 # How long a terminating pod waits for its leases.
 drainSeconds: 3600
 

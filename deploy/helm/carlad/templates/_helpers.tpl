@@ -36,6 +36,37 @@ escaped. Given one of those, toYaml would drop the whole value without a word.
 {{ toJson . | replace "\x7f" `\u007f` | replace "\u0085" `\u0085` }}
 {{- end -}}
 
+{{/* Not empty if the bridge runs. Values that were kept from before it existed lack its key. */}}
+{{- define "carlad.hasBridge" -}}
+{{ if (.Values.bridge | default dict).enabled }}true{{ end }}
+{{- end -}}
+
+{{/* How the daemon, and any client in its pod, finds the token and the certificates. */}}
+{{- define "carlad.credentialVariables" -}}
+- {name: CARLAD_TOKEN_FILE, value: /etc/carlad-token/token}
+{{- if .Values.tls.existingSecret }}
+- {name: CARLAD_TLS_CA, value: /etc/carlad-tls/ca.crt}
+- {name: CARLAD_TLS_CERT, value: /etc/carlad-tls/tls.crt}
+- {name: CARLAD_TLS_KEY, value: /etc/carlad-tls/tls.key}
+- {name: CARLAD_TLS_SERVER_NAME, value: {{ include "carlad.name" . }}.{{ .Release.Namespace }}.svc}
+{{- end }}
+{{- end -}}
+
+{{- define "carlad.sharedMounts" -}}
+- {name: config, mountPath: /etc/carlad, readOnly: true}
+- {name: token, mountPath: /etc/carlad-token, readOnly: true}
+{{- if .Values.tls.existingSecret }}
+- {name: tls, mountPath: /etc/carlad-tls, readOnly: true}
+{{- end }}
+- {name: shm, mountPath: /dev/shm}
+- {name: tmp, mountPath: /tmp}
+{{- end -}}
+
+{{- define "carlad.image" -}}
+image: {{ print .Values.image.repository ":" (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- end -}}
+
 {{/* The rules between values, which a schema could only state obscurely. */}}
 {{- define "carlad.check" -}}
 {{- with .Values -}}
@@ -50,6 +81,14 @@ escaped. Given one of those, toYaml would drop the whole value without a word.
 {{- end -}}
 {{- if and .ros2.enabled (gt (add .ros2.domainId .pool.size) 233) -}}
 {{- fail "each simulator takes the next ROS domain, and the last is 232: lower ros2.domainId" -}}
+{{- end -}}
+{{- if include "carlad.hasBridge" $ -}}
+{{- if not .bridge.rig -}}
+{{- fail "bridge.enabled needs bridge.rig: add --set-file bridge.rig=objects.json" -}}
+{{- end -}}
+{{- if and .ros2.enabled (gt (int .pool.size) 1) -}}
+{{- fail "the bridge could get another simulator's /clock: set pool.size to 1, or turn ros2.enabled off" -}}
+{{- end -}}
 {{- end -}}
 {{- if and .autoscaling.enabled (or (not .replicas) (gt (int .replicas) (int .autoscaling.maxReplicas))) -}}
 {{- fail "with autoscaling, replicas must be from 1 to autoscaling.maxReplicas" -}}

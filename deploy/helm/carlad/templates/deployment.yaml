@@ -18,7 +18,7 @@ spec:
     metadata:
       {{- $labels := include "carlad.labels" . | fromYaml }}
       labels: {{ mergeOverwrite (dict) (.Values.podLabels | default dict) $labels | include "carlad.json" }}
-      {{- $annotations := dict "prometheus.io/scrape" "true" "prometheus.io/port" "9464" "checksum/config" (include "carlad.config" . | sha256sum) }}
+      {{- $annotations := dict "prometheus.io/scrape" "true" "prometheus.io/port" "9464" "checksum/config" (print (include "carlad.config" .) (include "carlad.bridgeFiles" .) | sha256sum) }}
       annotations: {{ mergeOverwrite $annotations (.Values.podAnnotations | default dict) | include "carlad.json" }}
     spec:
       terminationGracePeriodSeconds: {{ $grace }}
@@ -33,21 +33,14 @@ spec:
       {{- end }}
       containers:
         - name: carlad
-          image: {{ print .Values.image.repository ":" (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "carlad.image" . | nindent 10 }}
           # CARLA's launcher script leaves orphans, which PID 1 has to reap.
           command: [tini, --, carlad]
           args: [serve, --json]
           env:
             - {name: CARLAD_CONFIG, value: /etc/carlad/carlad.toml}
             # Not in the configuration, so that `kubectl exec ... carlad` finds it too.
-            - {name: CARLAD_TOKEN_FILE, value: /etc/carlad-token/token}
-            {{- if .Values.tls.existingSecret }}
-            - {name: CARLAD_TLS_CA, value: /etc/carlad-tls/ca.crt}
-            - {name: CARLAD_TLS_CERT, value: /etc/carlad-tls/tls.crt}
-            - {name: CARLAD_TLS_KEY, value: /etc/carlad-tls/tls.key}
-            - {name: CARLAD_TLS_SERVER_NAME, value: {{ include "carlad.name" . }}.{{ .Release.Namespace }}.svc}
-            {{- end }}
+            {{- include "carlad.credentialVariables" . | nindent 12 }}
             - {name: CARLAD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: CARLAD_ADVERTISE_HOST, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             # CARLA writes its settings and shader cache here.
@@ -82,15 +75,12 @@ spec:
           resources: {{- toYaml $resources | nindent 12 }}
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
           volumeMounts:
-            - {name: config, mountPath: /etc/carlad, readOnly: true}
-            - {name: token, mountPath: /etc/carlad-token, readOnly: true}
-            {{- if .Values.tls.existingSecret }}
-            - {name: tls, mountPath: /etc/carlad-tls, readOnly: true}
-            {{- end }}
+            {{- include "carlad.sharedMounts" . | nindent 12 }}
             - {name: home, mountPath: /var/lib/carlad}
             - {name: recordings, mountPath: /recordings}
-            - {name: shm, mountPath: /dev/shm}
-            - {name: tmp, mountPath: /tmp}
+        {{- if include "carlad.hasBridge" . }}
+        - {{ include "carlad.bridgeContainer" . | indent 10 | trim }}
+        {{- end }}
       volumes:
         - name: config
           configMap: {name: {{ include "carlad.name" . }}}

@@ -22,7 +22,7 @@ spec:
         - port: {{ add 2000 (mul 4 .) }}
         - port: {{ add 2001 (mul 4 .) }}
         {{- end }}
-        {{- if $.Values.ros2.enabled }}
+        {{- if or $.Values.ros2.enabled (include "carlad.hasBridge" $) }}
         {{- if eq $.Values.ros2.rmw "zenoh" }}
         - port: 7447
         {{- else }}
