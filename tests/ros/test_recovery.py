@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+from diagnostic_msgs.msg import DiagnosticArray
 from harness import TIMEOUT, eventually
 from sensor_msgs.msg import Imu
 from stack import EGO, SMALL, Scene, objects, sensor, vehicle
@@ -64,3 +65,22 @@ def test_the_rig_is_spawned_again_after_each_loss(processes, stack):
         assert len(world().spawned()) == 3
         assert scene.bridge.log().count("spawned the rig again") >= count
     assert stack.values("rig")["last_failure"]
+
+
+def test_a_rig_waits_for_a_stopped_server_without_filling_the_daemons_log(processes, stack, capfd):
+    daemon = processes.daemon("0.9.16", env={"CARLAD_LOG": "info"})
+    daemon.call("server", "start", "carla", "--standin")
+    daemon.call("server", "stop", "carla")
+    bridge = processes.bridge(daemon, stack.env, rig=processes.rig_file(RIG))
+    eventually(lambda: "carla is STOPPED" in bridge.log())
+    reports = stack.listen(DiagnosticArray, "/diagnostics")
+    stack.until(lambda: len(reports) >= 3)
+    assert capfd.readouterr().err.count("the call failed") == 1
+
+    daemon.call("server", "start", "carla", "--standin")
+    stack.until(lambda: stack.ready)
+
+
+def test_a_start_without_carla_names_the_bridges_own_settings(processes, stack):
+    processes.bridge(processes.daemon(env={"CARLA_TARGET": ""}), stack.env)
+    assert "launch.standin" in stack.trigger("start_server", success=False)

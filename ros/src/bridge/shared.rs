@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
-use carlad_api::{Client, ConnectOptions};
+use carlad_api::{Client, ConnectOptions, v1::ErrorReason};
 use tokio::sync::watch;
 use tonic::Status;
 
@@ -62,6 +62,11 @@ impl Bridge {
     /// own.
     pub fn explain(&self, status: &Status) -> String {
         match carlad_api::error_reason(status) {
+            Some(ErrorReason::InstallNotFound) => format!(
+                "{}. For the bridge, set launch.install or launch.standin; a launch file takes \
+                 standin:=0.9.16",
+                status.message()
+            ),
             Some(_) => status.message().to_owned(),
             None if status.code() == tonic::Code::Unimplemented => {
                 "the daemon is older than this bridge; upgrade it".into()

@@ -120,3 +120,25 @@ impl Lease {
         reply.await.is_ok_and(|reply| reply.err().is_none_or(|it| error_reason(&it).is_some()))
     }
 }
+
+/// Returns when the bridge's server is up or changes its state, or another is chosen. The daemon
+/// logs each refusal, so asking again and again would fill its log while a simulator boots.
+pub async fn wait_for_change(bridge: &Bridge) -> Result<(), Status> {
+    use v1::server::State::{Degraded, Ready};
+    let mut chosen = bridge.server_changed.subscribe();
+    let request = v1::WatchServerRequest { name: bridge.parameters().server.clone() };
+    let watching = async {
+        let mut changes = bridge.client.servers().watch_server(request).await?.into_inner();
+        let mut first = None;
+        while let Some(state) = changes.message().await?.map(|server| server.state()) {
+            if matches!(state, Ready | Degraded) || *first.get_or_insert(state) != state {
+                break;
+            }
+        }
+        Ok(())
+    };
+    tokio::select! {
+        outcome = watching => outcome,
+        _ = chosen.changed() => Ok(()),
+    }
+}

@@ -92,7 +92,7 @@ impl Rig {
     pub async fn run(&mut self) -> anyhow::Error {
         loop {
             let Err(error) = self.attempt().await;
-            let Context { bridge, reporter, output, .. } = &self.context;
+            let Context { bridge, settings, reporter, output, .. } = &self.context;
             output.outlets.clock.withdraw();
             reporter.update(|status| (status.lease, status.requests) = (None, None));
             let (explanation, reason) =
@@ -103,7 +103,15 @@ impl Rig {
             let has_no_server = reason == Some(ErrorReason::ServerNotFound);
             let advice = if has_no_server { ", or call ~/start_server" } else { "" };
             reporter.stopped(format!("{explanation}{advice}"));
-            sleep(RETRY_PAUSE).await;
+            let is_down =
+                matches!(reason, Some(ErrorReason::ServerNotReady | ErrorReason::ServerFailed));
+            let change = async {
+                if is_down && self.lease.is_none() && settings.pool.is_empty() {
+                    // A failed watch only means another try.
+                    let _ = lease::wait_for_change(bridge).await;
+                }
+            };
+            tokio::join!(change, sleep(RETRY_PAUSE));
         }
     }
 
