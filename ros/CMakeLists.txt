@@ -24,12 +24,12 @@ add_custom_target(carlad-ros ALL
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
   VERBATIM)
 
-# `ros2 run` and launch files look in lib/; the daemon looks on PATH.
+# `ros2 run` and launch files look in lib/; the daemon and users look on PATH.
 foreach(destination "lib/${PROJECT_NAME}" bin)
-  install(PROGRAMS "${CARGO_TARGET_DIR}/${output}/carlad-ros" DESTINATION "${destination}")
+  install(PROGRAMS "${CARGO_TARGET_DIR}/${output}/carlad" "${CARGO_TARGET_DIR}/${output}/carlad-ros"
+    DESTINATION "${destination}")
 endforeach()
-install(PROGRAMS "${CARGO_TARGET_DIR}/${output}/carlad" example/driver.py
-  DESTINATION "lib/${PROJECT_NAME}")
+install(PROGRAMS example/driver.py DESTINATION "lib/${PROJECT_NAME}")
 install(DIRECTORY launch DESTINATION "share/${PROJECT_NAME}" FILES_MATCHING PATTERN "*.launch.py")
 install(FILES example/objects.json example/drive.rviz DESTINATION "share/${PROJECT_NAME}/example")
 

@@ -1,6 +1,7 @@
 """Runs the bridge, starts CARLA through it, and starts a stack once the bridge is ready."""
 
 from functools import partial
+from pathlib import Path
 
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import (
@@ -44,6 +45,8 @@ PARAMETER_OF_ARGUMENT = {
 def nodes(context: LaunchContext) -> list[Action]:
     given = context.launch_configurations
     stack = given["stack"]
+    if stack and not Path(stack).is_file():
+        raise RuntimeError(f"the stack's launch file {stack} does not exist")
 
     def start_stack(wait: ProcessExited, context: LaunchContext) -> list[Action]:
         if context.is_shutdown:

@@ -159,8 +159,11 @@ def test_a_recording_plays_into_the_stack(processes, stack):
         stack.listen(Image, f"{EGO}/front/image"),
     )
     stack.until(lambda: stack.ready)
+    own = processes.world(daemon.get("default-0")["endpoint"]["rpcPort"])
+    spawned = own.spawned()
     assert "none.log" in stack.trigger("play_replay", success=False)
     stack.next(images)
+    assert len(spawned) == 3 and sorted(own.spawned()) == sorted(spawned)
     assert stack.set("replay.recording", "drive.log").successful
     assert "drive.log" in stack.trigger("play_replay")
 

@@ -84,3 +84,17 @@ def test_a_rig_waits_for_a_stopped_server_without_filling_the_daemons_log(proces
 def test_a_start_without_carla_names_the_bridges_own_settings(processes, stack):
     processes.bridge(processes.daemon(env={"CARLA_TARGET": ""}), stack.env)
     assert "launch.standin" in stack.trigger("start_server", success=False)
+
+
+@pytest.mark.parametrize("is_attached", [True, False])
+def test_a_rig_uses_a_server_that_runs_already(processes, stack, is_attached):
+    daemon = processes.daemon("0.9.16")
+    if is_attached:
+        daemon.call("server", "attach", "carla", f"127.0.0.1:{processes.standin()}")
+    else:
+        daemon.call("server", "start", "carla", "--standin", "--quality", "low")
+    rig = processes.rig_file(RIG)
+    bridge = processes.bridge(daemon, stack.env, rig=rig, launch__standin="0.9.16")
+    stack.trigger("start_server")
+    stack.until(lambda: stack.ready)
+    assert ("with other options" in bridge.log()) != is_attached

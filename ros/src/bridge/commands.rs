@@ -3,9 +3,14 @@
 use anyhow::{Context, Result, bail};
 use carlad_api::{
     error_reason,
-    v1::{self, ErrorReason, play_replay_request::Source},
+    v1::{
+        self,
+        ErrorReason::{ReplayNotFound, ServerExists, ServerNotFound},
+        play_replay_request::Source,
+        server::State,
+    },
 };
-use tonic::Status;
+use tonic::{Response, Status};
 
 use super::{
     diagnostics,
@@ -49,6 +54,7 @@ impl Command {
             (Self::StartServer, _) if !parameters.pool.is_empty() => {
                 Ok(format!("the pool {} starts its own servers", *parameters.pool))
             }
+            (Self::StartServer, Some(_)) => start_for_rig(bridge, parameters).await,
             _ => self.call(bridge.target().context(NO_TARGET)?, parameters).await,
         }
     }
@@ -97,9 +103,32 @@ impl Command {
     }
 }
 
+/// A rig spawns on its server however that was started, so one that runs already is no failure.
+async fn start_for_rig(bridge: &Bridge, parameters: Parameters) -> Result<String> {
+    let target = bridge.target().context(NO_TARGET)?;
+    let request = v1::GetServerRequest { name: target.server.clone() };
+    if let Ok(server) = target.client.servers().get_server(request).await.map(Response::into_inner)
+        && server.attached
+        && !matches!(server.state(), State::Stopping | State::Stopped | State::Failed)
+    {
+        return Ok(diagnostics::describe_server(&server));
+    }
+    let name = target.server.clone();
+    match Command::StartServer.call(target, parameters).await {
+        Err(error) if error.downcast_ref().and_then(error_reason) == Some(ServerExists) => {
+            let text = format!(
+                "{name} runs already with other options, and is used as it is; to apply launch.* \
+                 and ros.*, stop it first"
+            );
+            bridge.warn(&text);
+            Ok(text)
+        }
+        outcome => outcome,
+    }
+}
+
 /// Changes the running replay's speed. If there is none, the parameter applies to the next one.
 pub async fn set_speed(bridge: &Bridge, rig: Option<&Handle>) -> Result<(), Status> {
-    use ErrorReason::{ReplayNotFound, ServerNotFound};
     let Some(Target { client, server }) = bridge.target() else { return Ok(()) };
     let request = v1::SetReplaySpeedRequest {
         name: server,

@@ -49,6 +49,9 @@ async fn serve() -> Result<()> {
         bridge.warn(format!("the bridge has no parameter {name}; docs/ros2.md lists its own"));
     }
     let mut rig = Rig::new(&mut node, &bridge)?;
+    if rig.is_none() {
+        bridge.info("without the parameter rig, the bridge only controls its server");
+    }
     let handle = rig.as_ref().map(Rig::handle);
 
     tokio::spawn(parameter_services);

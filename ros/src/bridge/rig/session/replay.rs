@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use carlad_api::v1::{self, play_replay_request::Source, replay::State};
 use carlad_dataset::geometry::{transform, vector_view};
 use carlad_wire::{Transform, Vec3};
@@ -15,6 +15,10 @@ impl Session<'_> {
     pub(super) async fn play_replay(&mut self) -> Result<(Then, String)> {
         let wanted = self.context.bridge.parameters().replay.clone();
         let options = wanted.options()?;
+        // Looked up first, as taking the sensors off costs the stack some frames.
+        let request = v1::GetRecordingRequest { name: wanted.recording.clone() };
+        let found = self.lease.client.recordings().get_recording(request).await;
+        found.context("replay.recording must name an uploaded recording")?;
         let request = v1::PlayReplayRequest {
             lease: self.lease.name(),
             source: Some(Source::Recording(wanted.recording)),
