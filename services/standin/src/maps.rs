@@ -1,6 +1,6 @@
 //! The towns. Under every name lies the same flat ground with one straight road along x, two lanes each way.
 
-use carlad_wire::{MapInfo, Rotation, Transform, Vec3};
+use carlad_wire::{MapInfo, Rotation, Transform, Vec3, tag};
 
 use crate::dialect::Build;
 use crate::options::Switches;
@@ -104,4 +104,12 @@ pub(crate) const MAP_ACTORS: [(&str, f32, f32); 6] = [
     ("traffic.traffic_light", 150.0, -9.0),
     ("traffic.speed_limit.30", 25.0, 9.0),
     ("traffic.stop", 110.0, -9.0),
+];
+
+/// The meshes of `--standin-scenery`: tag, half sizes, x, y and yaw. The cars almost touch.
+pub(crate) const SCENERY: [(u8, [f32; 3], [f32; 3]); 4] = [
+    (tag::CAR, [2.2, 0.9, 0.75], [36.0, 11.0, 0.0]),
+    (tag::CAR, [2.2, 0.9, 0.75], [40.5, 11.0, 0.0]),
+    (tag::MOTORCYCLE, [1.0, 0.4, 0.55], [30.0, -10.0, 60.0]),
+    (tag::DYNAMIC, [0.3, 0.3, 0.5], [22.0, -9.0, 30.0]),
 ];

@@ -63,6 +63,13 @@ pub(crate) struct Switches {
     /// set_actor_collisions succeeds, but does not give an actor its collision back
     #[arg(long = "standin-collision-stays-off")]
     pub collision_stays_off: bool,
+    /// Actors report boxes as CARLA can: a two-wheeler's has no width, a turned prop's is
+    /// distorted, and a light's or a sign's is its trigger volume
+    #[arg(long = "standin-faulty-boxes")]
+    pub faulty_boxes: bool,
+    /// Each map has parked vehicles and a bin, which are no actors
+    #[arg(long = "standin-scenery")]
+    pub scenery: bool,
     /// List no maps, as some UE5 packages do, though they load
     #[arg(long = "standin-unlisted-maps")]
     pub unlisted_maps: bool,

@@ -34,6 +34,7 @@ pub mod models;
 pub mod rpc;
 mod sensing;
 pub mod stream;
+pub mod tag;
 mod types;
 
 pub use client::{Client, DEFAULT_DEADLINE, Subscription, TrafficManager, WorldFrame, WorldStates};

@@ -51,10 +51,7 @@ pub(super) fn method(_: Build, name: &str) -> Option<(usize, Method)> {
         "request_file" => (1, Returns(|_, _| value(ByteBuf::new()))),
         "get_navigation_mesh" => (0, Returns(|_, _| value(ByteBuf::new()))),
         "get_names_of_all_objects" => (0, EMPTY_LIST),
-        "get_required_files"
-        | "query_lights_state"
-        | "get_all_level_BBs"
-        | "get_environment_objects" => (1, EMPTY_LIST),
+        "get_required_files" | "query_lights_state" | "get_environment_objects" => (1, EMPTY_LIST),
         "load_map_layer" | "unload_map_layer" | "draw_debug_shape" => (1, NO_EFFECT),
         "enable_environment_objects" | "update_day_night_cycle" => (2, NO_EFFECT),
         "update_lights_state" => (3, NO_EFFECT),

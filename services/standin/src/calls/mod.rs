@@ -1,6 +1,7 @@
 //! The calls that run on the game thread: each one's argument count in each build, and what it does.
 
 mod actors;
+mod boxes;
 mod episode;
 mod physics;
 mod rays;
@@ -62,7 +63,7 @@ fn set<T>(place: &mut T, value: T) -> Outcome {
 }
 
 pub(crate) fn find(build: Build, call: &Call) -> Result<Method, Refusal> {
-    let tables = [episode::method, rays::method, actors::method, recording::method];
+    let tables = [episode::method, rays::method, boxes::method, actors::method, recording::method];
     let (count, method) =
         tables.iter().find_map(|table| table(build, &call.method)).ok_or(Refusal::UnknownMethod)?;
     call.takes(count).map(|_| method)

@@ -7,28 +7,13 @@ mod variants;
 
 use carlad_recording::ActorKind;
 use carlad_wire::models::ModelClass;
+pub(crate) use carlad_wire::tag;
 use carlad_wire::{Attribute, AttributeType, Definition, SensorKind, Vec3};
 
 use self::attributes as list;
 pub(crate) use self::models::Catalogue;
 pub(crate) use self::variants::sensor_index as variant_index;
 use crate::dialect::Build;
-
-/// CARLA's semantic tags.
-pub(crate) mod tag {
-    pub const NONE: u8 = 0;
-    pub const ROAD: u8 = 1;
-    pub const TRAFFIC_LIGHT: u8 = 7;
-    pub const TRAFFIC_SIGN: u8 = 8;
-    pub const SKY: u8 = 11;
-    pub const PEDESTRIAN: u8 = 12;
-    pub const CAR: u8 = 14;
-    pub const TRUCK: u8 = 15;
-    pub const BUS: u8 = 16;
-    pub const MOTORCYCLE: u8 = 18;
-    pub const BICYCLE: u8 = 19;
-    pub const DYNAMIC: u8 = 21;
-}
 
 /// What an actor is, whatever its description calls it.
 #[derive(Clone, Copy, Debug, Default)]

@@ -31,7 +31,7 @@ impl Sensor {
             "noise_stddev",
         ]
         .map(|name| self.number(name));
-        Payload::Lidar(self.sweep(actor, scene, seconds, |sensor, ray, hit, _| {
+        let scan = self.sweep(actor, scene, seconds, |sensor, ray, hit, _| {
             let intensity = (-attenuation * hit.distance).exp();
             let lost = sensor.random.f32() < dropped
                 || sensor.random.f32() < dropped_at_zero * (1.0 - intensity / limit);
@@ -39,7 +39,9 @@ impl Sensor {
                 point: ray * (hit.distance + sensor.noise(noise)),
                 intensity,
             })
-        }))
+        });
+        // CARLA sets the angle only in a semantic lidar's data.
+        Payload::Lidar(Scan { horizontal_angle: 0.0, ..scan })
     }
 
     pub(super) fn semantic_lidar(&mut self, actor: &Actor, scene: &Scene, seconds: f32) -> Payload {

@@ -114,17 +114,17 @@ impl Scene {
         let build = world.server.switches.build;
         let has_actor_ids =
             build.is_development() || (build.follows_0_9_16() && !maps::is_large(world.map));
-        let solids =
-            world.actors.values().filter(|actor| actor.body.extent.z > 0.0).map(|actor| Solid {
-                id: actor.id,
-                instance: if has_actor_ids { actor.id } else { object_id(actor.id) },
-                lacks_collision: actor.lacks_collision,
-                body: actor.body,
-                pose: actor.pose,
-                motion: actor.motion,
-                centre: actor.centre(),
-                axes: Axes::of(actor.pose.rotation),
-            });
+        let solids = world.visible().map(|actor| Solid {
+            id: actor.id,
+            // All scenery has one id, as the copies of an instanced mesh do.
+            instance: if has_actor_ids && actor.id != 0 { actor.id } else { object_id(actor.id) },
+            lacks_collision: actor.lacks_collision,
+            body: actor.body,
+            pose: actor.pose,
+            motion: actor.motion,
+            centre: actor.centre(),
+            axes: Axes::of(actor.pose.rotation),
+        });
         Self { solids: solids.collect() }
     }
 

@@ -6,7 +6,7 @@ use carlad_wire::stream::{
 };
 use carlad_wire::{ActorId, BoundingBox, Description, Token, Transform, Vec3, VehicleControl};
 
-use crate::catalogue::Body;
+use crate::catalogue::{Body, tag};
 use crate::sensors::Sensor;
 use crate::server::Server;
 
@@ -108,25 +108,46 @@ impl Actor {
         self.signal.elapsed_time = 0.0;
     }
 
+    /// The half sizes that CARLA gets when it merges the boxes of meshes.
+    pub fn between_turned_corners(&self) -> Vec3 {
+        <[f32; 3]>::from(self.pose.rotation.rotate(self.body.extent)).map(f32::abs).into()
+    }
+
+    /// The centre and half sizes that CARLA can report in place of the right ones.
+    fn faulty_box(&self) -> Option<(Vec3, Vec3)> {
+        let Body { centre, extent, .. } = self.body;
+        Some(match self.body.tag {
+            tag::BICYCLE | tag::MOTORCYCLE => {
+                (Vec3 { y: extent.y, ..centre }, Vec3 { y: 0.0, ..extent })
+            }
+            tag::TRAFFIC_LIGHT | tag::TRAFFIC_SIGN => {
+                (Vec3::new(-4.0, -5.0, 1.0), Vec3::new(1.5, 3.0, 1.0))
+            }
+            tag::DYNAMIC => (centre, self.between_turned_corners()),
+            _ => return None,
+        })
+    }
+
     pub fn describe(&self, server: &Server) -> carlad_wire::Actor {
         let token = self
             .sensor
             .as_ref()
             .map(|sensor| Token::new(sensor.stream, server.streaming_port).to_bytes());
+        let right = (self.body.centre, self.body.extent);
+        let faulty = self.faulty_box().filter(|_| server.switches.faulty_boxes);
+        let (location, extent) = faulty.unwrap_or(right);
         carlad_wire::Actor {
             id: self.id,
             parent_id: self.parent(),
             description: self.description.clone(),
             bounding_box: BoundingBox {
-                location: self.body.centre,
-                extent: self.body.extent,
+                location,
+                extent,
                 actor_id: server.switches.build.follows_0_9_16().then_some(self.id),
                 ..BoundingBox::default()
             },
-            semantic_tags: Vec::from_iter(
-                Some(self.body.tag).filter(|tag| *tag != crate::catalogue::tag::NONE),
-            )
-            .into(),
+            semantic_tags: Vec::from_iter(Some(self.body.tag).filter(|tag| *tag != tag::NONE))
+                .into(),
             stream_token: token.unwrap_or_default(),
         }
     }

@@ -47,6 +47,8 @@ pub(crate) struct World {
     pub elapsed: f64,
     pub weather: Weather,
     pub actors: BTreeMap<ActorId, Actor>,
+    /// What belongs to the map and is no actor. Each has the id 0.
+    scenery: Vec<Actor>,
     pub contacts: Vec<Contact>,
     pub spectator: ActorId,
     /// What the latest replay spawned.
@@ -58,7 +60,13 @@ pub(crate) struct World {
 impl World {
     /// A world with no episode yet.
     pub fn new(server: Arc<Server>) -> Self {
+        let mesh = |&(tag, extent, [x, y, yaw]): &(u8, [f32; 3], [f32; 3])| Actor {
+            body: Body::standing(ActorKind::Other, tag, extent, [150, 150, 140]),
+            pose: Transform::new(Vec3::new(x, y, 0.0), Rotation::new(0.0, yaw, 0.0)),
+            ..Actor::default()
+        };
         Self {
+            scenery: maps::SCENERY.iter().filter(|_| server.switches.scenery).map(mesh).collect(),
             blueprints: catalogue::blueprints(server.switches.build, server.switches.catalogue),
             server,
             episode: 0,
@@ -109,6 +117,11 @@ impl World {
                 Transform::new(Vec3::new(x, y, 0.0), Rotation::default()),
             );
         }
+    }
+
+    /// The actors and the scenery that have a size.
+    pub fn visible(&self) -> impl Iterator<Item = &Actor> {
+        self.actors.values().chain(&self.scenery).filter(|actor| actor.body.extent.z > 0.0)
     }
 
     fn add_map_actor(&mut self, name: &str, body: Body, pose: Transform) -> ActorId {

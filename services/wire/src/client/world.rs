@@ -1,7 +1,7 @@
 //! Calls about the simulator and its world. Every dialect takes them in the same form.
 
 use super::{Client, META};
-use crate::{EpisodeInfo, MapInfo, Result, Settings, Weather};
+use crate::{ActorId, BoundingBox, EpisodeInfo, MapInfo, Result, Settings, Weather};
 
 impl Client {
     /// A release number or a commit hash. It is answered even while the game thread is stuck.
@@ -26,6 +26,17 @@ impl Client {
     /// The current map's OpenDRIVE text.
     pub async fn map_data(&self) -> Result<String> {
         self.call_text("get_map_data", (META,)).await
+    }
+
+    /// The box, in the world, of each loaded mesh with this [tag](crate::tag). Those of spawned
+    /// actors are among them.
+    pub async fn level_boxes(&self, tag: u8) -> Result<Vec<BoundingBox>> {
+        self.call("get_all_level_BBs", (META, tag)).await
+    }
+
+    /// The boxes of a traffic light's heads, counted from the engine's origin.
+    pub async fn light_boxes(&self, light: ActorId) -> Result<Vec<BoundingBox>> {
+        self.call("get_light_boxes", (META, light)).await
     }
 
     /// Asks for a map, by its listed or its short name; an empty name reloads the current one.

@@ -66,6 +66,29 @@ pub fn model(id: &str) -> Option<Model> {
     vehicles().chain(walkers()).find(|model| model.id == id)
 }
 
+/// A vehicle's or walker's class and half sizes. A model that is not CARLA's own gets the class that
+/// its attributes say, and a typical size.
+pub fn class_and_extent<'a>(
+    id: &str,
+    attribute: impl Fn(&str) -> Option<&'a str>,
+) -> Option<(ModelClass, [f32; 3])> {
+    if let Some(known) = model(id) {
+        return Some((known.class, known.extent));
+    }
+    let is = |key, value: &str| attribute(key).is_some_and(|it| it.eq_ignore_ascii_case(value));
+    Some(match id.split('.').next()? {
+        "walker" if is("age", "child") => (ModelClass::Child, [0.2, 0.2, 0.6]),
+        "walker" => (ModelClass::Adult, [0.2, 0.2, 0.9]),
+        "vehicle" if is("base_type", "bicycle") => (ModelClass::Bicycle, [0.8, 0.3, 0.8]),
+        "vehicle" if is("number_of_wheels", "2") => (ModelClass::Motorcycle, [1.1, 0.4, 0.7]),
+        "vehicle" if is("base_type", "bus") => (ModelClass::Bus, [5.0, 1.5, 1.8]),
+        "vehicle" if is("base_type", "truck") => (ModelClass::Truck, [3.5, 1.3, 1.6]),
+        "vehicle" if is("base_type", "van") => (ModelClass::Van, [2.7, 1.0, 1.2]),
+        "vehicle" => (ModelClass::Car, [2.3, 1.0, 0.75]),
+        _ => return None,
+    })
+}
+
 /// The ids that the same model has in other releases, older and newer. The closest likeness comes first.
 pub fn other_names(id: &str) -> impl Iterator<Item = &'static str> + use<> {
     let mut names = Vec::new();
