@@ -4,6 +4,7 @@ pub mod capture;
 pub mod demo;
 pub mod inspect;
 pub mod lease;
+mod leasing;
 pub mod recording;
 pub mod replay;
 pub mod run;

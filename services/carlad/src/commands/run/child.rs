@@ -25,7 +25,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::held_lease::HeldLease;
+use crate::commands::leasing::HeldLease;
 
 /// From SIGTERM to SIGKILL: time enough to save a checkpoint.
 const KILL_TIMEOUT: Duration = Duration::from_secs(10);

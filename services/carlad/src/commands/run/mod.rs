@@ -3,8 +3,6 @@
 //! Standard output belongs to the command, so all messages go to standard error.
 
 mod child;
-mod held_lease;
-mod messages;
 mod provider;
 mod signal_listener;
 
@@ -23,12 +21,18 @@ use tonic::Status;
 
 use self::{
     child::{CannotRun, Child},
-    held_lease::{HeldLease, Loss},
-    messages::say,
     provider::{Provider, SimulatorArgs},
     signal_listener::SignalListener,
 };
-use crate::{commands::inspect, common::Common, launch_args::variables, output::notify};
+use crate::{
+    commands::{
+        inspect,
+        leasing::{HeldLease, Loss, say},
+    },
+    common::Common,
+    launch_args::variables,
+    output::notify,
+};
 
 /// How often the command's process tree is read.
 const SCAN_INTERVAL: Duration = Duration::from_secs(2);

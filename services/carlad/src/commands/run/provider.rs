@@ -4,31 +4,18 @@ use std::{ffi::OsStr, net::SocketAddr, path::Path, process, time::Duration};
 
 use anyhow::Result;
 use carlad_api::{
-    Client, ConnectOptions, error_reason,
-    v1::{
-        self,
-        ErrorReason::{PoolExhausted, ShuttingDown},
-        acquire_lease_request::Target,
-        launch_spec,
-    },
+    Client, ConnectOptions,
+    v1::{self, acquire_lease_request::Target, launch_spec},
 };
 use clap::Args;
-use tokio::time::{Instant, sleep};
-use tonic::Request;
 
-use super::{held_lease::HeldLease, messages::say};
 use crate::{
+    commands::leasing::{HeldLease, lease_from_pool, say},
     common::Common,
     failure::{Usage, is_no_daemon},
     launch_args::{LaunchArgs, SourceArgs},
     local::{self, LocalDaemon},
 };
-
-/// How often in a row to queue again. A daemon that restarts, or a replaced pod, loses its queue.
-const MAX_RECONNECTS: u32 = 30;
-const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
-/// A call that lasted this long was queued at a daemon, as a failed connection ends sooner.
-const QUEUED_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Args)]
 pub struct SimulatorArgs {
@@ -106,63 +93,23 @@ impl Provider {
     pub async fn lease(&self, program: &OsStr) -> Result<HeldLease> {
         let program = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
         let holder = format!("carlad run {program:.50} (pid {})", process::id());
-        let request = v1::AcquireLeaseRequest { holder, ..Default::default() };
-        let client = Client::new(&self.daemon)?;
         let held = match &self.pool {
             Some(pool) => {
-                let lease = self.wait_in_queue(&client, pool, request).await?;
-                let held = HeldLease::hold(lease, &self.daemon).await?;
+                let held = lease_from_pool(&self.daemon, pool, holder, self.timeout).await?;
                 held.load_map(&self.spec.map).await?;
                 held
             }
             None => {
                 say("starting a simulator");
                 let target = Some(Target::Launch(self.spec.clone()));
-                let request = v1::AcquireLeaseRequest { target, ..request };
-                let lease = client.leases().acquire_lease(request).await?.into_inner();
+                let request = v1::AcquireLeaseRequest { target, holder, ..Default::default() };
+                let lease =
+                    Client::new(&self.daemon)?.leases().acquire_lease(request).await?.into_inner();
                 HeldLease::hold(lease, &self.daemon).await?
             }
         };
         say(&held.describe().await?);
         Ok(held)
-    }
-
-    async fn wait_in_queue(
-        &self,
-        client: &Client,
-        pool: &str,
-        mut request: v1::AcquireLeaseRequest,
-    ) -> Result<v1::Lease> {
-        request.target = Some(Target::Pool(pool.into()));
-        request.provisional = true;
-        let at_once = v1::AcquireLeaseRequest { no_wait: true, ..request.clone() };
-        match client.leases().acquire_lease(at_once).await {
-            Err(status) if matches!(error_reason(&status), Some(PoolExhausted | ShuttingDown)) => {}
-            outcome => return Ok(outcome?.into_inner()),
-        }
-        say(&format!("waiting for a free server of the pool {pool:?}"));
-        let deadline = self.timeout.map(|timeout| Instant::now() + timeout);
-        let mut failures = 0;
-        loop {
-            let (mut call, asked) = (Request::new(request.clone()), Instant::now());
-            if let Some(deadline) = deadline {
-                call.set_timeout(deadline - asked);
-            }
-            // A new connection, which a Service sends to a pod that is ready.
-            let status = match Client::new(&self.daemon)?.leases().acquire_lease(call).await {
-                Ok(lease) => return Ok(lease.into_inner()),
-                Err(status) => status,
-            };
-            failures = if asked.elapsed() > QUEUED_AFTER { 1 } else { failures + 1 };
-            let is_late = deadline.is_some_and(|at| at < Instant::now() + 2 * RECONNECT_PAUSE);
-            if !matches!(error_reason(&status), None | Some(ShuttingDown))
-                || is_late
-                || failures > MAX_RECONNECTS
-            {
-                return Err(status.into());
-            }
-            sleep(RECONNECT_PAUSE).await;
-        }
     }
 
     pub async fn close(self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The messages of `carlad run`, marked to tell them from the command's own.
+//! Messages that are marked, to tell them from those of a command that `carlad run` runs.
 
 use crate::output::notify;
 
