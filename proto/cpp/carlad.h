@@ -17,6 +17,7 @@
 #undef REFUSED
 
 #include "carlad/v1/capture.pb.h"
+#include "carlad/v1/dataset.pb.h"
 #include "carlad/v1/diagnosis.pb.h"
 #include "carlad/v1/error.pb.h"
 #include "carlad/v1/frame.pb.h"

@@ -164,7 +164,7 @@ def test_every_sensor_has_the_same_values_in_both_formats(daemon, drive):
     for out in ["folder", "all.mcap"]:
         daemon.cli(*capture(drive, out, "--rate", "10", "--start", "1.05", "--duration", "0.5"))
     folder = daemon.folder / "folder"
-    *_, earlier, before, frame = read_frames(daemon.folder / "all.mcap").values()
+    first, *_, earlier, before, frame = read_frames(daemon.folder / "all.mcap").values()
     entries = json.loads((folder / "frames.jsonl").read_text().splitlines()[-1])["sensors"]
 
     def png(name):
@@ -206,6 +206,13 @@ def test_every_sensor_has_the_same_values_in_both_formats(daemon, drive):
     assert np.allclose(xyz(parked.center.position), [14, -2, 0.69], atol=0.01)
     assert np.allclose(xyz(parked.size), [4.18, 2, 1.38], atol=0.01)
 
+    truth, objects = (
+        json.loads(messages[topic].data)
+        for messages, topic in [(frame, "/carla/ground_truth"), (first, "/carla/map_objects")]
+    )
+    assert [actor["class"] for actor in truth["actors"]] == ["car", "car"]
+    assert truth["ego"]["throttle"] == pytest.approx(0.6) and len(objects["objects"]) == 6
+
     check_against_the_standard_types(daemon.folder / "all.mcap")
 
 
@@ -232,6 +239,7 @@ def check_against_the_standard_types(path, others=frozenset()):
             "NavSatFix",
             "Odometry",
             "Float32",
+            "String",
             "MarkerArray",
         }
         | others
@@ -298,6 +306,7 @@ def test_live_names_are_the_bridges_and_zstd_changes_no_message(daemon, drive, o
         f"{name}/{end}" for name in ("rgb_front", "classes") for end in ("image", "camera_info")
     ]
     of_world = {"/clock", "/tf", "/tf_static", "/carla/actors", "/carla/markers"}
+    of_world |= {"/carla/ground_truth", "/carla/map_objects"}
     assert set(frame) == of_world | {f"/carla/ego_vehicle/{end}" for end in ends}
     image = frame["/carla/ego_vehicle/rgb_front/image"]
     assert (image.encoding, image.header.frame_id) == ("bgra8", "ego_vehicle/rgb_front")

@@ -3,6 +3,7 @@
 import json
 import resource
 import signal
+import subprocess
 
 import pytest
 
@@ -170,3 +171,27 @@ def test_a_bag_has_the_live_names_of_a_rig_file(sim, drive, tmp_path):
     listed = json.loads((out / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
     topics = {it["topic_metadata"]["name"] for it in listed["topics_with_message_count"]}
     assert {"/carla/ego/imu", "/carla/ego/odometry", "/carla/ego/front/image"} < topics
+
+
+def test_a_capture_with_labels_goes_on_where_it_was_interrupted(client, sim, drive, tmp_path):
+    out, counts = tmp_path / "dataset", []
+    options = {"parent": "hero", "rate": 10, "labels": True, "pictures": "jpeg", "png": "small"}
+
+    def interrupt(progress):
+        if progress.frame_count == 3:
+            with pytest.raises(FileExistsError, match="another capture is writing"):
+                sim.capture(drive, RIG, out, resume=True, **options)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sim.capture(drive, RIG, out, resume=True, on_progress=interrupt, **options)
+    with client.launch(standin=True) as other:
+        with pytest.raises(carlad.CarladError, match="another --rate"):
+            other.capture(drive, RIG, out, resume=True, **{**options, "rate": 5})
+        done = other.capture(drive, RIG, out, resume=True, on_progress=counts.append, **options)
+    assert done.complete and counts[0].frame_count == 3
+    assert len(list(out.rglob("*.jpg"))) == done.frame_count
+    subprocess.run([support.CARLAD, "dataset", "check", out], check=True)
+    (out / "frames.jsonl").unlink()
+    with pytest.raises(carlad.CarladError, match="are gone"):
+        sim.capture(drive, RIG, out, resume=True, **options)

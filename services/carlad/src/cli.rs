@@ -7,7 +7,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{
     commands::{
-        capture, demo, inspect, lease, recording, replay, run, sensor, serve, server, verify,
+        capture, dataset, demo, inspect, lease, recording, replay, run, sensor, serve, server,
+        verify,
     },
     common::Common,
     output::Output,
@@ -56,6 +57,8 @@ pub enum Task {
     Sensor(sensor::SensorArgs),
     /// Turn a recording and a rig into a dataset
     Capture(capture::CaptureArgs),
+    /// Check, preview and export captured datasets
+    Dataset(dataset::DatasetArgs),
     /// Make, keep and query recordings
     Recording(recording::RecordingArgs),
     /// Run a command with a simulator of its own
@@ -88,6 +91,7 @@ impl Task {
             Self::Doctor(args) => return inspect::doctor(args, common).await,
             Self::Run(args) => return args.run(common).await,
             Self::Verify(args) => return args.run(common).await,
+            Self::Dataset(args) => return args.run(common).await,
             Self::Demo(args) => args.run(common).await?,
             Self::Serve(args) => args.run(common).await?,
             Self::Detect(args) => inspect::detect(args, common)?,

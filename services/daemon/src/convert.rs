@@ -95,6 +95,16 @@ fn light_view(light: TrafficLightState) -> v1::TrafficLight {
     }
 }
 
+pub(crate) fn recorded_light(light: carlad_recording::TrafficLight) -> State {
+    State::from_str_name(&light.state_name().to_uppercase()).unwrap_or_default()
+}
+
+pub(crate) fn recorded_control(control: carlad_recording::VehicleControl) -> v1::VehicleControl {
+    let carlad_recording::VehicleControl { steer, throttle, brake, hand_brake, gear, .. } = control;
+    let (reverse, manual_gear_shift) = (gear < 0, false);
+    v1::VehicleControl { throttle, steer, brake, hand_brake, reverse, manual_gear_shift, gear }
+}
+
 pub(crate) fn vehicle_control(control: v1::VehicleControl) -> Result<wire::VehicleControl> {
     let v1::VehicleControl { throttle, steer, brake, hand_brake, reverse, manual_gear_shift, gear } =
         control;

@@ -1,6 +1,7 @@
 //! Lidar points, radar detections and DVS events as packed records with named fields.
 
 use carlad_api::v1::{self, frame::Measurement, image, point_cloud};
+use glam::Vec3A;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Scalar {
@@ -41,6 +42,9 @@ const SEMANTIC_LIDAR: Fields = &[
 const RADAR: Fields = &[float("x"), float("y"), float("z"), float("velocity")];
 const DVS: Fields =
     &[("x", Scalar::U16), ("y", Scalar::U16), ("t", Scalar::F64), ("polarity", Scalar::U8)];
+
+/// The fields of each kind of cloud.
+pub(crate) const KINDS: [Fields; 4] = [LIDAR, SEMANTIC_LIDAR, RADAR, DVS];
 
 /// ros-bridge's fields. One without a name is padding.
 mod ros_bridge {
@@ -126,6 +130,15 @@ impl Cloud {
         self.data.len() / self.stride()
     }
 
+    /// The first three fields of each record, and the fourth. Not for DVS events.
+    pub(crate) fn values(&self) -> impl Iterator<Item = [f32; 4]> + Clone {
+        self.data.chunks_exact(self.stride()).map(first_values)
+    }
+
+    pub(crate) fn points(&self) -> impl Iterator<Item = Vec3A> + Clone {
+        self.values().map(|[x, y, z, _]| Vec3A::new(x, y, z))
+    }
+
     /// Turns y from right to left. DVS events are in pixels, and stay as they are.
     fn mirrored(mut self) -> Self {
         const SIGN_OF_Y: usize = 7;
@@ -135,6 +148,11 @@ impl Cloud {
         }
         self
     }
+}
+
+/// The first four of a record. A DVS event has no four floats, and gives zeros.
+pub(crate) fn first_values(record: &[u8]) -> [f32; 4] {
+    records(record).next().unwrap_or_default()
 }
 
 fn records(data: &[u8]) -> impl Iterator<Item = [f32; 4]> {

@@ -6,10 +6,18 @@ use bytes::Bytes;
 use carlad_api::v1::{self, capture_response::Event};
 use carlad_wire::{ActorId, SensorKind, Transform};
 
-use super::{files::Files, manifest::Manifest, span::Span};
-use crate::Result;
+use crate::{
+    Result,
+    files::Files,
+    labels::{Labelled, View},
+    lidar::Part,
+    manifest::Manifest,
+    picture::PictureOptions,
+    span::Span,
+    truth::{LightState, MapObject, Truth},
+};
 
-const MANIFEST: &str = "manifest.json";
+pub(crate) const MANIFEST: &str = "manifest.json";
 /// No blueprint has an attribute of this name.
 const BLUEPRINT: &str = "blueprint";
 
@@ -20,6 +28,14 @@ pub struct DatasetSpec {
     pub span: Span,
     /// In the rig's order.
     pub sensors: Vec<Mount>,
+    /// For each sensor, the frames from one of its measurements to the next.
+    pub strides: Vec<u64>,
+    /// For MCAP. Live names must have been through [`complete`](crate::ros::names::complete).
+    pub bag: v1::BagOptions,
+    /// For a folder.
+    pub pictures: PictureOptions,
+    /// Set for a folder with labels.
+    pub views: Option<Vec<View>>,
 }
 
 /// An attached sensor.
@@ -53,6 +69,11 @@ impl Mount {
         self.attributes.get(BLUEPRINT).map_or(self.kind.blueprint(), String::as_str)
     }
 
+    /// An attribute's value. As in the simulator, one that is no number is 0.
+    pub fn number(&self, name: &str) -> f64 {
+        self.attributes.get(name).and_then(|text| text.trim().parse().ok()).unwrap_or(0.0)
+    }
+
     /// The attributes that the simulator knows.
     pub(crate) fn own_attributes(&self) -> BTreeMap<&String, &String> {
         self.attributes.iter().filter(|(name, _)| *name != BLUEPRINT).collect()
@@ -60,18 +81,20 @@ impl Mount {
 }
 
 /// The ground truth of one frame: all but its measurements.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct FrameTruth {
-    /// Counts from 0.
-    pub index: u64,
+    /// What `actors.jsonl` gets.
+    pub line: Truth,
     /// The simulator's frame number.
     pub number: u64,
     /// Where the sensors' parents are.
     pub parent_poses: BTreeMap<ActorId, Transform>,
-    /// The vehicles and walkers.
+    /// The vehicles and walkers, for ROS messages.
     pub actors: Vec<v1::Actor>,
-    /// The ids that they have in the recording.
-    pub recorded_ids: BTreeMap<ActorId, Option<ActorId>>,
+    /// The same allocation for as long as they do not change.
+    pub map_objects: Arc<[MapObject]>,
+    /// What the world's traffic lights show.
+    pub lights: BTreeMap<ActorId, LightState>,
     /// What is known by now to limit the data's quality. The manifest calls them `doubts`.
     pub warnings: Vec<String>,
 }
@@ -85,6 +108,18 @@ pub struct Reading {
     pub index: u64,
     /// The measurement, with its data.
     pub frame: v1::Frame,
+    /// The parts of a lidar's whole turn. Empty for the cloud of one step.
+    pub parts: Vec<Part>,
+}
+
+/// All that a format adds for one frame.
+#[derive(Debug)]
+pub struct EncodedFrame<'a, Encoded> {
+    pub(crate) truth: &'a FrameTruth,
+    pub(crate) readings: Vec<Encoded>,
+    pub(crate) labels: Vec<Labelled>,
+    /// The JSON of the map's objects, if they have changed.
+    pub(crate) map_objects: Option<String>,
 }
 
 /// A dataset format: [`Folder`](crate::Folder) or [`Mcap`](crate::Mcap).
@@ -106,26 +141,16 @@ pub trait Format: Sized + Send + 'static {
     /// The heavy part, which runs for many readings at once.
     fn encode(spec: &DatasetSpec, reading: Reading) -> Result<Self::Encoded>;
 
-    /// [`Self::begin`] with the options that only a bag has.
-    fn begin_with(spec: &DatasetSpec, _bag: &v1::BagOptions, files: &mut Files) -> Result<Self> {
-        Self::begin(spec, files)
-    }
-
-    /// [`Self::encode`] with the options that were given to [`Self::begin_with`].
-    fn encode_with(
-        spec: &DatasetSpec,
-        _bag: &v1::BagOptions,
-        reading: Reading,
-    ) -> Result<Self::Encoded> {
-        Self::encode(spec, reading)
+    /// Goes on with the files as a checkpoint left them. `None` for a format that cannot.
+    fn resume() -> Option<Self> {
+        None
     }
 
     /// Appends one frame.
     fn add(
         &mut self,
         spec: &DatasetSpec,
-        truth: &FrameTruth,
-        readings: Vec<Self::Encoded>,
+        frame: EncodedFrame<'_, Self::Encoded>,
         files: &mut Files,
     ) -> Result<()>;
 
@@ -152,59 +177,80 @@ pub struct Dataset<F> {
     format: F,
     files: Files,
     manifest: Manifest,
+    map_objects: Option<Arc<[MapObject]>>,
 }
 
 impl<F: Format> Dataset<F> {
-    /// Starts a dataset that has no frames.
+    /// Starts a dataset, or goes on after the frames that the manifest counts.
     pub fn begin(spec: Arc<DatasetSpec>, manifest: Manifest) -> Result<Self> {
-        Self::begin_with(spec, manifest, &v1::BagOptions::default())
+        let (format, files) = match F::resume().zip(manifest.resumed_files()) {
+            Some(resumed) => resumed,
+            None => {
+                let mut files = Files::default();
+                (F::begin(&spec, &mut files)?, files)
+            }
+        };
+        Ok(Self { spec, format, files, manifest, map_objects: None })
     }
 
-    /// [`Self::begin`] for readings that come from [`Format::encode_with`]. Live names must have
-    /// been through [`names::complete`](crate::ros::names::complete).
-    pub fn begin_with(
-        spec: Arc<DatasetSpec>,
-        manifest: Manifest,
-        bag: &v1::BagOptions,
-    ) -> Result<Self> {
-        let mut files = Files::default();
-        Ok(Self { format: F::begin_with(&spec, bag, &mut files)?, spec, files, manifest })
-    }
-
-    /// Appends one frame. Each reading comes with its sensor's index in the spec.
-    pub fn add(&mut self, truth: &FrameTruth, readings: Vec<(usize, F::Encoded)>) -> Result<()> {
-        let (sensors, readings): (Vec<_>, _) = readings.into_iter().unzip();
-        self.format.add(&self.spec, truth, readings, &mut self.files)?;
-        self.manifest.count_frame(&sensors, &truth.warnings);
+    /// Appends one frame. Each reading comes with its sensor's index in the spec, and its frame.
+    pub fn add(
+        &mut self,
+        truth: &FrameTruth,
+        readings: Vec<((usize, u64), F::Encoded)>,
+        labels: Vec<Labelled>,
+    ) -> Result<()> {
+        let (measured, readings): (Vec<_>, _) = readings.into_iter().unzip();
+        let map_objects = self.changed_map_objects(truth)?;
+        let frame = EncodedFrame { truth, readings, labels, map_objects };
+        self.format.add(&self.spec, frame, &mut self.files)?;
+        self.manifest.count_frame(&measured, &truth.warnings);
         Ok(())
+    }
+
+    fn changed_map_objects(&mut self, truth: &FrameTruth) -> Result<Option<String>> {
+        let before = self.map_objects.replace(truth.map_objects.clone());
+        if before.is_some_and(|before| Arc::ptr_eq(&before, &truth.map_objects)) {
+            return Ok(None);
+        }
+        let objects = serde_json::to_string(&*truth.map_objects)?;
+        let line = format!(r#"{{"frame":{},"objects":{objects}}}"#, truth.line.frame);
+        Ok(self.manifest.note_map_objects(&objects).then_some(line))
     }
 
     /// The writes since the last call, and then a checkpoint.
     pub fn checkpoint(&mut self) -> Vec<Event> {
-        let text = self.manifest.to_json();
-        events(&mut self.files, &F::trailer(&text), self.format.summary(), &self.manifest, text)
+        let text = self.manifest.to_json(&self.files);
+        events(
+            &mut self.files,
+            &F::trailer(&text),
+            self.format.summary(),
+            self.manifest.progress(),
+            text,
+        )
     }
 
     /// The last writes of a capture that is over. `failure` says why it ended early.
     pub fn finish(mut self, failure: Option<String>) -> Result<Vec<Event>> {
         self.manifest.finish(failure);
-        let (text, summary) = (self.manifest.to_json(), self.format.summary());
+        let (text, summary) = (self.manifest.to_json(&self.files), self.format.summary());
         self.format.finish(&text, &mut self.files)?;
-        Ok(events(&mut self.files, &Bytes::new(), summary, &self.manifest, text))
+        Ok(events(&mut self.files, &Bytes::new(), summary, self.manifest.progress(), text))
     }
 }
 
-fn events(
+pub(crate) fn events(
     files: &mut Files,
     trailer: &Bytes,
     summary: Option<v1::FileWrite>,
-    manifest: &Manifest,
+    progress: v1::CaptureProgress,
     text: String,
 ) -> Vec<Event> {
     let mut closing = files.trailers(trailer);
     closing.extend(summary);
     closing.push(v1::FileWrite { path: MANIFEST.into(), offset: 0, data: text.into() });
-    let size = files.size() + closing.iter().map(|write| write.data.len() as u64).sum::<u64>();
-    let checkpoint = v1::Checkpoint { closing, progress: Some(manifest.progress(size)) };
+    let size_bytes = files.size() + closing.iter().map(|it| it.data.len() as u64).sum::<u64>();
+    let progress = Some(v1::CaptureProgress { size_bytes, ..progress });
+    let checkpoint = v1::Checkpoint { closing, progress };
     files.take().into_iter().map(Event::Write).chain([Event::Checkpoint(checkpoint)]).collect()
 }

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use carlad_api::v1::FileWrite;
+use serde::{Deserialize, Serialize};
 
 /// Well under gRPC's default receive limit of 4 MiB.
 const PIECE_BYTES: usize = 1 << 20;
 
 /// Not exported, so only this crate implements a format.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Files {
+    #[serde(skip)]
     pending: Vec<FileWrite>,
     /// The lengths of the files that grow from frame to frame.
-    growing: BTreeMap<&'static str, u64>,
+    growing: BTreeMap<String, u64>,
     size: u64,
 }
 
@@ -23,8 +25,8 @@ impl Files {
         self.write(path, 0, data);
     }
 
-    pub(crate) fn append(&mut self, path: &'static str, data: Bytes) {
-        let length = self.growing.entry(path).or_default();
+    pub(crate) fn append(&mut self, path: &str, data: Bytes) {
+        let length = self.growing.entry(path.into()).or_default();
         let offset = std::mem::replace(length, *length + data.len() as u64);
         self.write(path, offset, data);
     }
@@ -46,8 +48,8 @@ impl Files {
 
     /// Ends each growing file with `trailer`, which the next append replaces.
     pub(crate) fn trailers(&self, trailer: &Bytes) -> Vec<FileWrite> {
-        let write = |(path, offset): (&&str, &u64)| FileWrite {
-            path: (*path).into(),
+        let write = |(path, offset): (&String, &u64)| FileWrite {
+            path: path.clone(),
             offset: *offset,
             data: trailer.clone(),
         };

@@ -18,12 +18,17 @@ pub(crate) fn fill_rgb(bgra: &[u8], rgb: &mut [u8]) {
     }
 }
 
-/// Fills `metres`, which is the size of `bgra`, with an f32 for each pixel of a depth image.
-pub(crate) fn fill_metres(bgra: &[u8], metres: &mut [u8]) {
-    const METRES_PER_UNIT: f32 = 1000.0 / 16_777_215.0;
-    for (&[blue, green, red, _], out) in bgra.as_chunks().0.iter().zip(metres.as_chunks_mut().0) {
-        *out = (u32::from_le_bytes([red, green, blue, 0]) as f32 * METRES_PER_UNIT).to_le_bytes();
+/// Fills `out`, which is the size of `bgra`, with an f32 for each pixel of a depth image.
+pub(crate) fn fill_metres(bgra: &[u8], out: &mut [u8]) {
+    for (pixel, out) in bgra.as_chunks().0.iter().zip(out.as_chunks_mut().0) {
+        *out = metres(*pixel).to_le_bytes();
     }
+}
+
+/// What a pixel of a depth image stands for.
+pub(crate) fn metres([blue, green, red, _]: [u8; 4]) -> f32 {
+    const METRES_PER_UNIT: f32 = 1000.0 / 16_777_215.0;
+    u32::from_le_bytes([red, green, blue, 0]) as f32 * METRES_PER_UNIT
 }
 
 /// Fills `tags`, which is a quarter of the size of `bgra`, from a semantic image.

@@ -185,6 +185,13 @@ pub struct TrafficLight {
     pub state: u8,
 }
 
+impl TrafficLight {
+    /// `red`, `yellow`, `green`, `off` or `unknown`.
+    pub fn state_name(&self) -> &'static str {
+        ["red", "yellow", "green", "off"].get(usize::from(self.state)).unwrap_or(&"unknown")
+    }
+}
+
 /// A vehicle's inputs, as in `carla.VehicleControl`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct VehicleControl {

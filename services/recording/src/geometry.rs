@@ -17,6 +17,10 @@ impl Vector {
         (x * x + y * y + z * z).sqrt()
     }
 
+    pub fn length(self) -> f64 {
+        self.distance(Self::default())
+    }
+
     pub fn is_finite(self) -> bool {
         self.x.is_finite() && self.y.is_finite() && self.z.is_finite()
     }

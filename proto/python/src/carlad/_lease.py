@@ -1,11 +1,11 @@
 """`Lease`, the right to use a simulator, and the calls that its holder can make."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
 
-from carlad import _arguments, _controls, _dataset, _recordings, _rig_file, _specs
+from carlad import _arguments, _controls, _dataset, _pictures, _recordings, _rig_file, _specs
 from carlad._arguments import ActorLike, PoseLike, VectorLike
 from carlad._connection import Api
 from carlad._controls import ControlLike
@@ -227,6 +227,12 @@ class Lease(Stepping):
         refuse_substitutes: bool = False,
         live_names: bool = False,
         zstd: bool = False,
+        labels: bool = False,
+        whole_turns: bool = False,
+        pictures: _pictures.Format | None = None,
+        quality: int = 0,
+        png: Literal["fast", "small"] | None = None,
+        resume: bool = False,
         options: capture_pb2.CaptureOptions | None = None,
         on_progress: Callable[[capture_pb2.CaptureProgress], object] | None = None,
     ) -> capture_pb2.CaptureProgress:
@@ -234,7 +240,8 @@ class Lease(Stepping):
 
         `sensors` may be a rig file, and `parent` is a recorded id or role. The weather and the
         substitutes are as for `play`. MCAP can have the ROS 2 bridge's `live_names`, and `zstd`.
-        Any exception leaves a valid part, marked as incomplete.
+        A folder can have `labels`, "jpeg" `pictures` of a `quality`, and `png` files that are
+        "fast" or "small". Any exception leaves a valid part, with which `resume` goes on.
         """
         wanted = capture_pb2.CaptureOptions(
             format=capture_pb2.DatasetFormat.Value(format.upper()),
@@ -245,22 +252,29 @@ class Lease(Stepping):
             substitutes=substitutes,
             refuse_substitutes=refuse_substitutes,
             bag=capture_pb2.BagOptions(live_names=live_names, zstd=zstd),
+            labels=labels,
+            whole_turns=whole_turns,
+            pictures=_pictures.options(pictures, quality),
+            png_compression=capture_pb2.PngCompression.Value(
+                f"PNG_COMPRESSION_{png or 'unspecified'}".upper()
+            ),
         )
         wanted.MergeFrom(options or capture_pb2.CaptureOptions())
         wanted.bag.metadata = wanted.format == capture_pb2.MCAP
         rig = _rig_file.rig(self.api, sensors, parent, wanted.bag)
-        dataset = _dataset.Dataset(Path(out))
-        request = sensor_pb2.CaptureRequest(
-            lease=self.name,
-            recording=_recordings.stored(self.api, recording),
-            rig=rig,
-            options=wanted,
-        )
-        call = self.api.sensors.Capture(request)
-        try:
-            return dataset.receive(call, on_progress)
-        finally:
-            call.cancel()
+        with closing(_dataset.Dataset(Path(out), resume)) as dataset:
+            wanted.resume_manifest = dataset.earlier_manifest
+            request = sensor_pb2.CaptureRequest(
+                lease=self.name,
+                recording=_recordings.stored(self.api, recording),
+                rig=rig,
+                options=wanted,
+            )
+            call = self.api.sensors.Capture(request)
+            try:
+                return dataset.receive(call, wanted, on_progress)
+            finally:
+                call.cancel()
 
     def _move(
         self,

@@ -1,6 +1,7 @@
 //! One module for each command. They reach the daemon through gRPC alone.
 
 pub mod capture;
+pub mod dataset;
 pub mod demo;
 pub mod inspect;
 pub mod lease;

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use carlad_api::v1::{self, DatasetFormat};
-use carlad_dataset::Span;
+use carlad_api::v1::{self, DatasetFormat, PngCompression};
+use carlad_dataset::{
+    Span,
+    picture::{PictureOptions, Png},
+};
 use carlad_wire::{ActorId, Command};
 
 use crate::{
@@ -51,15 +54,21 @@ pub(super) fn play(request: v1::PlayReplayRequest) -> Result<(WorldName, Play)> 
 pub(super) fn capture(request: v1::CaptureRequest) -> Result<(WorldName, Capture)> {
     use v1::capture_request::Source::{Recording, ServerPath};
     let v1::CaptureRequest { server, lease, source, rig, options } = request;
-    let given = options.unwrap_or_default();
+    let mut given = options.unwrap_or_default();
     let format = DatasetFormat::try_from(given.format).map_err(|_| {
         Error::invalid(format!("this daemon knows no format {}; upgrade it", given.format))
     })?;
-    let bag = given.bag.unwrap_or_default();
-    if format != DatasetFormat::Mcap && bag != v1::BagOptions::default() {
+    let pictures = dataset_pictures(&given)?;
+    let has_bag = given.bag.as_ref().is_some_and(|bag| *bag != v1::BagOptions::default());
+    if format != DatasetFormat::Mcap && has_bag {
         return Err(Error::invalid("the bag's options are only for MCAP; ask for that format"));
     }
-    let rate = Span::checked_rate(given.rate_hz)?;
+    if format == DatasetFormat::Mcap && (given.labels || pictures != PictureOptions::default()) {
+        return Err(Error::invalid(
+            "labels and picture files are only for a folder; ask for that format",
+        ));
+    }
+    given.rate_hz = Span::checked_rate(given.rate_hz)?;
     let capture = Capture {
         source: match source.ok_or_else(no_recording)? {
             Recording(name) => ReplaySource::Stored(name),
@@ -69,20 +78,31 @@ pub(super) fn capture(request: v1::CaptureRequest) -> Result<(WorldName, Capture
             start_seconds: given.start_seconds,
             duration_seconds: given.duration_seconds,
             follow: followed(given.follow.as_ref()),
-            map_override: non_empty(given.map_override),
+            map_override: non_empty(given.map_override.clone()),
             replay_weather: given.replay_weather,
-            weather: weather(given.weather, given.replay_weather)?,
-            substitutes: given.substitutes,
+            weather: weather(given.weather.clone(), given.replay_weather)?,
+            substitutes: given.substitutes.clone(),
             refuse_substitutes: given.refuse_substitutes,
             ..PlayOptions::default()
         },
         rig: rig.unwrap_or_default(),
-        stepping: StepOptions::new(rate.recip(), given.sensor_timeout_seconds)?,
-        format,
-        bag,
-        rate,
+        stepping: StepOptions::new(given.rate_hz.recip(), given.sensor_timeout_seconds)?,
+        pictures,
+        options: given,
     };
     Ok((WorldName { server, lease }, capture))
+}
+
+fn dataset_pictures(given: &v1::CaptureOptions) -> Result<PictureOptions> {
+    let png = match PngCompression::try_from(given.png_compression) {
+        Ok(PngCompression::Unspecified) => None,
+        Ok(PngCompression::Fast) => Some(Png::Fast),
+        Ok(PngCompression::Small) => Some(Png::Small),
+        Err(_) => {
+            return Err(Error::invalid("this daemon knows no such png_compression; upgrade it"));
+        }
+    };
+    Ok(PictureOptions { jpeg_quality: Packing::new(true, given.pictures)?.jpeg_quality(), png })
 }
 
 pub(super) fn record(request: v1::StartRecorderRequest) -> Result<(WorldName, RecordOptions)> {

@@ -22,7 +22,9 @@ pub(super) enum Reader {
     Live,
     Replay,
     /// Which takes motion from the recording, or leaves it out.
-    Capture,
+    Capture {
+        whole_turns: bool,
+    },
 }
 
 impl Daemon {
@@ -103,11 +105,15 @@ fn of_sensor(sensor: &Sensor, dialect: Dialect, reader: Reader, step: f64) -> Ve
              them from the recording"
                 .into(),
         ),
-        (SensorKind::Collision, Reader::Replay | Reader::Capture) => Some(
+        (SensorKind::Collision, Reader::Replay | Reader::Capture { .. }) => Some(
             "a replay has no physics, so collisions may be missed; 'carlad recording collisions' \
              lists the recorded ones"
                 .into(),
         ),
+        (_, Reader::Capture { whole_turns: true }) => None,
+        (SensorKind::Lidar | SensorKind::SemanticLidar, Reader::Capture { .. }) => {
+            part_of_a_turn(sensor, step).map(|warning| warning + ", or capture with --whole-turns")
+        }
         (SensorKind::Lidar | SensorKind::SemanticLidar, _) => part_of_a_turn(sensor, step),
         _ => None,
     };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use carlad_api::v1::{self, ErrorReason, substitution::Reason};
 use carlad_wire::{
     Definition,
-    models::{ModelClass, difference, model, other_names},
+    models::{class_and_extent, difference, model, other_names},
 };
 
 use super::{PlayOptions, summary::RecordedActor};
@@ -77,46 +77,17 @@ fn nearest<'a>(actor: &RecordedActor, library: &'a [Definition]) -> Option<&'a s
     let spawn = &actor.spawn;
     let recorded =
         |key: &str| spawn.attributes.iter().find(|it| it.key == key).map(|it| it.value.as_str());
-    let mut wanted = Shape::of(&spawn.blueprint, recorded)?;
+    let mut wanted = class_and_extent(&spawn.blueprint, recorded)?;
     if let Some(extent) = actor.extent.filter(|_| model(&spawn.blueprint).is_none()) {
-        wanted.extent = [extent.x, extent.y, extent.z].map(|half| half as f32);
+        wanted.1 = [extent.x, extent.y, extent.z].map(|half| half as f32);
     }
     let candidates = library.iter().filter(|known| kind(&known.id) == kind(&spawn.blueprint));
     let ranked = candidates.filter_map(|known| {
         let own = |key: &str| known.attribute(key).map(|it| it.value.as_str());
-        let shape = Shape::of(&known.id, own)?;
-        let apart = difference((shape.class, shape.extent), (wanted.class, wanted.extent));
+        let apart = difference(class_and_extent(&known.id, own)?, wanted);
         Some((apart, own("gender") != recorded("gender"), known.id.as_str()))
     });
     ranked.min().map(|(.., id)| id)
-}
-
-struct Shape {
-    class: ModelClass,
-    /// Half sizes, in metres.
-    extent: [f32; 3],
-}
-
-impl Shape {
-    /// A model that is not CARLA's own gets the class that its attributes say, and a typical size.
-    fn of<'a>(blueprint: &str, attribute: impl Fn(&str) -> Option<&'a str>) -> Option<Self> {
-        if let Some(known) = model(blueprint) {
-            return Some(Self { class: known.class, extent: known.extent });
-        }
-        let is = |key, value: &str| attribute(key).is_some_and(|it| it.eq_ignore_ascii_case(value));
-        let (class, extent) = match kind(blueprint) {
-            "walker" if is("age", "child") => (ModelClass::Child, [0.2, 0.2, 0.6]),
-            "walker" => (ModelClass::Adult, [0.2, 0.2, 0.9]),
-            "vehicle" if is("base_type", "bicycle") => (ModelClass::Bicycle, [0.8, 0.3, 0.8]),
-            "vehicle" if is("number_of_wheels", "2") => (ModelClass::Motorcycle, [1.1, 0.4, 0.7]),
-            "vehicle" if is("base_type", "bus") => (ModelClass::Bus, [5.0, 1.5, 1.8]),
-            "vehicle" if is("base_type", "truck") => (ModelClass::Truck, [3.5, 1.3, 1.6]),
-            "vehicle" if is("base_type", "van") => (ModelClass::Van, [2.7, 1.0, 1.2]),
-            "vehicle" => (ModelClass::Car, [2.3, 1.0, 0.75]),
-            _ => return None,
-        };
-        Some(Self { class, extent })
-    }
 }
 
 #[cfg(test)]

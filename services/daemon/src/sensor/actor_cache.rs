@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use carlad_api::v1;
-use carlad_wire::{Actor, ActorId, WorldFrame, models::is_vehicle_or_walker};
+use carlad_wire::{Actor, ActorId, WorldFrame, models::is_vehicle_or_walker, stream::ActorState};
 use tokio::sync::Mutex;
 
 use crate::{Result, convert, lease::Lease, simulator::Simulator};
@@ -48,14 +48,16 @@ impl ActorCache {
         lease.extension()
     }
 
-    /// The vehicles and walkers.
-    pub(crate) async fn actors(
+    /// Those of every kind.
+    pub(crate) async fn all(
         &mut self,
         simulator: &Simulator,
         frame: &WorldFrame,
     ) -> Result<Vec<v1::Actor>> {
-        let choice = ActorChoice { vehicles_and_walkers: true, ..ActorChoice::default() };
-        Ok(self.views(simulator, frame, &choice).await?.actors)
+        self.learn(simulator, frame, frame.state.actors().map(|state| state.id)).await?;
+        let view =
+            |state: ActorState| Some(convert::actor_view(self.known.get(&state.id)?, Some(&state)));
+        Ok(frame.state.actors().filter_map(view).collect())
     }
 
     pub(crate) async fn views(
@@ -68,25 +70,7 @@ impl ActorCache {
             let states = frame.state.actors();
             states.filter(|state| choice.is_by_kind() || choice.ids.contains_key(&state.id))
         };
-        let mut before = std::mem::take(&mut self.known);
-        let (episode, number) = (frame.state.episode_id(), frame.frame);
-        // In frames that we did not see, a replay may have given a known id to another actor.
-        if std::mem::replace(&mut self.last, (episode, number)) != (episode, number.wrapping_sub(1))
-        {
-            before.clear();
-        }
-        let mut new = Vec::new();
-        for id in candidates().map(|state| state.id) {
-            match before.remove(&id) {
-                Some(actor) => drop(self.known.insert(id, actor)),
-                None => new.push(id),
-            }
-        }
-        if !new.is_empty() {
-            let found = simulator.client()?.actors(&new).await?;
-            self.known.extend(found.into_iter().map(|actor| (actor.id, actor)));
-        }
-
+        self.learn(simulator, frame, candidates().map(|state| state.id)).await?;
         let mut views = ActorViews::default();
         for state in candidates() {
             let Some(actor) = self.known.get(&state.id) else { continue };
@@ -102,5 +86,33 @@ impl ActorCache {
         }
         views.actors.sort_by_key(|actor| choice.ids.get(&actor.id));
         Ok(views)
+    }
+
+    /// Asks for those of `ids` that the frame before lacked, and forgets all others.
+    async fn learn(
+        &mut self,
+        simulator: &Simulator,
+        frame: &WorldFrame,
+        ids: impl Iterator<Item = ActorId>,
+    ) -> Result<()> {
+        let mut before = std::mem::take(&mut self.known);
+        let (episode, number) = (frame.state.episode_id(), frame.frame);
+        // In frames that we did not see, a replay may have given a known id to another actor.
+        if std::mem::replace(&mut self.last, (episode, number)) != (episode, number.wrapping_sub(1))
+        {
+            before.clear();
+        }
+        let mut new = Vec::new();
+        for id in ids {
+            match before.remove(&id) {
+                Some(actor) => drop(self.known.insert(id, actor)),
+                None => new.push(id),
+            }
+        }
+        if !new.is_empty() {
+            let found = simulator.client()?.actors(&new).await?;
+            self.known.extend(found.into_iter().map(|actor| (actor.id, actor)));
+        }
+        Ok(())
     }
 }

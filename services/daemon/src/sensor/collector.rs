@@ -183,7 +183,8 @@ impl Collector {
     pub(super) fn due(&mut self, samples: Vec<(usize, Sample)>, delta: f64) -> Vec<Reading> {
         let due = samples.into_iter().filter_map(|(index, sample)| {
             let (input, frame) = (&mut self.inputs[index], sample.header.frame);
-            if input.last.is_some_and(|last| frame.abs_diff(last) < input.sensor.stride(delta)) {
+            if input.last.is_some_and(|last| frame.abs_diff(last) < input.sensor.plan.stride(delta))
+            {
                 return None;
             }
             input.last = Some(frame);

@@ -18,7 +18,7 @@ use super::{
     collector::Since,
     origin::Origins,
     plan::{SensorPlan, about},
-    queue::{End, FrameQueue, Sample, TOLERANCE},
+    queue::{End, FrameQueue, Sample},
     subscription::{Connections, Source},
 };
 use crate::{Error, lease::Lease, simulator::Simulator};
@@ -117,13 +117,6 @@ impl Sensor {
             intrinsics: self.intrinsics,
             ros_topics: status.placement.ros_topics.clone(),
         }
-    }
-
-    /// The frames from one of its measurements to the next, in a world with this fixed step.
-    pub(crate) fn stride(&self, delta_seconds: f64) -> u64 {
-        // The step may have been rounded down to an f32.
-        let period = self.plan.period.unwrap_or(0.0) * (1.0 - f64::from(f32::EPSILON));
-        (((period - TOLERANCE) / delta_seconds).ceil() as u64).max(1)
     }
 
     pub(crate) fn has_automatic_exposure(&self) -> bool {

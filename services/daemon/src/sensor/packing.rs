@@ -39,6 +39,13 @@ impl Packing {
         Ok(Self { whole, compression })
     }
 
+    pub(crate) fn jpeg_quality(self) -> Option<u8> {
+        match self.compression {
+            Some(Compression::Jpeg { quality }) => Some(quality),
+            _ => None,
+        }
+    }
+
     /// The frame, and the pieces of its data that follow it. Only compression copies the data.
     pub(super) async fn pack(self, mut frame: v1::Frame) -> Result<(v1::Frame, Vec<Bytes>)> {
         if let (Some(compression), Some(Measurement::Image(image))) =

@@ -6,7 +6,7 @@ use carlad_api::v1::{self, ErrorReason};
 use carlad_dataset::{FISHEYE_MODELS, rig::free_id};
 use carlad_wire::{Description, SensorKind, Transform, stream::is_fisheye};
 
-use super::ros;
+use super::{queue::TOLERANCE, ros};
 use crate::{Error, Result, convert, names::check_id, simulator::Simulator};
 
 /// 8K. A larger optical flow image would pass the largest stream message.
@@ -38,6 +38,15 @@ pub(crate) struct SensorPlan {
     pub intrinsics: Option<v1::CameraIntrinsics>,
     /// Seconds between the frames that readers get, if the simulator sends every frame.
     pub period: Option<f64>,
+}
+
+impl SensorPlan {
+    /// The frames from one of its measurements to the next, in a world with this fixed step.
+    pub(crate) fn stride(&self, delta_seconds: f64) -> u64 {
+        // The step may have been rounded down to an f32.
+        let period = self.period.unwrap_or(0.0) * (1.0 - f64::from(f32::EPSILON));
+        (((period - TOLERANCE) / delta_seconds).ceil() as u64).max(1)
+    }
 }
 
 /// `taken` are the IDs that the lease already uses.

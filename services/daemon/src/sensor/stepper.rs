@@ -224,11 +224,6 @@ impl Stepper {
         Ok(Bundle::new(world, readings))
     }
 
-    /// Makes every sensor due in the next frame, whatever its `sensor_tick`.
-    pub(crate) fn make_all_due(&mut self) {
-        self.step_state.collector.restart();
-    }
-
     /// Events that came after the last bundle.
     pub(crate) fn late_events(&mut self) -> Result<Vec<Reading>> {
         let unsent = self.step_state.first_warm_up.map_or(0, |(_, last_frame)| last_frame);

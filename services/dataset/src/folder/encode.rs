@@ -2,12 +2,31 @@
 
 use carlad_api::v1;
 
-use crate::cloud::{Cloud, Scalar};
+use crate::cloud::{Cloud, KINDS, Scalar};
 
 pub(super) fn ply(cloud: &Cloud) -> Vec<u8> {
-    let mut header =
-        format!("ply\nformat binary_little_endian 1.0\nelement vertex {}\n", cloud.count());
-    for (name, scalar) in cloud.fields {
+    [ply_header(cloud.fields, cloud.count()).as_bytes(), &cloud.data].concat()
+}
+
+/// The cloud in a file that [`ply`] made. `None` for any other, such as one that is cut off.
+pub(crate) fn read_ply(mut file: Vec<u8>) -> Option<Cloud> {
+    const END: &[u8] = b"end_header\n";
+    let start = file.windows(END.len()).take(1024).position(|text| text == END)? + END.len();
+    let header = Vec::from_iter(file.drain(..start));
+    let mut cloud = Cloud { fields: KINDS[0], data: file };
+    for fields in KINDS {
+        cloud.fields = fields;
+        let is_whole = cloud.data.len().is_multiple_of(cloud.stride());
+        if is_whole && ply_header(fields, cloud.count()).as_bytes() == header {
+            return Some(cloud);
+        }
+    }
+    None
+}
+
+fn ply_header(fields: &[(&str, Scalar)], count: usize) -> String {
+    let mut header = format!("ply\nformat binary_little_endian 1.0\nelement vertex {count}\n");
+    for (name, scalar) in fields {
         let kind = match scalar {
             Scalar::I8 => "char",
             Scalar::U8 => "uchar",
@@ -18,7 +37,7 @@ pub(super) fn ply(cloud: &Cloud) -> Vec<u8> {
         };
         header += &format!("property {kind} {name}\n");
     }
-    [header.as_bytes(), b"end_header\n", &cloud.data].concat()
+    header + "end_header\n"
 }
 
 /// An array of height by width by two f32.

@@ -1,13 +1,9 @@
-//! Poses, calibration, actors and plain measurements as JSON, in CARLA's axes.
+//! Poses, calibration and plain measurements as JSON, in CARLA's axes.
 
 use carlad_api::v1::{self, frame::Measurement};
 use serde_json::{Value, json};
 
-use crate::{
-    dataset::{FrameTruth, Mount},
-    fisheye::Fisheye,
-    geometry::{box_in_world, pose_view, transform},
-};
+use crate::{dataset::Mount, fisheye::Fisheye, geometry::transform};
 
 /// The simulator's numbers are f32. Printed as f64, they would trail digits that mean nothing.
 pub(crate) fn short(number: f64) -> f64 {
@@ -47,19 +43,6 @@ pub(super) fn calibration(sensor: &Mount) -> Value {
         });
     }
     entry
-}
-
-pub(super) fn actor(actor: &v1::Actor, truth: &FrameTruth) -> Value {
-    let mut bounds = pose(Some(pose_view(box_in_world(actor))));
-    bounds["extent"] = vector(actor.bounding_box.unwrap_or_default().extent);
-    json!({
-        "id": actor.id,
-        "recorded_id": truth.recorded_ids.get(&actor.id),
-        "blueprint": actor.blueprint,
-        "role": actor.attributes.get("role_name"),
-        "pose": pose(actor.pose),
-        "box": bounds,
-    })
 }
 
 /// What a measurement holds apart from its packed data.

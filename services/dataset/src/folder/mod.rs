@@ -1,23 +1,26 @@
 //! The folder format: a file for each picture and cloud, and JSON lines for the rest.
 
-mod encode;
+pub(crate) mod encode;
 pub(crate) mod json;
 
 use bytes::Bytes;
 use carlad_api::v1::{frame::Measurement, image::Encoding};
 use serde_json::{Map, Value, json};
 
-use super::{
+use crate::{
+    Result,
     cloud::Cloud,
-    dataset::{DatasetSpec, Format, FrameTruth, Reading},
+    dataset::{DatasetSpec, EncodedFrame, Format, FrameTruth, Reading},
     files::Files,
+    labels::Labels,
 };
-use crate::{Result, picture};
 
-const CALIBRATION: &str = "calibration.json";
-const FRAMES: &str = "frames.jsonl";
-const ACTORS: &str = "actors.jsonl";
-const EVENTS: &str = "events.jsonl";
+pub(crate) const CALIBRATION: &str = "calibration.json";
+pub(crate) const FRAMES: &str = "frames.jsonl";
+pub(crate) const ACTORS: &str = "actors.jsonl";
+pub(crate) const EVENTS: &str = "events.jsonl";
+pub(crate) const MAP_OBJECTS: &str = "map_objects.jsonl";
+pub(crate) const LABELS: &str = "labels.jsonl";
 
 /// A file for each picture and cloud, and JSON lines for the rest, in CARLA's axes.
 #[derive(Debug)]
@@ -41,19 +44,25 @@ impl Format for Folder {
         let calibration: Value =
             sensors.map(|it| (it.id.as_str(), json::calibration(it))).collect();
         files.create(CALIBRATION, format!("{calibration:#}\n").into());
-        for path in [FRAMES, ACTORS, EVENTS] {
+        let labels = spec.views.as_ref().map(|_| LABELS);
+        for path in [FRAMES, ACTORS, EVENTS, MAP_OBJECTS].into_iter().chain(labels) {
             files.append(path, Bytes::new());
         }
         Ok(Self)
     }
 
-    fn encode(spec: &DatasetSpec, Reading { sensor, index, frame }: Reading) -> Result<Entry> {
+    fn resume() -> Option<Self> {
+        Some(Self)
+    }
+
+    fn encode(spec: &DatasetSpec, reading: Reading) -> Result<Entry> {
+        let Reading { sensor, index, frame, parts } = reading;
         let time = spec.span.seconds_at(index);
         let content = match (Cloud::of(&frame, time), &frame.measurement) {
             (Some(cloud), _) => Some(("ply", encode::ply(&cloud))),
             (_, Some(Measurement::Image(image))) => Some(match image.encoding() {
                 Encoding::OpticalFlow => ("npy", encode::npy(image, &frame.data)),
-                _ => ("png", picture::png(image, &frame.data, png::Compression::Fastest)?),
+                _ => spec.pictures.encode(image, &frame.data)?,
             }),
             _ => None,
         };
@@ -63,6 +72,10 @@ impl Format for Folder {
 
         let mut values = json::values(frame.measurement.as_ref());
         values["pose"] = json::pose(frame.pose);
+        if !parts.is_empty() {
+            // Through text, which keeps each f32 short.
+            values["parts"] = serde_json::from_str(&serde_json::to_string(&parts)?)?;
+        }
         if let Some((path, _)) = &file {
             values["file"] = json!(path);
         }
@@ -77,36 +90,40 @@ impl Format for Folder {
     fn add(
         &mut self,
         spec: &DatasetSpec,
-        truth: &FrameTruth,
-        entries: Vec<Entry>,
+        EncodedFrame { truth, readings, labels, map_objects }: EncodedFrame<'_, Entry>,
         files: &mut Files,
     ) -> Result<()> {
         let mut sensors = Map::new();
-        for Entry { sensor_id, values, file, is_event } in entries {
+        for Entry { sensor_id, values, file, is_event } in readings {
             if let Some((path, data)) = file {
                 files.create(&path, data);
             }
             if is_event {
-                files.append(EVENTS, line(&values));
+                files.append(EVENTS, line(values));
             } else {
                 sensors.insert(sensor_id, values);
             }
         }
-        let FrameTruth { index, number, actors, .. } = truth;
-        let time = spec.span.seconds_at(*index);
-        let frame = json!({
-            "frame": index,
-            "time": time,
-            "simulator_frame": number,
-            "sensors": sensors,
-        });
-        files.append(FRAMES, line(&frame));
-        let actors: Value = actors.iter().map(|actor| json::actor(actor, truth)).collect();
-        files.append(ACTORS, line(&json!({ "frame": index, "time": time, "actors": actors })));
+        let FrameTruth { line: actors, number, .. } = truth;
+        let (frame, time) = (actors.frame, actors.time);
+        let entry =
+            json!({ "frame": frame, "time": time, "simulator_frame": number, "sensors": sensors });
+        files.append(FRAMES, line(entry));
+        files.append(ACTORS, line(serde_json::to_string(actors)?));
+        files.append(MAP_OBJECTS, map_objects.map(line).unwrap_or_default());
+        if spec.views.is_some() {
+            let mut all = Labels { frame, time, ..Labels::default() };
+            for made in labels {
+                made.mask_file.into_iter().for_each(|(path, data)| files.create(&path, data));
+                all.cameras.extend(made.labels.cameras);
+                all.clouds.extend(made.labels.clouds);
+            }
+            files.append(LABELS, line(serde_json::to_string(&all)?));
+        }
         Ok(())
     }
 }
 
-fn line(value: &Value) -> Bytes {
-    format!("{value}\n").into()
+fn line(json: impl std::fmt::Display) -> Bytes {
+    format!("{json}\n").into()
 }

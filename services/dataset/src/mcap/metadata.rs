@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use carlad_api::v1;
 use serde_json::json;
 
-use crate::ros::world::static_tf_topic;
+use crate::ros::{MAP_OBJECTS_TOPIC, world::static_tf_topic};
 
 /// Humble's, which later releases read too. It gives QoS policies as numbers.
 const VERSION: u32 = 5;
@@ -24,7 +24,7 @@ pub(super) fn qos(topic: &str) -> String {
     const RELIABLE: u8 = 1;
     const TRANSIENT_LOCAL: u8 = 1;
     const AUTOMATIC: u8 = 1;
-    if topic != static_tf_topic().name {
+    if topic != static_tf_topic().name && topic != MAP_OBJECTS_TOPIC {
         return String::new();
     }
     let unset = json!({ "sec": 0, "nsec": 0 });

@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 
 use self::metadata::Channel;
 use super::{
-    dataset::{DatasetSpec, Format, FrameTruth, Reading},
+    dataset::{DatasetSpec, EncodedFrame, Format, Reading},
     files::Files,
 };
 use crate::{
@@ -105,10 +105,7 @@ impl Format for Mcap {
     }
 
     fn begin(spec: &DatasetSpec, files: &mut Files) -> Result<Self> {
-        Self::begin_with(spec, &v1::BagOptions::default(), files)
-    }
-
-    fn begin_with(_spec: &DatasetSpec, bag: &v1::BagOptions, files: &mut Files) -> Result<Self> {
+        let bag = &spec.bag;
         let buffer = SharedBuffer::default();
         let options = (WriteOptions::new().profile("ros2"))
             .library(concat!("carlad ", env!("CARGO_PKG_VERSION")))
@@ -128,33 +125,25 @@ impl Format for Mcap {
     }
 
     fn encode(spec: &DatasetSpec, reading: Reading) -> Result<Vec<Message>> {
-        Self::encode_with(spec, &v1::BagOptions::default(), reading)
-    }
-
-    fn encode_with(
-        spec: &DatasetSpec,
-        options: &v1::BagOptions,
-        reading: Reading,
-    ) -> Result<Vec<Message>> {
-        Bag { spec, options }.of_reading(&reading)
+        Bag { spec }.of_reading(&reading)
     }
 
     fn add(
         &mut self,
         spec: &DatasetSpec,
-        truth: &FrameTruth,
-        readings: Vec<Vec<Message>>,
+        EncodedFrame { truth, readings, map_objects, .. }: EncodedFrame<'_, Vec<Message>>,
         files: &mut Files,
     ) -> Result<()> {
-        let time = spec.span.nanoseconds_at(truth.index);
-        let bag = Bag { spec, options: &self.options };
+        let (time, bag) = (spec.span.nanoseconds_at(truth.line.frame), Bag { spec });
         let fixed = self.times.is_none().then(|| bag.static_transforms());
         let of_world = bag.of_truth(truth).into_iter().chain(fixed);
+        let of_world =
+            of_world.chain(bag.of_json(&serde_json::to_string(&truth.line)?, map_objects));
         self.times = Some((self.times.map_or(time, |(first, _)| first), time));
         for message in
             of_world.chain(bag.of_pseudo_sensors(truth)).chain(readings.into_iter().flatten())
         {
-            self.write(&message, truth.index as u32, time)?;
+            self.write(&message, truth.line.frame as u32, time)?;
         }
         self.writer.flush()?;
         self.drain_into(files);

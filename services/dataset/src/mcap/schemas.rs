@@ -7,6 +7,7 @@ const SEPARATOR: &str =
 const TYPES: &[(&str, &str)] = &[
     ("builtin_interfaces/Time", "int32 sec; uint32 nanosec"),
     ("std_msgs/Header", "builtin_interfaces/Time stamp; string frame_id"),
+    ("std_msgs/String", "string data"),
     ("rosgraph_msgs/Clock", "builtin_interfaces/Time clock"),
     ("geometry_msgs/Point", "float64 x; float64 y; float64 z"),
     ("geometry_msgs/Vector3", "float64 x; float64 y; float64 z"),

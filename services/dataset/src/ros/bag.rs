@@ -31,23 +31,12 @@ impl Message {
     }
 }
 
-/// The messages of one measurement under the default names: two for a camera, and one for any
-/// other sensor.
-pub fn of_reading(spec: &DatasetSpec, reading: &Reading) -> Vec<Message> {
-    // Only a compressed picture can fail, and a dataset has none.
-    Bag { spec, options: &v1::BagOptions::default() }.of_reading(reading).unwrap_or_default()
-}
-
-/// The clock, the transforms and the actors' boxes, under the default names.
-pub fn of_truth(spec: &DatasetSpec, truth: &FrameTruth) -> [Message; 3] {
-    Bag { spec, options: &v1::BagOptions::default() }.of_truth(truth)
-}
+pub(crate) const MAP_OBJECTS_TOPIC: &str = "/carla/map_objects";
 
 /// A dataset's names. Live ones have been through [`names::complete`].
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Bag<'a> {
     pub spec: &'a DatasetSpec,
-    pub options: &'a v1::BagOptions,
 }
 
 impl Bag<'_> {
@@ -64,12 +53,12 @@ impl Bag<'_> {
 
     /// Under the default names every frame has the whole tree, so that any slice of a dataset does.
     pub(crate) fn of_truth(self, truth: &FrameTruth) -> [Message; 3] {
-        let stamp = self.spec.span.nanoseconds_at(truth.index);
+        let stamp = self.spec.span.nanoseconds_at(truth.line.frame);
         let moving = truth.parent_poses.iter();
         let mut links = Vec::from_iter(
             moving.map(|(id, pose)| Link::new(names::WORLD, &self.frame(*id), *pose)),
         );
-        if !self.options.live_names {
+        if !self.spec.bag.live_names {
             links.extend(self.mounts());
         }
         let boxes = Topic::new("/carla/actors", "vision_msgs/Detection3DArray");
@@ -80,6 +69,15 @@ impl Bag<'_> {
         ]
     }
 
+    /// The lines that a folder has in `actors.jsonl` and `map_objects.jsonl`.
+    pub(crate) fn of_json(self, actors: &str, map_objects: Option<String>) -> Vec<Message> {
+        let text = |topic, json: &str| (topic, world::text(json));
+        let mut messages = vec![text(Topic::new("/carla/ground_truth", kind::TEXT), actors)];
+        let latched = Topic::new(MAP_OBJECTS_TOPIC, kind::TEXT).latched();
+        messages.extend(map_objects.map(|json| text(latched, &json)));
+        self.where_free(messages)
+    }
+
     pub(crate) fn static_transforms(self) -> Message {
         let stamp = self.spec.span.nanoseconds_at(0);
         Message::new(world::static_tf_topic(), world::transforms(stamp, &self.mounts()))
@@ -88,7 +86,7 @@ impl Bag<'_> {
     /// The odometry of each actor that carries sensors, and the markers.
     pub(crate) fn of_pseudo_sensors(self, truth: &FrameTruth) -> Vec<Message> {
         let (stamp, step) =
-            (self.spec.span.nanoseconds_at(truth.index), self.spec.span.rate.recip());
+            (self.spec.span.nanoseconds_at(truth.line.frame), self.spec.span.rate.recip());
         let topic = |vehicle: Option<&str>, sensor: PseudoKind, kind| {
             Topic::new(names::live_topic(&names::within(vehicle, sensor.usual_id())), kind)
         };
@@ -110,7 +108,11 @@ impl Bag<'_> {
                 ),
             ]);
         }
-        // A sensor of the rig may have such a name, and keeps it.
+        self.where_free(messages)
+    }
+
+    /// A sensor of the rig may have such a topic's name, and keeps it.
+    fn where_free(self, mut messages: Vec<(Topic, Vec<u8>)>) -> Vec<Message> {
         let own = self.spec.sensors.iter().flat_map(|mount| self.sensor(mount).topics());
         let own = Vec::from_iter(own.map(|(_, topic)| topic.name));
         messages.retain(|(topic, _)| !own.contains(&topic.name));
@@ -118,8 +120,8 @@ impl Bag<'_> {
     }
 
     fn live_name(&self, mount: &Mount) -> Option<&str> {
-        let name = self.options.sensor_names.get(&mount.id);
-        name.filter(|_| self.options.live_names).map(String::as_str)
+        let name = self.spec.bag.sensor_names.get(&mount.id);
+        name.filter(|_| self.spec.bag.live_names).map(String::as_str)
     }
 
     fn sensor(self, mount: &Mount) -> SensorTopics {

@@ -10,9 +10,9 @@ pub mod names;
 mod sensor;
 pub mod world;
 
-pub(crate) use self::bag::Bag;
+pub(crate) use self::bag::{Bag, MAP_OBJECTS_TOPIC};
 pub use self::{
-    bag::{Message, of_reading, of_truth},
+    bag::Message,
     sensor::{Part, SensorTopics},
 };
 

@@ -37,6 +37,10 @@ impl ActorTable {
         self.alive.get(&id)
     }
 
+    pub fn selected(&self, id: ActorId) -> Option<&Actor> {
+        self.get(id).filter(|actor| actor.selected)
+    }
+
     pub fn destroyed(&self) -> &[Actor] {
         &self.destroyed
     }

@@ -1,6 +1,9 @@
 use super::scan::Outline;
 use crate::format::{self, Decoder, Field, Packet, RawSpawn, id};
-use crate::{ActorId, Bounds, Contact, Frame, PacketOrder, Parenting, Position, Spawn, Width};
+use crate::{
+    ActorId, Bounds, Contact, Frame, PacketOrder, Parenting, Position, Spawn, TrafficLight,
+    VehicleControl, Width,
+};
 
 /// A frame in the reader's buffer. Its records are decoded only when asked for.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +52,14 @@ impl<'a> FrameView<'a> {
         self.records(id::POSITION)
     }
 
+    pub fn traffic_lights(&self) -> impl Iterator<Item = TrafficLight> + use<'a> {
+        self.records(id::TRAFFIC_LIGHT)
+    }
+
+    pub fn controls(&self) -> impl Iterator<Item = VehicleControl> + use<'a> {
+        self.records(id::CONTROL)
+    }
+
     /// Each packet of positions on its own. CARLA records one in a frame, and a copy by
     /// [`resample`](crate::resample) has two.
     pub fn position_lists(&self) -> impl Iterator<Item = Vec<Position>> + use<'a> {
@@ -71,8 +82,8 @@ impl<'a> FrameView<'a> {
             contacts: self.contacts().collect(),
             doors: self.records(self.order.door_id()).collect(),
             positions: self.positions().collect(),
-            traffic_lights: self.records(id::TRAFFIC_LIGHT).collect(),
-            controls: self.records(id::CONTROL).collect(),
+            traffic_lights: self.traffic_lights().collect(),
+            controls: self.controls().collect(),
             walker_speeds: self.records(id::WALKER_SPEED).collect(),
             vehicle_lights: self.records(id::VEHICLE_LIGHTS).collect(),
             velocities: self.records(id::VELOCITY).collect(),

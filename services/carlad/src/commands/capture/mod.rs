@@ -3,9 +3,9 @@
 mod notes;
 mod writer;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, pin::pin};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use carlad_api::{
     Client,
     v1::{self, DatasetFormat, capture_request::Source, capture_response::Event},
@@ -17,13 +17,20 @@ use tokio::{
     task::{block_in_place, yield_now},
 };
 
-use self::notes::Notes;
 pub use self::writer::DatasetWriter;
-use super::{recording::resolve, scene_args::SceneArgs, sensor::rig_file::RigFileArgs};
+use self::{notes::Notes, writer::MANIFEST};
+use super::{
+    leasing::{HeldLease, lease_from_pool},
+    recording::resolve,
+    scene_args::SceneArgs,
+    sensor::rig_file::RigFileArgs,
+};
 use crate::{common::Common, failure::Usage, output::notify, signals::termination};
 
 #[derive(Debug, Args)]
 pub struct CaptureArgs {
+    /// A server, or a pool to lease one from
+    #[arg(value_name = "SERVER|POOL")]
     server: String,
     /// A recording: a local file, or a name in the daemon's store
     file: PathBuf,
@@ -38,6 +45,21 @@ pub struct CaptureArgs {
     /// [default: mcap if --out ends in .mcap, else folder]
     #[arg(long)]
     format: Option<Format>,
+    /// Folder only: add 2D boxes, masks, visibility and point counts, which an export needs
+    #[arg(long)]
+    labels: bool,
+    /// Make each lidar cloud the last whole turn, instead of the part of one frame
+    #[arg(long)]
+    whole_turns: bool,
+    /// Folder only: store RGB pictures as JPEG, of a quality from 1 to 100 [default: 90]
+    #[arg(long, value_name = "QUALITY", require_equals = true, value_parser = clap::value_parser!(u32).range(1..=100))]
+    jpeg: Option<Option<u32>>,
+    /// Folder only: what PNG files are compressed for [default: small for segmentation, else fast]
+    #[arg(long)]
+    png: Option<Png>,
+    /// Go on with the same capture in --out, if one is there. A retry of 'carlad run' implies it
+    #[arg(long)]
+    resume: bool,
     /// MCAP only: use the topics, frames and encodings of the ROS 2 bridge
     #[arg(long)]
     live_names: bool,
@@ -86,70 +108,160 @@ enum Format {
     Mcap,
 }
 
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Png {
+    Fast,
+    Small,
+}
+
 /// In a request, 0 would stand for the default.
-fn positive(text: &str) -> Result<f64, &'static str> {
+pub fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|number| *number > 0.0).ok_or("give a number above 0")
 }
 
 impl CaptureArgs {
     pub async fn run(self, common: &Common) -> Result<()> {
-        let one_file = self.out.extension().is_some_and(|end| end.eq_ignore_ascii_case("mcap"));
-        let (format, writer) = match (self.format, one_file) {
-            (Some(Format::Folder), true) => {
-                return Err(Usage("--out ends in .mcap, so drop --format folder".into()).into());
-            }
-            (_, true) => (DatasetFormat::Mcap, DatasetWriter::mcap_file(&self.out)?),
-            (Some(Format::Mcap), false) => (DatasetFormat::Mcap, DatasetWriter::folder(&self.out)?),
-            (_, false) => (DatasetFormat::Folder, DatasetWriter::folder(&self.out)?),
+        let (format, writer) = self.writer()?;
+        let mut request = self.request(format, &writer)?;
+        let mut interrupted = pin!(termination()?);
+        let leasing = async {
+            let held = self.lease_of_pool(common).await?;
+            let client =
+                held.as_ref().map_or_else(|| common.client(), |it| Ok(Client::new(&it.daemon)?))?;
+            let source = if self.server_path {
+                Source::ServerPath(self.file.to_string_lossy().into())
+            } else {
+                Source::Recording(resolve(&client, &self.file).await?)
+            };
+            anyhow::Ok((held, client, source))
         };
-        let is_bag = format == DatasetFormat::Mcap;
-        if !is_bag && (self.live_names || self.zstd) {
-            return Err(Usage("--live-names and --zstd need --format mcap".into()).into());
+        let (held, client, source) = tokio::select! {
+            () = &mut interrupted => bail!("interrupted"),
+            leased = leasing => leased?,
+        };
+        request.source = Some(source);
+        if let Some(HeldLease { lease, .. }) = &held {
+            (request.server, request.lease) = (lease.server.clone(), lease.name.clone());
         }
+
+        let (mut notes, mut kept) = (Notes::default(), None);
+        let tell = |progress: &v1::CaptureProgress| {
+            kept.get_or_insert(progress.frame_count);
+            notes.due(progress).iter().for_each(|warning| notify(format!("note: {warning}")));
+        };
+        let outcome = capture(&client, request, writer, interrupted, tell).await;
+        if let Some(held) = held {
+            held.release(false).await.inspect(|loss| notify(&loss.explanation));
+        }
+        let progress = outcome?;
+        progress.substitutions.iter().for_each(|it| notify(format!("substituted: {it}")));
+        common.output().show(&progress, |progress| {
+            let (frames, size, out) =
+                (progress.frame_count, HumanBytes(progress.size_bytes), self.out.display());
+            match kept.unwrap_or(0) {
+                0 => format!("wrote {frames} frames ({size}) to {out}"),
+                kept if kept == frames => format!("{out} already has all {frames} frames"),
+                kept => {
+                    format!(
+                        "wrote the last {} of {frames} frames to {out} ({size} in all)",
+                        frames - kept
+                    )
+                }
+            }
+        })
+    }
+
+    fn writer(&self) -> Result<(DatasetFormat, DatasetWriter)> {
+        let one_file = self.out.extension().is_some_and(|end| end.eq_ignore_ascii_case("mcap"));
+        let usage = |text: &str| Err(Usage(text.into()).into());
+        let format = match (self.format, one_file) {
+            (Some(Format::Folder), true) => {
+                return usage("--out ends in .mcap, so drop --format folder");
+            }
+            (Some(Format::Mcap), _) | (_, true) => DatasetFormat::Mcap,
+            _ => DatasetFormat::Folder,
+        };
+        if format == DatasetFormat::Folder && (self.live_names || self.zstd) {
+            return usage("--live-names and --zstd need --format mcap");
+        }
+        if format == DatasetFormat::Mcap
+            && (self.labels || self.jpeg.is_some() || self.png.is_some())
+        {
+            return usage("--labels, --jpeg and --png are for a folder, not for MCAP");
+        }
+        let attempt =
+            std::env::var("CARLAD_ATTEMPT").ok().and_then(|text| text.parse::<u32>().ok());
+        Ok((format, DatasetWriter::new(&self.out, one_file, self.resume || attempt > Some(1))?))
+    }
+
+    /// Without its recording.
+    fn request(&self, format: DatasetFormat, writer: &DatasetWriter) -> Result<v1::CaptureRequest> {
         let (rig, mut bag) = if self.live_names {
-            let objects = self.rig_file.read_objects(&self.rig, self.parent)?;
+            let objects = self.rig_file.read_objects(&self.rig, self.parent.clone())?;
             let sensors = objects.sensors.iter().map(|it| it.spec.clone()).collect();
             (v1::Rig { sensors, parent: None }, objects.live_bag())
         } else {
-            (self.rig_file.read(&self.rig, self.parent)?, v1::BagOptions::default())
+            (self.rig_file.read(&self.rig, self.parent.clone())?, v1::BagOptions::default())
         };
-        (bag.zstd, bag.metadata) = (self.zstd, is_bag && !one_file);
-        let client = common.client()?;
-        let source = if self.server_path {
-            Source::ServerPath(self.file.to_string_lossy().into())
-        } else {
-            Source::Recording(resolve(&client, &self.file).await?)
+        (bag.zstd, bag.metadata) = (self.zstd, format == DatasetFormat::Mcap && !writer.one_file);
+        let png = match self.png {
+            None => v1::PngCompression::Unspecified,
+            Some(Png::Fast) => v1::PngCompression::Fast,
+            Some(Png::Small) => v1::PngCompression::Small,
         };
-        let request = v1::CaptureRequest {
-            server: self.server,
-            lease: self.lease.unwrap_or_default(),
-            source: Some(source),
-            rig: Some(rig),
-            options: Some(v1::CaptureOptions {
-                format: format.into(),
-                rate_hz: self.rate.unwrap_or_default(),
-                start_seconds: self.start,
-                duration_seconds: self.duration,
-                follow: self.follow,
-                map_override: self.map_override.unwrap_or_default(),
-                replay_weather: self.replay_weather,
-                sensor_timeout_seconds: self.sensor_timeout.unwrap_or_default(),
-                substitutes: self.scene.substitutes()?,
-                weather: self.scene.weather.unwrap_or_default(),
-                refuse_substitutes: self.scene.no_substitutes,
-                bag: Some(bag),
+        let options = v1::CaptureOptions {
+            format: format.into(),
+            rate_hz: self.rate.unwrap_or_default(),
+            start_seconds: self.start,
+            duration_seconds: self.duration,
+            follow: self.follow.clone(),
+            map_override: self.map_override.clone().unwrap_or_default(),
+            replay_weather: self.replay_weather,
+            sensor_timeout_seconds: self.sensor_timeout.unwrap_or_default(),
+            substitutes: self.scene.substitutes()?,
+            weather: self.scene.weather.clone().unwrap_or_default(),
+            refuse_substitutes: self.scene.no_substitutes,
+            bag: Some(bag),
+            labels: self.labels,
+            whole_turns: self.whole_turns,
+            pictures: self.jpeg.map(|quality| v1::PictureOptions {
+                format: v1::PictureFormat::Jpeg.into(),
+                jpeg_quality: quality.unwrap_or(0),
             }),
+            png_compression: png.into(),
+            resume_manifest: writer.earlier_manifest.clone().unwrap_or_default(),
         };
-        let mut notes = Notes::default();
-        let tell = |progress: &v1::CaptureProgress| {
-            notes.due(progress).iter().for_each(|warning| notify(format!("note: {warning}")));
-        };
-        let progress = capture(&client, request, writer, termination()?, tell).await?;
-        progress.substitutions.iter().for_each(|it| notify(format!("substituted: {it}")));
-        common.output().show(&progress, |progress| {
-            let (frames, size) = (progress.frame_count, HumanBytes(progress.size_bytes));
-            format!("wrote {frames} frames ({size}) to {}", self.out.display())
+        let (server, lease) = (self.server.clone(), self.lease.clone().unwrap_or_default());
+        Ok(v1::CaptureRequest {
+            server,
+            lease,
+            source: None,
+            rig: Some(rig),
+            options: Some(options),
         })
+    }
+
+    /// `None` unless a pool has the name, and no server.
+    async fn lease_of_pool(&self, common: &Common) -> Result<Option<HeldLease>> {
+        if self.lease.is_some() {
+            return Ok(None);
+        }
+        let (client, name) = (common.client()?, &self.server);
+        let pools = client.leases().list_pools(v1::ListPoolsRequest {}).await?.into_inner().pools;
+        if pools.is_empty() {
+            return Ok(None);
+        }
+        let server = client.servers().get_server(v1::GetServerRequest { name: name.clone() }).await;
+        match server.map(|server| server.into_inner().pool) {
+            Ok(pool) if pool.is_empty() => return Ok(None),
+            Ok(pool) => {
+                bail!("{name} belongs to a pool; give the pool's name, {pool}, in its place")
+            }
+            Err(_) if pools.iter().all(|pool| pool.name != *name) => return Ok(None),
+            Err(_) => {}
+        }
+        let holder = format!("carlad capture (pid {})", std::process::id());
+        lease_from_pool(&common.connect_options(), name, holder, None).await.map(Some)
     }
 }
 
@@ -166,7 +278,7 @@ pub async fn capture(
     let _size_limit = signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?;
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} frames  {msg}  {eta} left")?;
     let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-    let mut written = None;
+    let (mut written, needs_recipe) = (None, request.options.as_ref().is_some_and(needs_recipe));
     let receive = async {
         let mut events = client.sensors().capture(request).await?.into_inner();
         let mut writes = Vec::new();
@@ -176,6 +288,9 @@ pub async fn capture(
                 // No wait lies within a frame's writes, so an interruption falls between frames.
                 Some(Event::Checkpoint(v1::Checkpoint { closing, progress })) => {
                     let progress = progress.unwrap_or_default();
+                    if needs_recipe && written.is_none() {
+                        check_recipe(&closing)?;
+                    }
                     if written
                         .as_ref()
                         .is_none_or(|before: &v1::CaptureProgress| before.doubts != progress.doubts)
@@ -213,4 +328,24 @@ pub async fn capture(
         format!("{writer} holds {frame_count} of {planned_frame_count} frames")
     })?;
     Ok(progress)
+}
+
+/// Whether they hold what an older daemon would pass over in silence.
+fn needs_recipe(options: &v1::CaptureOptions) -> bool {
+    options.labels
+        || options.whole_turns
+        || options.pictures.is_some()
+        || options.png_compression != 0
+        || !options.resume_manifest.is_empty()
+}
+
+/// A daemon that knows those options repeats them in the manifest.
+fn check_recipe(closing: &[v1::FileWrite]) -> Result<()> {
+    let manifest = closing.iter().find(|write| write.path == MANIFEST).map(|write| &write.data[..]);
+    let manifest: serde_json::Value = serde_json::from_slice(manifest.unwrap_or(b"{}"))?;
+    ensure!(
+        manifest["capture"].is_object(),
+        "the daemon is too old for --labels, --whole-turns, --jpeg, --png and --resume; upgrade it"
+    );
+    Ok(())
 }

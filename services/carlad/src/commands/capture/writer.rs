@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    fs::{self, File, Permissions},
+    fs::{self, File, Permissions, TryLockError},
     io::{self, ErrorKind, Write},
     os::unix::fs::{FileExt, PermissionsExt},
     path::{Component, Path, PathBuf},
@@ -11,52 +11,128 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use carlad_api::v1::FileWrite;
 
+pub const MANIFEST: &str = "manifest.json";
+const BAG: &str = "dataset.mcap";
+const FRAMES: &str = "frames.jsonl";
+const TEMPORARY: &str = ".carlad-";
+
 #[derive(Debug)]
 pub struct DatasetWriter {
     out: PathBuf,
     /// Whether `out` is the MCAP file itself, with the manifest beside it.
-    one_file: bool,
+    pub one_file: bool,
+    /// Set if it goes on with the files of an earlier run.
+    pub earlier_manifest: Option<String>,
     /// The closing writes of the last checkpoint. No other file changes after its own frame.
     closing: Vec<FileWrite>,
     /// The files made since then.
     created: Vec<PathBuf>,
+    /// On `out`, once that is there.
+    lock: Option<File>,
 }
 
 impl DatasetWriter {
-    /// Makes nothing until the first checkpoint.
     pub fn folder(out: &Path) -> Result<Self> {
-        let free = match fs::read_dir(out) {
-            Ok(mut entries) => entries.next().is_none(),
-            Err(error) if error.kind() == ErrorKind::NotFound => true,
-            Err(error) => {
-                return Err(error)
-                    .with_context(|| format!("cannot use {} as a folder", out.display()));
-            }
-        };
-        ensure!(free, "{} is not empty; give a new or empty folder", out.display());
-        check_writable(out)?;
-        Ok(Self::at(out, false))
+        Self::new(out, false, false)
     }
 
-    pub fn mcap_file(out: &Path) -> Result<Self> {
-        let writer = Self::at(out, true);
-        for path in [writer.local_path("dataset.mcap")?, writer.local_path("manifest.json")?] {
-            let shown = path.display();
-            ensure!(path.symlink_metadata().is_err(), "{shown} exists; give another --out");
+    /// Makes nothing until the first checkpoint. With `resume`, `out` may hold a dataset.
+    pub fn new(out: &Path, one_file: bool, resume: bool) -> Result<Self> {
+        let (earlier_manifest, closing, created, lock) = Default::default();
+        let mut writer =
+            Self { out: out.into(), one_file, earlier_manifest, closing, created, lock };
+        let manifest = writer.local_path(MANIFEST)?;
+        if resume {
+            writer.lock()?;
+            writer.remove_temporaries(manifest.exists());
         }
-        check_writable(out)?;
+        if resume && manifest.exists() {
+            let text = fs::read_to_string(&manifest)
+                .with_context(|| format!("cannot read {}", manifest.display()))?;
+            ensure!(
+                !text.is_empty(),
+                "{} is empty; capture into another folder",
+                manifest.display()
+            );
+            writer.check_present(&manifest, &text)?;
+            writer.earlier_manifest = Some(text);
+        } else {
+            writer.check_free(&manifest)?;
+        }
+        check_writable(&if out.is_file() { out.with_file_name(".") } else { out.into() })?;
         Ok(writer)
     }
 
-    fn at(out: &Path, one_file: bool) -> Self {
-        Self { out: out.into(), one_file, closing: Vec::new(), created: Vec::new() }
+    /// The daemon takes a complete manifest's word that nothing is left to do.
+    fn check_present(&self, manifest: &Path, text: &str) -> Result<()> {
+        let said: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+        let is_bag = self.one_file || said["format"] == "mcap";
+        let data = self.local_path(if is_bag { BAG } else { FRAMES })?;
+        ensure!(
+            said["complete"] != true || data.exists(),
+            "{} is gone; put it back, or remove {} to capture anew",
+            data.display(),
+            if self.one_file { manifest } else { &self.out }.display()
+        );
+        Ok(())
+    }
+
+    fn check_free(&self, manifest: &Path) -> Result<()> {
+        let advice = if manifest.exists() { ", or --resume to go on with its capture" } else { "" };
+        if self.one_file {
+            for path in [&self.out, manifest] {
+                ensure!(
+                    path.symlink_metadata().is_err(),
+                    "{} exists; give another --out{advice}",
+                    path.display()
+                );
+            }
+            return Ok(());
+        }
+        let free = match fs::read_dir(&self.out) {
+            Ok(mut entries) => entries.next().is_none(),
+            Err(error) if error.kind() == ErrorKind::NotFound => true,
+            Err(error) => {
+                return Err(error).with_context(|| format!("cannot use {self} as a folder"));
+            }
+        };
+        ensure!(free, "{self} is not empty; give a new or empty folder{advice}");
+        Ok(())
+    }
+
+    /// A file system without locks is no reason to refuse.
+    fn lock(&mut self) -> Result<()> {
+        if self.lock.is_none() {
+            self.lock = File::open(&self.out).ok();
+            let is_taken = matches!(
+                self.lock.as_ref().map(File::try_lock),
+                Some(Err(TryLockError::WouldBlock))
+            );
+            ensure!(!is_taken, "another command is writing {self}; wait for it, or end it");
+        }
+        Ok(())
+    }
+
+    /// Those that a killed command left in its folder. Any other folder may have another command's.
+    fn remove_temporaries(&self, has_manifest: bool) {
+        let entries = fs::read_dir(&self.out).into_iter().flatten().flatten();
+        let (temporaries, others): (Vec<_>, Vec<_>) =
+            entries.partition(|entry| entry.file_name().to_string_lossy().starts_with(TEMPORARY));
+        for entry in temporaries.iter().filter(|_| has_manifest || others.is_empty()) {
+            let _ = fs::remove_file(entry.path());
+        }
     }
 
     /// Writes one frame and its checkpoint, or else goes back to the checkpoint before.
     pub fn commit(&mut self, writes: &[FileWrite], closing: Vec<FileWrite>) -> Result<()> {
         self.created.clear();
-        let outcome = writes.iter().try_for_each(|write| self.apply(write, false));
-        match outcome.and_then(|()| closing.iter().try_for_each(|write| self.apply(write, true))) {
+        // The first manifest comes before all else, so that whatever a killed command leaves can be resumed.
+        let first =
+            closing.iter().filter(|write| self.closing.is_empty() && write.path == MANIFEST);
+        let order =
+            Vec::from_iter(first.map(|it| (it, true)).chain(writes.iter().map(|it| (it, false))));
+        let mut order = order.into_iter().chain(closing.iter().map(|it| (it, true)));
+        match order.try_for_each(|(write, is_closing)| self.apply(write, is_closing)) {
             Ok(()) => self.closing = closing,
             Err(error) => {
                 return Err(match self.roll_back() {
@@ -65,15 +141,20 @@ impl DatasetWriter {
                 });
             }
         }
-        Ok(())
+        self.lock()
     }
 
     fn apply(&mut self, write: &FileWrite, is_closing: bool) -> Result<()> {
         let whole = is_closing && replaces(write);
         let path = self.local_path(&write.path)?;
         let ours = self.closing.iter().any(|closing| closing.path == write.path);
-        let made =
-            if ours || self.created.contains(&path) { Ok(()) } else { self.begin(&path, whole) };
+        let made = if ours || self.created.contains(&path) {
+            Ok(())
+        } else if self.earlier_manifest.is_some() && (write.offset > 0 || path.exists()) {
+            self.take_over(&path, write, is_closing)
+        } else {
+            self.begin(&path, whole)
+        };
         made.and_then(|()| if is_closing { close(&path, write) } else { put(&path, write) })
             .with_context(|| format!("cannot write {}", path.display()))
     }
@@ -88,6 +169,20 @@ impl DatasetWriter {
             return Err(ErrorKind::AlreadyExists.into());
         }
         self.created.push(path.into());
+        Ok(())
+    }
+
+    /// A file of the earlier run is continued, or else belongs to a frame that was not finished.
+    fn take_over(&mut self, path: &Path, write: &FileWrite, is_closing: bool) -> io::Result<()> {
+        if path.metadata()?.len() < write.offset {
+            return Err(io::Error::other(
+                "it is shorter than its manifest says; capture into another folder",
+            ));
+        }
+        if !is_closing && write.offset == 0 {
+            File::create(path)?;
+            self.created.push(path.into());
+        }
         Ok(())
     }
 
@@ -108,8 +203,8 @@ impl DatasetWriter {
     fn local_path(&self, path: &str) -> Result<PathBuf> {
         let inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
         Ok(match (self.one_file, path) {
-            (true, "dataset.mcap") => self.out.clone(),
-            (true, "manifest.json") => self.out.with_extension(path),
+            (true, BAG) => self.out.clone(),
+            (true, MANIFEST) => self.out.with_extension(path),
             (false, _) if inside && !path.is_empty() => self.out.join(path),
             _ => bail!("the daemon sent a file {path:?}, which lies outside {self}"),
         })
@@ -137,7 +232,7 @@ fn put(path: &Path, write: &FileWrite) -> io::Result<()> {
 
 fn close(path: &Path, write: &FileWrite) -> io::Result<()> {
     if replaces(write) {
-        let mut temporary = (tempfile::Builder::new().prefix(".carlad-"))
+        let mut temporary = (tempfile::Builder::new().prefix(TEMPORARY))
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(path.with_file_name("."))?;
         temporary.as_file_mut().write_all(&write.data)?;

@@ -13,7 +13,10 @@ use carlad_api::v1;
 use clap::{Args, Subcommand};
 use indicatif::HumanBytes;
 
-pub use self::transfer::{download, resolve};
+pub use self::{
+    files::NewFile,
+    transfer::{download, resolve},
+};
 use crate::common::Common;
 
 #[derive(Debug, Args)]

@@ -52,7 +52,7 @@ pub enum Query {
         #[command(flatten)]
         filter: Filter,
     },
-    /// Print the poses of actors as CSV, or as JSON with --json; needs no daemon
+    /// Print actors' poses as CSV, or as JSON with --json; needs no daemon
     Trajectory {
         file: PathBuf,
         /// The first time to include, in seconds
@@ -61,6 +61,9 @@ pub enum Query {
         /// The last time to include, in seconds [default: the end]
         #[arg(long, value_name = "S", allow_negative_numbers = true)]
         end: Option<f64>,
+        /// Add speed, acceleration, controls, and with --kind traffic_light each light's state
+        #[arg(long)]
+        details: bool,
         #[command(flatten)]
         filter: Filter,
     },
@@ -156,12 +159,13 @@ impl Query {
                 let rows = |emit: Emit<_>| query::blocked(source, &request, emit);
                 table(output, describe::BLOCKED_HEADING, describe::blocked_row, rows)
             }
-            Self::Trajectory { start, end, filter, .. } => {
+            Self::Trajectory { start, end, details, filter, .. } => {
                 let request = v1::QueryTrajectoriesRequest {
                     name: String::new(),
                     filter: filter.message(),
                     start_seconds: start,
                     end_seconds: end,
+                    details,
                 };
                 trajectory(source, &request, output)
             }

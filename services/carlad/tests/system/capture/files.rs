@@ -1,6 +1,6 @@
 //! Reads datasets, and checks that each is what its manifest says.
 
-use std::{fs, io::Cursor, path::Path};
+use std::{collections::BTreeSet, fs, io::Cursor, path::Path};
 
 use serde_json::Value;
 
@@ -74,4 +74,62 @@ pub fn checked_mcap(path: &Path) -> (Value, bool) {
     let (last, summary) = records.last().unwrap();
     assert_eq!((*last, rest.len()), (footer, 0));
     (manifest, summary[..8] != [0; 8])
+}
+
+/// Two folders have the same files, but for the numbers that the simulator gives out.
+pub fn assert_same_frames(first: &Path, second: &Path) {
+    let names = |folder: &Path| {
+        BTreeSet::from_iter(fs::read_dir(folder).unwrap().map(|it| it.unwrap().file_name()))
+    };
+    assert_eq!(names(first), names(second));
+    for name in names(first) {
+        let paths = [first.join(&name), second.join(&name)];
+        let values = match paths[0].extension().and_then(|end| end.to_str()) {
+            _ if paths[0].is_dir() => {
+                assert_same_frames(&paths[0], &paths[1]);
+                continue;
+            }
+            Some("jsonl") => paths.each_ref().map(json_lines),
+            Some("json") => paths.each_ref().map(|path| vec![json(path)]),
+            _ => {
+                assert!(
+                    fs::read(&paths[0]).unwrap() == fs::read(&paths[1]).unwrap(),
+                    "{paths:?} differ"
+                );
+                continue;
+            }
+        };
+        assert_eq!(values[0].len(), values[1].len(), "{name:?}");
+        for (one, other) in values[0].iter().zip(&values[1]) {
+            assert_eq!(without_live_numbers(one), without_live_numbers(other), "{name:?}");
+        }
+    }
+}
+
+fn without_live_numbers(value: &Value) -> Value {
+    const LIVE: [&str; 5] = ["id", "actor_id", "parent_id", "simulator_frame", "horizontal_angle"];
+    match value {
+        Value::Array(all) => all.iter().map(without_live_numbers).collect(),
+        Value::Object(all) => {
+            let kept = all
+                .iter()
+                .filter(|(key, value)| !(value.is_number() && LIVE.contains(&key.as_str())));
+            kept.map(|(key, value)| (key, without_live_numbers(value))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+/// The x, y, z and fourth value of each point in a lidar's or a radar's file.
+pub fn points(path: impl AsRef<Path>) -> Vec<[f32; 4]> {
+    let file = fs::read(path).unwrap();
+    let start = file.windows(11).position(|text| text == b"end_header\n").unwrap() + 11;
+    file[start..]
+        .as_chunks()
+        .0
+        .as_chunks()
+        .0
+        .iter()
+        .map(|point| point.map(f32::from_le_bytes))
+        .collect()
 }

@@ -2,10 +2,14 @@ mod cameras;
 mod collision;
 mod datasets;
 pub mod files;
+mod labelled;
+mod lidar;
 mod motion;
 mod refusals;
+mod resume;
 mod stops;
 mod tracks;
+mod truth;
 
 use std::fs::{self, File};
 
@@ -13,7 +17,7 @@ use carlad_recording::{
     ActorKind, Attribute, Frame, Header, PacketOrder, Pose, Position, Spawn, Vector, Width, Writer,
 };
 
-use crate::support::{Daemon, Simulator, until, vector_width};
+use crate::support::{Daemon, External, Simulator, until, vector_width};
 
 const RIG: &str = r#"
 parent = "hero"
@@ -38,6 +42,33 @@ const SECOND_CAR: u32 = 3;
 /// A daemon whose folder has `rig.toml`, and `drive.log` with 10 frames a second in Town03. The
 /// hero drives along x from 0.3 s on, and a second car joins 4 m ahead of its nose at 1 s.
 async fn set_up(dialect: &str, switches: &[&str], seconds: u32) -> (Daemon, Simulator) {
+    set_up_with(dialect, switches, seconds, |_| {}).await
+}
+
+/// A daemon with an attached server, which alone has the recording.
+async fn set_up_outside() -> (Daemon, External) {
+    let ((played, _), outside) = tokio::join!(set_up("0.9.16", &[], 4), External::start(&[]));
+    let daemon = Daemon::start().await;
+    daemon.attach("sim", outside.port).await.unwrap();
+    // Nothing corrects a server-side file, so it needs this server's indexes.
+    let library = outside.client().await.definitions().await.unwrap();
+    let indexes = library.into_iter().map(|known| (known.id, known.uid)).collect();
+    carlad_recording::rewrite(
+        carlad_recording::Reader::open(played.path("drive.log")).unwrap(),
+        fs::File::create(outside.folder.path().join("drive.log")).unwrap(),
+        &carlad_recording::Changes::new(None, indexes),
+    )
+    .unwrap();
+    (daemon, outside)
+}
+
+/// `add` gets each frame of the recording.
+async fn set_up_with(
+    dialect: &str,
+    switches: &[&str],
+    seconds: u32,
+    add: fn(&mut Frame),
+) -> (Daemon, Simulator) {
     let (daemon, simulator) = Daemon::with_standin(dialect, switches).await;
     fs::write(daemon.path("rig.toml"), RIG).unwrap();
     let width = vector_width(dialect);
@@ -54,6 +85,7 @@ async fn set_up(dialect: &str, switches: &[&str], seconds: u32) -> (Daemon, Simu
             frame.spawns.extend((tenth == from).then(|| car(id, model, role, pose)));
             frame.positions.extend((tenth >= from).then_some(Position { id, pose }));
         }
+        add(&mut frame);
         writer.write(&frame).unwrap();
     }
     writer.finish().unwrap();

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::{
     HERO_SPEED, capture,
     files::*,
-    set_up,
+    set_up, set_up_outside,
     tracks::{RADIUS, SPEED, record},
 };
-use crate::support::{Daemon, External};
+use crate::support::Daemon;
 
 fn vector(value: &Value) -> [f64; 3] {
     ["x", "y", "z"].map(|axis| number(&value[axis]))
@@ -91,18 +91,7 @@ async fn a_radar_sees_a_car_ahead_keep_its_distance_and_the_road_come_nearer() {
 
 #[tokio::test]
 async fn without_the_file_they_are_left_out_and_a_slow_capture_still_covers_its_range() {
-    let ((played, _), outside) = tokio::join!(set_up("0.9.16", &[], 4), External::start(&[]));
-    let daemon = Daemon::start().await;
-    daemon.attach("sim", outside.port).await.unwrap();
-    // Nothing corrects a server-side file, so it needs this server's indexes.
-    let library = outside.client().await.definitions().await.unwrap();
-    let indexes = library.into_iter().map(|known| (known.id, known.uid)).collect();
-    carlad_recording::rewrite(
-        carlad_recording::Reader::open(played.path("drive.log")).unwrap(),
-        fs::File::create(outside.folder.path().join("drive.log")).unwrap(),
-        &carlad_recording::Changes::new(None, indexes),
-    )
-    .unwrap();
+    let (daemon, _outside) = set_up_outside().await;
     let rig = "parent = 'hero'\n[[sensors]]\nblueprint = 'sensor.other.imu'\n\
         [[sensors]]\nblueprint = 'sensor.other.radar'\npose = { x = 2.5, z = 1 }";
     fs::write(daemon.path("rig.toml"), rig).unwrap();

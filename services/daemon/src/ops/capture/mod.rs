@@ -1,27 +1,32 @@
 //! Captures: a recording and a rig go in, and a dataset comes out as a stream of file writes.
 //!
 //! ```text
-//! setup → frames → pipeline → carlad-dataset → writes and checkpoints
+//! plan → setup → frames → pipeline → carlad-dataset → writes and checkpoints
 //! ```
 
 mod collision;
 mod exposure;
 mod frames;
+mod ground_truth;
+mod level;
+mod measurements;
 mod motion;
 mod pipeline;
+mod plan;
+mod range;
 mod setup;
 mod track_check;
 
 use std::{pin::pin, sync::Arc};
 
 use carlad_api::v1::{self, DatasetFormat, ErrorReason, lease::EndReason};
-use carlad_dataset::{Folder, Format, Mcap};
+use carlad_dataset::{Folder, Format, Mcap, picture::PictureOptions};
 use futures::{FutureExt, Stream};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tracing::Instrument;
 
-use self::pipeline::Replies;
+use self::{pipeline::Replies, plan::Plan};
 use crate::{
     Error, Result,
     daemon::Daemon,
@@ -40,11 +45,10 @@ pub(crate) struct Capture {
     pub source: ReplaySource,
     pub replay: PlayOptions,
     pub rig: v1::Rig,
-    pub format: DatasetFormat,
-    pub bag: v1::BagOptions,
-    /// Frames a second.
-    pub rate: f64,
     pub stepping: StepOptions,
+    pub pictures: PictureOptions,
+    /// As they were given, but with the rate filled in.
+    pub options: v1::CaptureOptions,
 }
 
 impl Daemon {
@@ -66,7 +70,7 @@ impl Daemon {
         let (replies, stream) = mpsc::channel(BACKLOG);
         let job = async move {
             let _in_use = call.lease.in_use();
-            let mut outcome = match capture.format {
+            let mut outcome = match capture.options.format() {
                 DatasetFormat::Mcap => run::<Mcap>(&self, &call, capture, &replies).await,
                 _ => run::<Folder>(&self, &call, capture, &replies).await,
             };
@@ -89,8 +93,17 @@ async fn run<F: Format>(
     replies: &Replies,
 ) -> Result<()> {
     let guard = call.lease.guard().await?;
-    let mut starting =
-        pin!(async move { Ok((setup::start_paused::<F>(daemon, &guard, capture).await?, guard)) });
+    let planning = guard.run(Plan::new::<F>(daemon, &guard, capture));
+    let plan = tokio::select! {
+        plan = planning => plan??,
+        () = replies.closed() => return Ok(()),
+    };
+    if let Some(completion) = plan.earlier.as_ref().and_then(|it| it.completion()) {
+        drop(guard);
+        return pipeline::send(replies, completion).await;
+    }
+    let play = plan.play();
+    let mut starting = pin!(async move { Ok((daemon.play_under(&guard, play).await?, guard)) });
     // Work under a guard must not be dropped half done, but a teardown cuts it short. The caller's
     // own lease is torn down only once the capture has changed something.
     let started: Result<_> = tokio::select! {
@@ -99,11 +112,10 @@ async fn run<F: Format>(
             return tokio::join!(starting.map(drop), call.finish()).1;
         }
     };
-    let (paused, guard) = started?;
+    let (replay, guard) = started?;
     let mut work = pin!(async {
-        let bag = Arc::new(paused.bag.clone());
-        let (frames, manifest) = setup::set_up(daemon, guard, paused, F::NAME).await?;
-        pipeline::run::<F>(frames, manifest, bag, replies).await
+        let (frames, manifest) = setup::set_up(daemon, guard, plan, replay).await?;
+        pipeline::run::<F>(frames, manifest, replies).await
     });
     let outcome = tokio::select! {
         outcome = &mut work => outcome,

@@ -2,15 +2,17 @@
 //!
 //! They are derived from the recorded tracks. Without those, they are left out.
 
-use std::f32::consts::TAU;
-
-use carlad_api::v1::{self, frame::Measurement};
+use carlad_api::v1::{self, actor::Detail, frame::Measurement};
 use carlad_dataset::{
     DatasetSpec, FrameTruth, Manifest, Mount, Reading,
     geometry::{box_in_world, transform, vector_view},
+    noise::Noise,
+    truth::Xyz,
 };
 use carlad_recording::{Motion, Tracks, Vector};
 use carlad_wire::{ActorId, SensorKind, Transform, Vec3};
+
+use crate::convert;
 
 const GRAVITY: Vec3 = Vec3::new(0.0, 0.0, 9.81);
 /// How far outside an actor's box a detection still counts as that actor.
@@ -45,8 +47,8 @@ pub(super) fn correct(
                     (scene.motion_of_sensor(sensor, pose), pose.rotation.inverse());
                 let force = inward.rotate(narrow(motion.acceleration) + GRAVITY);
                 let turn = inward.rotate(narrow(motion.angular_velocity));
-                let turn = turn + noise.of("gyro") * 1f32.to_degrees();
-                (vector_view(force + noise.of("accel")), vector_view(turn))
+                let turn = turn + noise.of_imu("gyro") * 1f32.to_degrees();
+                (vector_view(force + noise.of_imu("accel")), vector_view(turn))
             });
             (imu.acceleration, imu.angular_velocity) = values.unzip();
         }
@@ -63,17 +65,20 @@ pub(super) fn correct(
     }
 }
 
-/// Gives the actors that carry sensors the velocities for their odometry.
-pub(super) fn correct_parents(truth: &mut FrameTruth, tracks: Option<&Tracks>) {
-    for index in 0..truth.actors.len() {
-        let id = truth.actors[index].id;
-        if truth.parent_poses.contains_key(&id) {
-            let motion = tracks.map(|tracks| Scene { truth, tracks }.motion(id));
-            let actor = &mut truth.actors[index];
-            actor.velocity = motion.map(|it| vector_view(narrow(it.velocity)));
-            actor.angular_velocity = motion.map(|it| vector_view(narrow(it.angular_velocity)));
-        }
-    }
+/// Replaces an actor's motion and controls.
+pub(super) fn of_actor(actor: &mut v1::Actor, recorded: Option<ActorId>, tracks: Option<&Tracks>) {
+    let motion = tracks.map(|tracks| recorded_motion(tracks, recorded));
+    let view = |part: fn(Motion) -> Vector| motion.map(|it| vector_view(narrow(part(it))));
+    actor.velocity = view(|it| it.velocity);
+    actor.acceleration = view(|it| it.acceleration);
+    actor.angular_velocity = view(|it| it.angular_velocity);
+    let control = tracks.zip(recorded).and_then(|(tracks, id)| tracks.control(id));
+    actor.detail = control.map(|it| Detail::VehicleControl(convert::recorded_control(it)));
+}
+
+/// What has no track stands still.
+fn recorded_motion(tracks: &Tracks, recorded: Option<ActorId>) -> Motion {
+    recorded.and_then(|id| tracks.motion(id)).unwrap_or_default()
 }
 
 #[derive(Clone, Copy)]
@@ -83,16 +88,12 @@ struct Scene<'a> {
 }
 
 impl Scene<'_> {
-    /// What has no track stands still.
-    fn motion(self, live: ActorId) -> Motion {
-        let recorded = self.truth.recorded_ids.get(&live).copied().flatten();
-        recorded.and_then(|id| self.tracks.motion(id)).unwrap_or_default()
-    }
-
     fn motion_of_sensor(self, sensor: &Mount, pose: Transform) -> Motion {
         let Some(parent) = sensor.parent else { return Motion::default() };
         let Vec3 { x, y, z } = pose.location - self.truth.parent_poses[&parent].location;
-        self.motion(parent).at([x, y, z].map(f64::from).into())
+        let carrier = self.truth.line.actors.iter().find(|actor| actor.id == parent);
+        recorded_motion(self.tracks, carrier.and_then(|it| it.recorded_id))
+            .at([x, y, z].map(f64::from).into())
     }
 
     /// Gives the speed at which a detection, by azimuth, altitude and depth, moves away.
@@ -104,7 +105,7 @@ impl Scene<'_> {
         let own = narrow(self.motion_of_sensor(sensor, pose).velocity);
         let target = |actor: &v1::Actor| {
             let v1::Vector3 { x, y, z } = actor.bounding_box?.extent?;
-            let velocity = narrow(self.motion(actor.id).velocity);
+            let velocity = Vec3::from(Xyz::from(actor.velocity?));
             Some((box_in_world(actor).inverse(), narrow([x, y, z].into()), velocity))
         };
         let targets: Vec<_> = self.truth.actors.iter().filter_map(target).collect();
@@ -123,33 +124,6 @@ impl Scene<'_> {
     }
 }
 
-/// The bias and the noise that an IMU's attributes ask for. The same seed gives the same noise.
-struct Noise<'a> {
-    sensor: &'a Mount,
-    random: fastrand::Rng,
-}
-
-impl<'a> Noise<'a> {
-    fn new(sensor: &'a Mount, frame: u64) -> Self {
-        let seed = number::<i32>(sensor, "noise_seed") as u64;
-        Self { sensor, random: fastrand::Rng::with_seed(seed.rotate_left(32) ^ frame).fork() }
-    }
-
-    fn of(&mut self, part: &str) -> Vec3 {
-        Vec3::from(['x', 'y', 'z'].map(|axis| {
-            let [bias, deviation] = ["bias", "stddev"]
-                .map(|what| number::<f32>(self.sensor, &format!("noise_{part}_{what}_{axis}")));
-            // The Box-Muller transform.
-            let radius = (-2.0 * (1.0 - self.random.f32()).ln()).sqrt();
-            bias + deviation * radius * (TAU * self.random.f32()).cos()
-        }))
-    }
-}
-
-fn number<T: std::str::FromStr + Default>(sensor: &Mount, name: &str) -> T {
-    sensor.attributes.get(name).and_then(|text| text.trim().parse().ok()).unwrap_or_default()
-}
-
-fn narrow(Vector { x, y, z }: Vector) -> Vec3 {
+pub(super) fn narrow(Vector { x, y, z }: Vector) -> Vec3 {
     Vec3::new(x as f32, y as f32, z as f32)
 }

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use carlad_api::v1;
-use carlad_dataset::FrameTruth;
+use carlad_dataset::truth::{self, Truth};
 use carlad_recording::{Pose, Position, Rotation, Tracks};
 use carlad_wire::ActorId;
 
@@ -22,10 +21,9 @@ pub(super) struct TrackCheck {
 }
 
 impl TrackCheck {
-    pub(super) fn compare(&mut self, truth: &FrameTruth, tracks: &Tracks) {
-        let recorded =
-            |actor: &v1::Actor| Some((truth.recorded_ids.get(&actor.id)?.to_owned()?, actor.pose?));
-        let shown: BTreeMap<_, _> = truth.actors.iter().filter_map(recorded).collect();
+    pub(super) fn compare(&mut self, truth: &Truth, tracks: &Tracks) {
+        let shown = truth.actors.iter().filter_map(|actor| Some((actor.recorded_id?, actor.pose)));
+        let shown = BTreeMap::from_iter(shown);
         for Position { id, pose } in tracks.traffic() {
             let Some((metres, degrees)) = shown.get(&id).map(|shown| gap(*shown, pose)) else {
                 self.missing.insert(id);
@@ -55,8 +53,9 @@ impl TrackCheck {
 }
 
 /// In metres, and in degrees of the angle that differs most.
-fn gap(shown: v1::Pose, Pose { location, rotation }: Pose) -> (f64, f64) {
-    let v1::Vector3 { x, y, z } = shown.location.unwrap_or_default();
-    let v1::Rotation { pitch, yaw, roll } = shown.rotation.unwrap_or_default();
+fn gap(shown: truth::Pose, Pose { location, rotation }: Pose) -> (f64, f64) {
+    let [x, y, z] = [shown.location.x, shown.location.y, shown.location.z].map(f64::from);
+    let [pitch, yaw, roll] =
+        [shown.rotation.pitch, shown.rotation.yaw, shown.rotation.roll].map(f64::from);
     (location.distance([x, y, z].into()), rotation.largest_turn(Rotation { pitch, yaw, roll }))
 }

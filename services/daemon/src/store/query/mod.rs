@@ -55,7 +55,9 @@ pub fn samples<R: Read>(
     request: &v1::QueryTrajectoriesRequest,
 ) -> Result<Trajectories<R>> {
     let times = request.start_seconds..=request.end_seconds.unwrap_or(f64::INFINITY);
-    Ok(log::trajectories(Reader::new(source)?, &selection(request.filter.as_ref())?, times)?)
+    let chosen = selection(request.filter.as_ref())?;
+    let samples = log::trajectories(Reader::new(source)?, &chosen, times)?;
+    Ok(if request.details { samples.with_details() } else { samples })
 }
 
 pub fn selection(filter: Option<&v1::RecordedActorFilter>) -> Result<Selection> {

@@ -8,6 +8,8 @@ use carlad_recording::{
     Width,
 };
 
+use crate::convert;
+
 /// The years 1 to 9999, in Unix seconds: all that a `Timestamp` may hold.
 const DATES: RangeInclusive<i64> = -62_135_596_800..=253_402_300_799;
 
@@ -85,6 +87,11 @@ pub(super) fn sample(sample: &Sample) -> v1::TrajectorySample {
         time_seconds: sample.time,
         actor: Some(actor(&sample.spawn)),
         pose: Some(pose(sample.pose)),
+        velocity: sample.motion.map(|it| vector(it.velocity)),
+        acceleration: sample.motion.map(|it| vector(it.acceleration)),
+        speed: sample.motion.map(|it| it.velocity.length()),
+        control: sample.control.map(convert::recorded_control),
+        light_state: sample.traffic_light.map(convert::recorded_light).unwrap_or_default().into(),
     }
 }
 
