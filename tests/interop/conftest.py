@@ -1,7 +1,6 @@
 import os
 import sys
 
-import carla
 import pytest
 
 import support
@@ -22,6 +21,7 @@ def standin(version):
 @pytest.fixture
 def official():
     """Connects the official client to the simulator on a port."""
+    import carla  # The environment of the exports' readers lacks it.
 
     def connect(port):
         client = carla.Client("127.0.0.1", port, worker_threads=2)
