@@ -134,7 +134,7 @@ impl Findings {
             self.file_count += u64::from(!entry.file.is_empty());
             let outcome = if sensor.kind.is_camera() {
                 check_picture(frame.scene, sensor, &entry.file)
-            } else if sensor.is_lidar() || sensor.kind == SensorKind::Radar {
+            } else if sensor.kind.is_lidar() || sensor.kind == SensorKind::Radar {
                 let carrier = sensor.carrier(carriers);
                 self.add_cloud(frame, sensor, entry, (&truth, &labels), carrier)
             } else {
@@ -163,7 +163,7 @@ impl Findings {
     ) -> Result<()> {
         let (scene, cloud) = (frame.scene, frame.scene.cloud(&entry.file)?);
         let listed: usize = entry.channel_point_counts.iter().map(|count| *count as usize).sum();
-        if sensor.is_lidar() && listed != cloud.count() {
+        if sensor.kind.is_lidar() && listed != cloud.count() {
             let why = format!("it has {} points, and {FRAMES} counts {listed}", cloud.count());
             return Err(scene.damaged(&entry.file, why));
         }

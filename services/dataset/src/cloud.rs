@@ -83,10 +83,7 @@ impl Cloud {
     /// In CARLA's axes; `None` if the frame holds no points. `time` is its recorded time.
     pub(crate) fn of(frame: &v1::Frame, time: f64) -> Option<Self> {
         let (fields, data) = match frame.measurement.as_ref()? {
-            Measurement::PointCloud(cloud) => match cloud.encoding() {
-                point_cloud::Encoding::XyzSemantic => (SEMANTIC_LIDAR, frame.data.to_vec()),
-                _ => (LIDAR, frame.data.to_vec()),
-            },
+            Measurement::PointCloud(cloud) => (lidar_fields(cloud.encoding()), frame.data.to_vec()),
             Measurement::Radar(_) => (RADAR, radar_points(&frame.data)),
             Measurement::Image(image) if image.encoding() == image::Encoding::DvsEvents => {
                 (DVS, dvs_events(&frame.data, time - frame.time_seconds))
@@ -123,7 +120,7 @@ impl Cloud {
     }
 
     pub(crate) fn stride(&self) -> usize {
-        self.fields.iter().map(|(_, scalar)| scalar.size()).sum()
+        record_size(self.fields)
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -148,6 +145,14 @@ impl Cloud {
         }
         self
     }
+}
+
+pub(crate) fn lidar_fields(encoding: point_cloud::Encoding) -> Fields {
+    if encoding == point_cloud::Encoding::XyzSemantic { SEMANTIC_LIDAR } else { LIDAR }
+}
+
+pub(crate) fn record_size(fields: Fields) -> usize {
+    fields.iter().map(|(_, scalar)| scalar.size()).sum()
 }
 
 /// The first four of a record. A DVS event has no four floats, and gives zeros.

@@ -9,7 +9,11 @@ use glam::Vec3A;
 use serde::Serialize;
 
 use crate::{
-    Error, Mount, Result, cloud::first_values, labels::solid::narrow, noise::Noise, truth::Pose,
+    Error, Mount, Result,
+    cloud::{first_values, lidar_fields, record_size},
+    labels::solid::narrow,
+    noise::Noise,
+    truth::Pose,
 };
 
 /// The most steps that a whole turn may take.
@@ -36,8 +40,7 @@ pub struct Head {
 impl Head {
     /// `None` for any other sensor. `step` is the seconds that the engine simulates in a frame.
     pub fn of(sensor: &Mount, step: f64) -> Option<Self> {
-        let is_lidar = matches!(sensor.kind, SensorKind::Lidar | SensorKind::SemanticLidar);
-        (is_lidar && sensor.blueprint() != HSS_LIDAR).then(|| Self {
+        (sensor.kind.is_lidar() && sensor.blueprint() != HSS_LIDAR).then(|| Self {
             field: sensor.number("horizontal_fov"),
             turns: sensor.number("rotation_frequency") * step,
             rays: (sensor.number("points_per_second") * step / sensor.number("channels")).round(),
@@ -218,8 +221,7 @@ fn counts(cloud: &v1::Frame) -> &[u32] {
 }
 
 fn stride(cloud: &v1::Frame) -> usize {
-    let semantic = v1::point_cloud::Encoding::XyzSemantic;
-    if description(cloud).is_some_and(|it| it.encoding() == semantic) { 24 } else { 16 }
+    record_size(lidar_fields(description(cloud).map(v1::PointCloud::encoding).unwrap_or_default()))
 }
 
 /// The records of each channel.

@@ -156,7 +156,7 @@ impl Export<'_> {
 
     /// The main lidar, and then the others. A semantic one counts only where there is no other.
     fn lidars<'s>(&self, scene: &'s Scene) -> Result<Vec<&'s Sensor>> {
-        let mut all = Vec::from_iter(scene.sensors.iter().filter(|it| it.is_lidar()));
+        let mut all = Vec::from_iter(scene.sensors.iter().filter(|it| it.kind.is_lidar()));
         all.sort_by_key(|it| it.kind != SensorKind::Lidar);
         let chosen =
             self.options.lidar.as_ref().map(|id| named(scene, &all, id, "lidar")).transpose()?;

@@ -6,7 +6,7 @@ mod canvas;
 
 use std::{collections::BTreeSet, path::Path, sync::atomic::AtomicBool};
 
-use carlad_wire::SensorKind;
+use carlad_wire::{SensorKind, short_map_name};
 use glam::{DVec3, UVec2, Vec2};
 
 use self::canvas::{Canvas, GREY, PAPER, WHITE, colour};
@@ -44,10 +44,10 @@ pub fn preview(folder: &Path, index: Option<u64>, stop: &AtomicBool) -> Result<V
     let objects = truth.objects(&frame.map_objects).collect();
     let mut world = World { objects, lidar: Vec::new(), radar: Vec::new() };
     for (sensor, entry) in
-        entries.iter().filter(|(it, _)| it.is_lidar() || it.kind == SensorKind::Radar)
+        entries.iter().filter(|(it, _)| it.kind.is_lidar() || it.kind == SensorKind::Radar)
     {
         let (cloud, pose) = (scene.cloud(&entry.file)?, entry.pose.affine());
-        let points = if sensor.is_lidar() { &mut world.lidar } else { &mut world.radar };
+        let points = if sensor.kind.is_lidar() { &mut world.lidar } else { &mut world.radar };
         points.extend(cloud.points().map(|point| pose.transform_point3(point.as_dvec3())));
     }
 
@@ -80,7 +80,7 @@ pub fn preview(folder: &Path, index: Option<u64>, stop: &AtomicBool) -> Result<V
         above::draw(&world, centre.unwrap_or_default(), ego.map(|it| it.track_id), above_size);
     sheet.paste(&drawn, UVec2::new(left, 0));
 
-    let map = scene.manifest.map.rsplit('/').next().unwrap_or_default();
+    let map = short_map_name(&scene.manifest.map);
     let mut at = Vec2::new(8.0, (height + 5) as f32);
     at.x = sheet.text(at, &format!("{map}  frame {index}  {:.2} s", measured.time), WHITE, PAPER)
         + 24.0;

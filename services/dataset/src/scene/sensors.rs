@@ -51,6 +51,12 @@ impl Sensor {
         Some(Pinhole { width, height, focal: self.focal? as f32 })
     }
 
+    /// The rows of its camera matrix, if it has a focal length.
+    pub(crate) fn intrinsics(&self) -> Option<[[f64; 3]; 3]> {
+        let ([x, y], focal) = (self.size.map(|side| f64::from(side) / 2.0), self.focal?);
+        Some([[focal, 0.0, x], [0.0, focal, y], [0.0, 0.0, 1.0]])
+    }
+
     /// The track of its parent, among a scene's `carriers`.
     pub(crate) fn carrier(&self, carriers: &BTreeMap<ActorId, u64>) -> Option<u64> {
         carriers.get(&self.parent?).copied()
@@ -59,10 +65,6 @@ impl Sensor {
     /// Whether it takes the pictures that a model is trained on.
     pub(crate) fn is_rgb_pinhole(&self) -> bool {
         self.kind == SensorKind::Rgb && self.focal.is_some()
-    }
-
-    pub(crate) fn is_lidar(&self) -> bool {
-        matches!(self.kind, SensorKind::Lidar | SensorKind::SemanticLidar)
     }
 
     /// The degrees between its heading on its parent and `yaw`.

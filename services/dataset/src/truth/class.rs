@@ -110,13 +110,13 @@ pub fn mend_box(actor: &mut v1::Actor) -> bool {
     if !actor.blueprint.starts_with("vehicle.") {
         return false;
     }
-    let Some((_, model)) = likeness(&actor.blueprint, &actor.attributes) else { return false };
+    let Some((class, model)) = likeness(&actor.blueprint, &actor.attributes) else { return false };
     let v1::BoundingBox { center, extent, .. } = actor.bounding_box.unwrap_or_default();
     let (centre, v1::Vector3 { x, y, z }) =
         (center.unwrap_or_default(), extent.unwrap_or_default());
     let shares = [x / f64::from(model[0]), y / f64::from(model[1]), z / f64::from(model[2])];
     // A custom car or truck may have any size, so only an empty box is a faulty one.
-    let is_sound = if Class::of_actor(&actor.blueprint, &actor.attributes).has_two_wheels() {
+    let is_sound = if class.has_two_wheels() {
         shares.iter().all(|share| BELIEVABLE.contains(share))
             && shares[2] >= WITH_RIDER
             && centre.y.abs() <= MAX_SIDEWAYS_METRES

@@ -122,7 +122,7 @@ impl NearbyFrames {
 
     pub(crate) fn motion(&self, id: ActorId) -> Option<Motion> {
         let (mut first, mut last) = (self.current, self.current);
-        self.frames.get(self.current)?.point(id)?;
+        self.point(id)?;
         while first > 0 && self.smooth_move(first - 1, id).is_some() {
             first -= 1;
         }

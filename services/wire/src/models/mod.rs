@@ -33,7 +33,8 @@ pub enum ModelClass {
 }
 
 impl ModelClass {
-    fn has_two_wheels(self) -> bool {
+    /// Whether it is a bicycle or a motorcycle.
+    pub fn has_two_wheels(self) -> bool {
         matches!(self, Self::Bicycle | Self::Motorcycle)
     }
 }

@@ -74,6 +74,11 @@ impl SensorKind {
         self.blueprint().starts_with("sensor.camera.")
     }
 
+    /// Whether it is a lidar, plain or semantic.
+    pub fn is_lidar(self) -> bool {
+        matches!(self, Lidar | SemanticLidar)
+    }
+
     /// Whether it sends on every capture. The others send only when something happens, which for
     /// the DVS camera means a change in brightness.
     pub fn is_periodic(self) -> bool {

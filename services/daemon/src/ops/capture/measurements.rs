@@ -49,7 +49,7 @@ impl Channel {
             }
             head => (head, Vec::new(), 1),
         };
-        let lidar = matches!(mount.kind, SensorKind::Lidar | SensorKind::SemanticLidar)
+        let lidar = (mount.kind.is_lidar())
             .then(|| Lidar::new(head, parts, adds_noise && mount.kind == SensorKind::Lidar));
         Ok(Self { stride, head, parts, attributes, adds_noise, lidar, first_event: 0 })
     }

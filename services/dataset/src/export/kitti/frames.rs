@@ -4,7 +4,7 @@
 //! does. So the reference camera and the lidar's frame are level and have the camera's heading, and
 //! the projection holds the camera's pitch and roll.
 
-use glam::{DAffine3, DMat3, DMat4, DVec3};
+use glam::{DAffine3, DMat3, DMat4};
 
 use super::super::axes::{self, OPTICAL};
 use crate::scene::Sensor;
@@ -30,12 +30,8 @@ impl Frames {
         let reference = level(sensor) * OPTICAL;
         let velodyne = level(lidar.filter(|it| it.parent == sensor.parent).unwrap_or(sensor));
 
-        let ([width, height], focal) = (sensor.size.map(f64::from), sensor.focal.unwrap_or(1.0));
-        let lens = DMat3::from_cols(
-            DVec3::X * focal,
-            DVec3::Y * focal,
-            DVec3::new(width / 2.0, height / 2.0, 1.0),
-        );
+        let lens = sensor.intrinsics().expect("an exported camera has a focal length");
+        let lens = DMat3::from_cols_array_2d(&lens).transpose();
         let projection = axes::turned(lens * ((camera * OPTICAL).inverse() * reference).matrix3);
         let numbers = [
             rows(projection, 4),

@@ -86,12 +86,4 @@ impl Channel<'_> {
                 Modality::Radar => DAffine3::IDENTITY,
             }
     }
-
-    /// Empty for all but a camera.
-    pub(super) fn intrinsics(&self) -> Vec<[f64; 3]> {
-        let [x, y] = self.sensor.size.map(|side| f64::from(side) / 2.0);
-        let matrix =
-            self.sensor.focal.map(|focal| vec![[focal, 0.0, x], [0.0, focal, y], [0.0, 0.0, 1.0]]);
-        matrix.unwrap_or_default()
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use carlad_wire::{ActorId, SensorKind};
+use carlad_wire::{ActorId, SensorKind, short_map_name};
 use serde::Serialize;
 use serde_json::json;
 
@@ -151,7 +151,8 @@ impl<'a> SceneWriter<'a> {
             let mut record = json!(Placement::from(channel.mount()));
             record["token"] = json!(self.token.of(&channel.name));
             record["sensor_token"] = json!(Token::named(&channel.name));
-            record["camera_intrinsic"] = json!(channel.intrinsics());
+            record["camera_intrinsic"] =
+                json!(channel.sensor.intrinsics().map_or(Vec::new(), Vec::from));
             record["sensor_id"] = json!(channel.sensor.id);
             tables.calibrated_sensor.push(&record)?;
         }
@@ -160,7 +161,7 @@ impl<'a> SceneWriter<'a> {
             "logfile": name,
             "vehicle": "carla",
             "date_captured": "2020-01-01",
-            "location": scene.manifest.map.rsplit('/').next(),
+            "location": short_map_name(&scene.manifest.map),
         }))?;
         let (recording, start) = (&scene.manifest.recording, scene.manifest.first_frame_seconds);
         tables.scene.push(&json!({
