@@ -89,7 +89,8 @@ impl fmt::Display for Command {
     }
 }
 
-fn quote(word: &OsStr) -> String {
+/// A word as a shell would read it back.
+pub(crate) fn quote(word: &OsStr) -> String {
     let word = word.to_string_lossy();
     if !word.is_empty()
         && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=/.,:+@".contains(c))

@@ -114,6 +114,12 @@ impl LaunchOptions {
             || self.extra_args.iter().any(|arg| arg.eq_ignore_ascii_case("-nullrhi")))
     }
 
+    /// The quality that the server gets, by the option or else by an extra argument.
+    pub fn effective_quality(&self) -> Option<Quality> {
+        let by_argument = self.extra_args.iter().any(|arg| arg.ends_with("-quality-level=Low"));
+        self.quality.or(by_argument.then_some(Quality::Low))
+    }
+
     /// Refuses what [`plan`](crate::plan) would refuse, before any ports are reserved.
     pub fn validate(&self, install: &Install) -> Result<(), PlanError> {
         if let Some(map) = self.map.as_ref().filter(|map| !is_map_name(map)) {

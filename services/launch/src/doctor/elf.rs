@@ -1,10 +1,8 @@
-//! What a binary needs, read from its headers: `ldd` would run the install's code.
+//! Reads an ELF file's headers: `ldd` would run the install's code.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
-
-use crate::Environment;
+use std::path::Path;
 
 const PT_LOAD: u64 = 1;
 const PT_DYNAMIC: u64 = 2;
@@ -12,84 +10,133 @@ const DT_NEEDED: u64 = 1;
 const DT_STRTAB: u64 = 5;
 const DT_RPATH: u64 = 15;
 const DT_RUNPATH: u64 = 29;
+const DT_VERDEF: u64 = 0x6fff_fffc;
+const DT_VERNEED: u64 = 0x6fff_fffe;
 const PROGRAM_HEADER: usize = 56;
 /// The most to read at once, which is far above any real dynamic section or search path.
 const MAX_READ: u64 = 64 * 1024;
-const SYSTEM_DIRS: [&str; 6] = [
-    "/lib",
-    "/usr/lib",
-    "/lib64",
-    "/usr/lib64",
-    "/lib/x86_64-linux-gnu",
-    "/usr/lib/x86_64-linux-gnu",
-];
+/// Far above the length of any real list of versions.
+const MAX_VERSIONS: usize = 256;
+const WEAK_VERSION: u64 = 2;
 
-#[derive(Debug)]
-pub(super) struct Binary {
+pub(super) struct Elf {
+    file: File,
     /// As `std::env::consts::ARCH` spells it.
     pub arch: &'static str,
-    pub missing_libraries: Vec<String>,
+    loaded: Vec<Segment>,
+    dynamic: Vec<u8>,
 }
 
-/// `None` unless the file is a 64-bit little-endian ELF.
-pub(super) fn inspect(path: &Path, env: &Environment) -> Option<Binary> {
-    let file = File::open(path).ok()?;
-    let read = |offset: u64, len: u64| {
-        let mut bytes = vec![0; len.min(MAX_READ) as usize];
-        let count = file.read_at(&mut bytes, offset).unwrap_or(0);
-        bytes.truncate(count);
-        bytes
-    };
-    let header = Some(read(0, 64))
-        .filter(|header| header.len() == 64 && header.starts_with(b"\x7fELF\x02\x01"))?;
-    let arch = match number(&header[18..20]) {
-        62 => "x86_64",
-        183 => "aarch64",
-        _ => "another processor",
-    };
-    let table = read(number(&header[32..40]), number(&header[56..58]) * PROGRAM_HEADER as u64);
-    // Each segment of a kind, as its offset in the file, its address and its size.
-    let segments = |kind| {
-        let of_kind =
-            table.chunks_exact(PROGRAM_HEADER).filter(move |row| number(&row[..4]) == kind);
-        of_kind.map(|row| (number(&row[8..16]), number(&row[16..24]), number(&row[32..40])))
-    };
-    let dynamic =
-        segments(PT_DYNAMIC).next().map(|(offset, _, size)| read(offset, size)).unwrap_or_default();
-    let values = |tag| {
-        dynamic
-            .chunks_exact(16)
-            .filter(move |row| number(&row[..8]) == tag)
-            .map(|row| number(&row[8..]))
-    };
-    let strings = values(DT_STRTAB).next().and_then(|at| {
-        segments(PT_LOAD).find_map(|(offset, address, size)| {
-            at.checked_sub(address).filter(|inside| *inside < size)?.checked_add(offset)
-        })
-    });
-    let text = |index: u64| {
-        let bytes = read(strings?.checked_add(index)?, MAX_READ);
-        Some(String::from_utf8_lossy(bytes.split(|byte| *byte == 0).next()?).into_owned())
-    };
+struct Segment {
+    offset: u64,
+    address: u64,
+    size: u64,
+}
 
-    let origin = path.parent()?.to_string_lossy();
-    let mut dirs: Vec<PathBuf> =
-        env.path_list("LD_LIBRARY_PATH").chain(SYSTEM_DIRS.map(PathBuf::from)).collect();
-    for list in values(DT_RPATH).chain(values(DT_RUNPATH)).filter_map(text) {
-        dirs.extend(
-            list.split(':')
-                .map(|dir| dir.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin).into()),
-        );
+impl Elf {
+    /// `None` unless the file is a 64-bit little-endian ELF.
+    pub fn open(path: &Path) -> Option<Self> {
+        let file = path.is_file().then(|| File::open(path).ok())??;
+        let header = Some(read(&file, 0, 64))
+            .filter(|header| header.len() == 64 && header.starts_with(b"\x7fELF\x02\x01"))?;
+        let arch = match number(&header[18..20]) {
+            62 => "x86_64",
+            183 => "aarch64",
+            _ => "another processor",
+        };
+        let table =
+            read(&file, number(&header[32..40]), number(&header[56..58]) * PROGRAM_HEADER as u64);
+        let segments = |kind| {
+            let rows =
+                table.chunks_exact(PROGRAM_HEADER).filter(move |it| number(&it[..4]) == kind);
+            rows.map(|row| Segment {
+                offset: number(&row[8..16]),
+                address: number(&row[16..24]),
+                size: number(&row[32..40]),
+            })
+        };
+        let dynamic = segments(PT_DYNAMIC).next().map(|it| read(&file, it.offset, it.size));
+        let (loaded, dynamic) = (segments(PT_LOAD).collect(), dynamic.unwrap_or_default());
+        Some(Self { file, arch, loaded, dynamic })
     }
-    let cache = fs::read("/etc/ld.so.cache").unwrap_or_default();
-    let cache = String::from_utf8_lossy(&cache);
-    let found = |name: &String| {
-        dirs.iter().any(|dir| dir.join(name).exists()) || cache.contains(&format!("/{name}\0"))
-    };
-    Some(Binary {
-        arch,
-        missing_libraries: values(DT_NEEDED).filter_map(text).filter(|name| !found(name)).collect(),
-    })
+
+    /// Whether the file ends before its segments do.
+    pub fn is_cut_short(&self) -> bool {
+        let length = self.file.metadata().map_or(u64::MAX, |file| file.len());
+        let end = self.loaded.iter().map(|it| it.offset.saturating_add(it.size)).max();
+        end.is_none_or(|end| end > length)
+    }
+
+    pub fn needed_libraries(&self) -> Vec<String> {
+        self.values(DT_NEEDED).filter_map(|index| self.text(index)).collect()
+    }
+
+    /// Its lists of folders, with colons between and `$ORIGIN` unexpanded.
+    pub fn search_paths(&self) -> Vec<String> {
+        let indexes = self.values(DT_RPATH).chain(self.values(DT_RUNPATH));
+        indexes.filter_map(|index| self.text(index)).collect()
+    }
+
+    /// Each library with a version, such as `GLIBC_2.27`, that the loader insists on.
+    pub fn needed_versions(&self) -> Vec<(String, String)> {
+        let mut needed = Vec::new();
+        for (at, library) in self.chain(self.offset_of(DT_VERNEED), 16) {
+            for (_, version) in self.chain(at.checked_add(number(&library[8..12])), 16) {
+                if number(&version[4..6]) & WEAK_VERSION == 0 {
+                    let name = self.text(number(&version[8..12]));
+                    needed.extend(self.text(number(&library[4..8])).zip(name));
+                }
+            }
+        }
+        needed
+    }
+
+    pub fn defined_versions(&self) -> Vec<String> {
+        let definitions = self.chain(self.offset_of(DT_VERDEF), 20).into_iter();
+        let name = |(at, row): (u64, Vec<u8>)| {
+            self.text(number(&read(&self.file, at.checked_add(number(&row[12..16]))?, 4)))
+        };
+        definitions.filter_map(name).collect()
+    }
+
+    /// Rows of one size with their offsets. Each ends in the distance to the next, or in 0.
+    fn chain(&self, mut next: Option<u64>, size: usize) -> Vec<(u64, Vec<u8>)> {
+        let mut rows = Vec::new();
+        while let Some(at) = next.filter(|_| rows.len() < MAX_VERSIONS) {
+            let row = read(&self.file, at, size as u64);
+            if row.len() < size {
+                break;
+            }
+            next = at.checked_add(number(&row[size - 4..])).filter(|next| *next != at);
+            rows.push((at, row));
+        }
+        rows
+    }
+
+    fn values(&self, tag: u64) -> impl Iterator<Item = u64> {
+        let rows = self.dynamic.chunks_exact(16).filter(move |row| number(&row[..8]) == tag);
+        rows.map(|row| number(&row[8..]))
+    }
+
+    /// Where in the file the address under a tag lies.
+    fn offset_of(&self, tag: u64) -> Option<u64> {
+        let at = self.values(tag).next()?;
+        self.loaded.iter().find_map(|Segment { offset, address, size }| {
+            at.checked_sub(*address).filter(|inside| inside < size)?.checked_add(*offset)
+        })
+    }
+
+    fn text(&self, index: u64) -> Option<String> {
+        let bytes = read(&self.file, self.offset_of(DT_STRTAB)?.checked_add(index)?, MAX_READ);
+        Some(String::from_utf8_lossy(bytes.split(|byte| *byte == 0).next()?).into_owned())
+    }
+}
+
+fn read(file: &File, offset: u64, len: u64) -> Vec<u8> {
+    let mut bytes = vec![0; len.min(MAX_READ) as usize];
+    let count = file.read_at(&mut bytes, offset).unwrap_or(0);
+    bytes.truncate(count);
+    bytes
 }
 
 fn number(little_endian: &[u8]) -> u64 {

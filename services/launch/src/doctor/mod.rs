@@ -1,13 +1,17 @@
 //! Whether a start can work, judged before anything is spawned. A FAIL is a certain failure.
 
+mod binary;
 mod elf;
 mod facts;
-mod gpu;
+mod libraries;
 
 use self::facts::Facts;
-use self::gpu::{Device, Gpus};
+use crate::command::quote;
+use crate::gpu::devices::{Device, Gpus};
 use crate::names::names;
-use crate::{Engine, Environment, Install, LaunchOptions, PortAllocator, Shape, User};
+use crate::{
+    Cause, Engine, Environment, Install, LaunchOptions, PortAllocator, Quality, Shape, User,
+};
 
 const DRIVER_REMEDY: &str = "install the GPU's Vulkan driver (in a container, set NVIDIA_DRIVER_CAPABILITIES=all), or start with --nullrhi";
 
@@ -54,11 +58,12 @@ pub async fn doctor(
 ) -> Vec<Check> {
     let facts = facts::gather(install, options, run_as, env).await;
     let mut checks = vec![program(install, &facts), user(install, &facts)];
+    checks.extend(quality(install, options));
     if install.shape == Shape::Standin {
         return checks;
     }
-    checks.extend(content(install, &facts));
-    checks.extend(binary(&facts));
+    checks.extend(content(install, &facts).or_else(|| package(&facts)));
+    checks.extend(binary::checks(&facts));
     checks.extend(options.window.map(|_| display(&facts)));
     match &facts.gpus {
         Some(gpus) => {
@@ -90,9 +95,13 @@ fn program(install: &Install, facts: &Facts) -> Check {
     let (name, remedy) = match install.shape {
         Shape::Editor => (
             "editor",
-            format!("build the engine, or point {} at a built one", install.engine.root_variable()),
+            format!(
+                "build the engine, or point {} at a built one; to run this source checkout without the editor, {}",
+                install.engine.root_variable(),
+                install.engine.how_to_package()
+            ),
         ),
-        _ => ("launcher", "restore it, and run chmod +x on it".to_owned()),
+        _ => ("launcher", format!("run chmod a+rx {}", quote(install.program.as_ref()))),
     };
     let path = install.program.display();
     if facts.program_runs {
@@ -106,10 +115,9 @@ fn user(install: &Install, facts: &Facts) -> Check {
     let fail = |detail: String, remedy| Status::Fail.of("user", detail, remedy);
     let as_root = facts.other_user.as_ref().map_or(facts.is_root, |user| user.uid == 0);
     match (&facts.other_user, &facts.unreadable) {
-        _ if as_root && install.shape != Shape::Standin => fail(
-            "CARLA refuses to run as root".into(),
-            "give --run-as USER to 'carlad serve', or to this command if it uses no daemon; CARLAD_RUN_AS does the same",
-        ),
+        _ if as_root && install.shape != Shape::Standin => {
+            fail("CARLA refuses to run as root".into(), Cause::RunAsRoot.remedy())
+        }
         (Some(user), _) if !facts.is_root => fail(
             format!("only root can start a program as {}", user.name),
             "drop --run-as, or run carlad as root",
@@ -133,30 +141,21 @@ fn content(install: &Install, facts: &Facts) -> Option<Check> {
     })
 }
 
-fn binary(facts: &Facts) -> Vec<Check> {
-    let Some(binary) = &facts.binary else {
-        let detail = "the simulator's binary is not in its usual place, so its processor and libraries were not checked";
-        return vec![Status::Warn.of(
-            "binary",
-            detail,
-            "unless the launcher is your own, extract or build CARLA again",
-        )];
-    };
-    if binary.arch != facts.host_arch {
-        let detail = format!(
-            "the simulator is built for {}, and this host is {}",
-            binary.arch, facts.host_arch
-        );
-        return vec![Status::Fail.of("architecture", detail, "use a host that it was built for")];
-    }
-    let libraries = if binary.missing_libraries.is_empty() {
-        pass("libraries", "all that the binary names are present")
-    } else {
-        let detail = format!("not found: {}", binary.missing_libraries.join(", "));
-        let remedy = "install them, or add their folder to LD_LIBRARY_PATH; libomp.so.5 is in the package libomp5";
-        Status::failing_if(!facts.launcher_sets_library_path).of("libraries", detail, remedy)
-    };
-    vec![pass("architecture", binary.arch), libraries]
+/// A package whose extraction was cut off lacks what comes late in its archive.
+fn package(facts: &Facts) -> Option<Check> {
+    let detail = format!("{} is missing or empty", facts.missing_folder.as_ref()?.display());
+    Some(Status::Warn.of("content", detail, Cause::IncompleteInstall.remedy()))
+}
+
+fn quality(install: &Install, options: &LaunchOptions) -> Option<Check> {
+    let is_low = options.effective_quality() == Some(Quality::Low);
+    (is_low && install.engine == Engine::Ue4 && options.renders(install)).then(|| {
+        Status::Warn.of(
+            "quality",
+            "at Low quality CARLA 0.9 can crash on a map change, whoever makes it: --map, a replay, a client, or the reset after a lease",
+            "use the quality Epic if the map will change",
+        )
+    })
 }
 
 fn display(facts: &Facts) -> Check {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::{self, ENGINES, LAUNCHERS};
 use super::{Engine, Install, Shape};
+use crate::command::quote;
 use crate::environment::{Environment, is_executable};
 use crate::names::names;
 
@@ -41,14 +42,15 @@ pub enum DetectError {
     #[error("cannot open {path} ({origin}): {}", crate::with_remedy(error))]
     Unreadable { path: PathBuf, origin: &'static str, error: io::Error },
     #[error(
-        "no CARLA for mode {mode} in {path} ({origin}); name an install, or set CARLA_TARGET. Looked for: {}",
+        "no CARLA for mode {mode} in {path} ({origin}); {}. Looked for: {}",
+        advice(path),
         looked_for.join(", ")
     )]
     NotFound { path: PathBuf, origin: &'static str, mode: Mode, looked_for: Vec<String> },
-    #[error("{0} is not executable: run chmod +x on it")]
+    #[error("{} is not executable: run chmod a+rx {}", .0.display(), quote(.0.as_ref()))]
     NotExecutable(PathBuf),
     #[error(
-        "{checkout} is a source checkout, which needs the Unreal editor: set {variable} to the engine's folder, or cook a package"
+        "{checkout} is a source checkout without a package: download a release, cook a package, or set {variable} to the engine's folder to run it in the Unreal editor"
     )]
     NoEngineRoot { checkout: PathBuf, variable: &'static str },
 }
@@ -75,10 +77,7 @@ pub fn detect(search: &Search, env: &Environment) -> Result<Install, DetectError
             }
         }
     }
-    if mode != Mode::Package
-        && let Some(engine) =
-            ENGINES.into_iter().find(|engine| root.join(engine.project_file()).is_file())
-    {
+    if let Some(engine) = checkout_engine(root).filter(|_| mode != Mode::Package) {
         return editor(engine, root, search, env);
     }
     Err(match not_executable {
@@ -87,6 +86,21 @@ pub fn detect(search: &Search, env: &Environment) -> Result<Install, DetectError
             DetectError::NotFound { path: path.clone(), origin, mode, looked_for: looked_for(mode) }
         }
     })
+}
+
+fn checkout_engine(root: &Path) -> Option<Engine> {
+    ENGINES.into_iter().find(|engine| root.join(engine.project_file()).is_file())
+}
+
+/// What to do about a path in which nothing was found.
+fn advice(path: &Path) -> String {
+    match checkout_engine(root_of(path, Mode::Auto).0) {
+        Some(engine) => format!(
+            "it is a source checkout without a package: download a release, or {}",
+            engine.how_to_package()
+        ),
+        None => "name an install, or set CARLA_TARGET".into(),
+    }
 }
 
 fn canonical(path: &Path, origin: &'static str) -> Result<PathBuf, DetectError> {

@@ -49,6 +49,13 @@ impl Engine {
         }
     }
 
+    pub(crate) fn how_to_package(self) -> &'static str {
+        match self {
+            Self::Ue4 => "run 'make package' in it",
+            Self::Ue5 => "run 'cmake --build Build --target package' in it",
+        }
+    }
+
     /// The variable that names the engine's tree.
     pub(crate) fn root_variable(self) -> &'static str {
         match self {

@@ -4,6 +4,7 @@
 //! included. So a leader that we spawned is left unreaped until the whole group has gone.
 
 mod child;
+mod descendants;
 mod file_limit;
 mod search;
 mod spawn;
@@ -26,9 +27,11 @@ use procfs::process::Stat;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
+pub use self::descendants::Descendants;
 pub use self::file_limit::{raise_file_limit, use_original_file_limit};
 pub use self::search::rpc_port_of;
 pub use self::spawn::{SpawnError, SpawnOptions};
+pub(crate) use self::user::may_execute;
 pub use self::user::{User, UserError};
 use crate::ports::try_bind;
 
@@ -200,6 +203,11 @@ impl ProcessGroup {
             memory_bytes: members.iter().map(|stat| stat.rss * procfs::page_size()).sum(),
             cpu_time: Duration::from_millis(ticks * 1000 / procfs::ticks_per_second()),
         }
+    }
+
+    /// The running members. Blocks while it reads `/proc`.
+    pub fn pids(&self) -> Vec<i32> {
+        self.members().unwrap_or_default().iter().map(|member| member.pid).collect()
     }
 
     /// Who listens on a TCP port, found without connecting to it. Blocks while it reads `/proc`.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io, thread};
 
 use nix::unistd::{self, Gid, Uid};
+use rustix::fs::{Access, AtFlags, CWD, accessat};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -65,13 +66,27 @@ impl User {
 
     /// Opens a file with this user's rights, so that the kernel judges modes and ACLs. Needs root.
     pub fn try_open(&self, path: &Path) -> io::Result<()> {
+        self.with_rights(|| fs::File::open(path).map(drop))
+    }
+
+    /// [`may_execute`] with this user's rights. Needs root.
+    pub(crate) fn may_execute(&self, path: &Path) -> bool {
+        self.with_rights(|| Ok(may_execute(path))).unwrap_or_else(|_| may_execute(path))
+    }
+
+    fn with_rights<T: Send>(&self, work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
         let groups: Vec<_> =
             self.groups.iter().map(|&gid| rustix::process::Gid::from_raw(gid)).collect();
         with_file_ids(self.uid, self.gid, || {
             rustix::thread::set_thread_groups(&groups)?;
-            fs::File::open(path).map(drop)
+            work()
         })
     }
+}
+
+/// Asks the kernel, which also knows of ACLs and `noexec` mounts.
+pub(crate) fn may_execute(path: &Path) -> bool {
+    path.is_file() && accessat(CWD, path, Access::EXEC_OK, AtFlags::EACCESS).is_ok()
 }
 
 /// Reads a process's private entries in `/proc`. Root in a container usually lacks

@@ -117,3 +117,55 @@ async fn a_real_gpu_is_matched_across_both_tools() {
     assert_eq!(check(&tree, &options, "vulkan").await.status, Status::Pass);
     assert_eq!(check(&tree, &options, "nvidia").await.detail, "GPU 0: NVIDIA H200 (--gpu 0)");
 }
+
+/// What CARLA's own launcher has of the binary.
+const STOCK: &str =
+    "#!/bin/sh\nchmod +x \"$UE4_PROJECT_ROOT/CarlaUE4/Binaries/Linux/CarlaUE4-Linux-Shipping\"";
+
+#[tokio::test]
+async fn a_binary_that_needs_a_newer_glibc_is_refused() {
+    let (tree, options) = (Tree::with(&["CarlaUE4.sh"]), LaunchOptions::default());
+    let mut elf = std::fs::read("/bin/sh").unwrap();
+    let version = elf.windows(8).position(|bytes| bytes == b"GLIBC_2.").unwrap();
+    elf[version + 6] = b'9';
+    tree.write(BINARY, &elf);
+    let system = check(&tree, &options, "system").await;
+    assert!(system.status == Status::Fail && system.detail.contains("GLIBC_9."), "{system:?}");
+}
+
+#[tokio::test]
+async fn a_half_extracted_package_is_told_so() {
+    let (tree, options) = (Tree::with(&[]), LaunchOptions::default());
+    tree.write("CarlaUE4.sh", STOCK);
+    let elf = std::fs::read("/bin/sh").unwrap();
+    for length in [None, Some(0), Some(100), Some(elf.len() / 2)] {
+        length.map(|length| tree.write(BINARY, &elf[..length]));
+        let binary = check(&tree, &options, "binary").await;
+        assert!(binary.status == Status::Fail && binary.remedy.contains("extract"), "{binary:?}");
+    }
+    tree.write(BINARY, &elf);
+    tree.write("CarlaUE4/Content/Carla/a", "");
+    assert!(check(&tree, &options, "content").await.detail.ends_with("Engine is missing or empty"));
+}
+
+#[tokio::test]
+async fn the_advised_chmod_cures_a_binary_that_cannot_be_executed() {
+    let (tree, options) = (Tree::with(&["CarlaUE4.sh"]), LaunchOptions::default());
+    tree.write(BINARY, std::fs::read("/bin/sh").unwrap());
+    tree.chmod(BINARY, 0o644);
+    assert_eq!(check(&tree, &options, "binary").await.status, Status::Fail);
+    tree.write("CarlaUE4.sh", STOCK);
+    assert_eq!(check(&tree, &options, "binary").await.status, Status::Warn, "its owner may chmod");
+
+    let other = nix::unistd::geteuid().is_root().then(|| User::lookup("daemon").unwrap());
+    let binary = async || {
+        let checks = doctor(&tree.install(), &options, other.as_ref(), &tree.env()).await;
+        checks.into_iter().find(|check| check.name == "binary")
+    };
+    tree.chmod(BINARY, if other.is_some() { 0o744 } else { 0o644 });
+    let refusal = binary().await.unwrap();
+    assert_eq!(refusal.status == Status::Fail, other.is_some());
+    let advised = refusal.remedy.strip_prefix("run ").unwrap().split(" (").next().unwrap();
+    assert!(std::process::Command::new("sh").args(["-c", advised]).status().unwrap().success());
+    assert_eq!(binary().await, None);
+}

@@ -1,18 +1,17 @@
 //! The host's graphics devices.
 
 use std::path::PathBuf;
-use std::process::{Output, Stdio};
-use std::time::Duration;
+use std::process::Output;
 
+use super::tool::run;
 use crate::Environment;
 use crate::environment::children;
 
-const TOOL_TIMEOUT: Duration = Duration::from_secs(15);
 const NO_DEVICE_TEXTS: [&str; 3] =
     ["ERROR_INCOMPATIBLE_DRIVER", "Found no drivers", "Failed to detect any valid GPUs"];
 
 #[derive(Debug)]
-pub(super) struct Gpus {
+pub(crate) struct Gpus {
     /// In the order that `--gpu` counts. `None` if `vulkaninfo` is absent or gave no answer.
     pub vulkan: Option<Vec<Device>>,
     /// In the order of `nvidia-smi`.
@@ -21,14 +20,15 @@ pub(super) struct Gpus {
     pub drivers: Vec<PathBuf>,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Device {
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Device {
     pub name: String,
     pub uuid: String,
     pub software: bool,
 }
 
-pub(super) async fn probe(env: &Environment) -> Gpus {
+pub(crate) async fn probe(env: &Environment) -> Gpus {
     let (vulkan, nvidia) = tokio::join!(
         run("vulkaninfo", &["--summary"], env),
         run("nvidia-smi", &["--query-gpu=uuid,name", "--format=csv,noheader"], env),
@@ -39,20 +39,10 @@ pub(super) async fn probe(env: &Environment) -> Gpus {
     Gpus { vulkan: vulkan.as_ref().and_then(parse_vulkan), nvidia, drivers: drivers(env) }
 }
 
-async fn run(tool: &str, args: &[&str], env: &Environment) -> Option<Output> {
-    let mut command = tokio::process::Command::new(env.find_program(tool)?);
-    crate::use_original_file_limit(&mut command);
-    // A display that does not answer fails vulkaninfo, whatever the devices are.
-    command
-        .args(args)
-        .env_clear()
-        .envs(&env.vars)
-        .env_remove("DISPLAY")
-        .env_remove("WAYLAND_DISPLAY");
-    tokio::time::timeout(TOOL_TIMEOUT, command.stdin(Stdio::null()).kill_on_drop(true).output())
-        .await
-        .ok()?
-        .ok()
+/// The device that `--gpu INDEX` names, if `vulkaninfo` lists it.
+pub async fn vulkan_device(index: u32, env: &Environment) -> Option<Device> {
+    let devices = parse_vulkan(&run("vulkaninfo", &["--summary"], env).await?)?;
+    devices.into_iter().nth(index as usize)
 }
 
 fn parse_vulkan(output: &Output) -> Option<Vec<Device>> {
