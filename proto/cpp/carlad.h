@@ -22,6 +22,7 @@
 #include "carlad/v1/error.pb.h"
 #include "carlad/v1/frame.pb.h"
 #include "carlad/v1/geometry.pb.h"
+#include "carlad/v1/history.pb.h"
 #include "carlad/v1/launch.pb.h"
 #include "carlad/v1/lease.pb.h"
 #include "carlad/v1/loop.pb.h"

@@ -17,10 +17,11 @@ use tonic::{
 use tower::ServiceExt;
 
 use crate::v1::{
-    lease_service_client::LeaseServiceClient, loop_service_client::LoopServiceClient,
-    recording_service_client::RecordingServiceClient, replay_service_client::ReplayServiceClient,
-    rig_service_client::RigServiceClient, sensor_service_client::SensorServiceClient,
-    server_service_client::ServerServiceClient, world_service_client::WorldServiceClient,
+    history_service_client::HistoryServiceClient, lease_service_client::LeaseServiceClient,
+    loop_service_client::LoopServiceClient, recording_service_client::RecordingServiceClient,
+    replay_service_client::ReplayServiceClient, rig_service_client::RigServiceClient,
+    sensor_service_client::SensorServiceClient, server_service_client::ServerServiceClient,
+    world_service_client::WorldServiceClient,
 };
 use crate::{
     deadline::Deadlines,
@@ -231,5 +232,6 @@ impl Client {
         loops: LoopServiceClient,
         rigs: RigServiceClient,
         recordings: RecordingServiceClient,
+        history: HistoryServiceClient,
     }
 }

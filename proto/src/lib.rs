@@ -10,6 +10,7 @@
 //! ```
 
 mod client;
+mod diagnosis;
 mod selector;
 mod status;
 mod step_loop;

@@ -16,6 +16,7 @@ from random import Random
 from checks import check, remove_unleased_work
 from cycles import run_cycles
 from environment import RECORDING, Environment, environment
+from killed_runs import VICTIMS, kill_run
 from lease_endings import ACTIVITIES, ENDINGS, end_lease
 from silent_stops import STOPS, stop_silent_server
 from work import OFFICIAL, WORK, Client
@@ -69,6 +70,7 @@ TRIALS = [
         for activity in ACTIVITIES
         for ending in ENDINGS
     ),
+    *(Trial(f"SIGKILL of {victim}", partial(kill_run, victim)) for victim in VICTIMS),
     *(Trial(stop.name, partial(stop_silent_server, stop)) for stop in STOPS),
 ]
 

@@ -166,3 +166,18 @@ def test_sigkill_of_the_script_leaves_nothing(daemon, tmp_path, client_source):
         user.kill()
     support.until("all that it started is gone", lambda: all(map(gone, started)))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_pool_that_cannot_start_says_so_while_it_asks_its_peers(pool):
+    broken = f"""
+        simulator.arguments = ["--standin-crash-after=0"]
+        peers.addresses = ["{pool.address}"]
+        pools = [{{ name = "{pool.cli("lease", "pools")[0]["name"]}", standin = true }}]"""
+    with support.daemon(broken) as front, carlad.Client(front.address) as client:
+        support.until("it has given up", lambda: front.cli("lease", "pools")[0].get("cannotStart"))
+        with pytest.warns(RuntimeWarning, match="a peer granted.*before its first answer"):
+            first, _second = client.lease(), client.lease()
+        with pytest.warns(RuntimeWarning, match="only a peer"), pytest.raises(carlad.PoolExhausted):
+            client.lease(timeout=8)
+        first.release()
+        assert "Disabling core dumps." in first.log()

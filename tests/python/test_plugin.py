@@ -1,5 +1,7 @@
 """The `simulator` fixture, in pytest runs of their own."""
 
+import subprocess
+
 import pytest
 
 import support
@@ -31,6 +33,10 @@ def test_crashes_it(simulator):
 def test_goes_on(simulator):
     assert simulator.step().number > 0
 """
+LAUNCHING_STANDINS = """
+import carlad, functools
+carlad.Client.launch = functools.partialmethod(carlad.Client.launch, standin=True)
+"""
 
 
 def test_xdist_workers_each_bring_a_daemon(pytester):
@@ -54,3 +60,48 @@ def test_a_crash_fails_one_test_with_its_diagnosis(pytester):
 def test_options_that_contradict_are_refused(pytester):
     result = pytester.runpytest_subprocess("--carlad-standin", "--carlad-pool=warm")
     assert result.ret == pytest.ExitCode.USAGE_ERROR
+
+
+FAILING = """
+import pytest
+from carlad.v1.recording_pb2 import ListRecordingsRequest
+
+def test_fails(simulator):
+    simulator.spawn("vehicle.nissan.patrol", role_name="witness")
+    simulator.step()
+    assert False
+
+def test_passes(simulator):
+    simulator.step()
+
+def test_store_is_clean(carlad_client):
+    assert not carlad_client.api.recordings.ListRecordings(ListRecordingsRequest()).recordings
+"""
+
+
+def test_a_failed_test_shows_the_log_and_keeps_a_recording(pytester):
+    pytester.makepyfile(FAILING)
+    result = pytester.runpytest_subprocess("--carlad-standin", "--carlad-record=kept")
+    result.assert_outcomes(passed=2, failed=1)
+    (kept,) = (pytester.path / "kept").iterdir()
+    assert "test_fails" in kept.name
+    shown = ["*Simulator log of servers/*", "Disabling core dumps.", "*Recording*", str(kept)]
+    result.stdout.fnmatch_lines(shown)
+    assert "witness" in subprocess.check_output(["carlad", "recording", "actors", kept], text=True)
+
+
+@pytest.mark.parametrize("has_pool", [True, False])
+def test_a_crash_keeps_its_log_and_recording(pytester, monkeypatch, daemon, has_pool):
+    monkeypatch.setenv("CARLAD_HISTORY_DIR", str(pytester.path / "history"))
+    # The last test of a session, whose teardown also stops a private daemon.
+    crashing = CRASHING.replace("    os.kill", "    simulator.step()\n    os.kill")
+    pytester.makepyfile(crashing.partition("def test_goes_on")[0])
+    if not has_pool:
+        monkeypatch.setenv("CARLAD_ADDR", daemon.address)
+        pytester.makeconftest(LAUNCHING_STANDINS)
+    options = ["--carlad-standin"] if has_pool else []
+    result = pytester.runpytest_subprocess(*options, "--carlad-record=kept")
+    result.assert_outcomes(passed=1, errors=1)
+    result.stdout.fnmatch_lines(["*Simulator log of servers/*", "Disabling core dumps."])
+    assert len(list((pytester.path / "kept").iterdir())) == 1
+    assert "KILLED" in subprocess.check_output(["carlad", "history", "--failed"], text=True)

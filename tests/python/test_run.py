@@ -45,3 +45,34 @@ def test_a_terminals_ctrl_c_is_not_passed_on_a_second_time():
     assert run.returncode == 0
     os.close(keyboard)
     os.close(terminal)
+
+
+HARNESS = """if True:
+    import atexit, os, signal, socket, subprocess, time
+    import carla
+
+    with socket.socket() as free:
+        free.bind(("localhost", 0))
+        port = free.getsockname()[1]
+    launcher = os.path.join(os.environ["CARLA_ROOT"], "CarlaUE4.sh")
+    line = f"{launcher} -RenderOffScreen -nosound -carla-rpc-port={port} -graphicsadapter=0"
+    server = subprocess.Popen(line, shell=True, start_new_session=True)
+    atexit.register(os.killpg, server.pid, signal.SIGKILL)
+    while socket.socket().connect_ex(("localhost", port)):
+        time.sleep(0.02)
+    client = carla.Client("localhost", port)
+    client.set_timeout(60)
+    world = client.load_world("Town03")
+    world.apply_settings(carla.WorldSettings(synchronous_mode=True, fixed_delta_seconds=0.05))
+    frames = []
+    imu = world.spawn_actor(world.get_blueprint_library().find("sensor.other.imu"), carla.Transform())
+    imu.listen(frames.append)
+    while not frames:
+        world.tick()
+    imu.stop()
+    print(world.get_map().name)"""
+
+
+def test_the_official_client_works_through_a_launcher_that_a_harness_starts():
+    printed = subprocess.check_output([*RUN, sys.executable, "-c", HARNESS], text=True)
+    assert printed == "Carla/Maps/Town03\n"

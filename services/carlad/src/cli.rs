@@ -7,8 +7,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{
     commands::{
-        capture, dataset, demo, inspect, lease, recording, replay, run, sensor, serve, server,
-        verify,
+        capture, dataset, demo, history, inspect, lease, recording, replay, report, run, sensor,
+        serve, server, verify,
     },
     common::Common,
     output::Output,
@@ -35,6 +35,15 @@ pub enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         flags: Vec<String>,
     },
+    /// The process between 'carlad run' and its command
+    #[command(hide = true)]
+    Reaper {
+        #[arg(value_parser = clap::value_parser!(i32).range(3..))]
+        socket: i32,
+    },
+    /// What a command under 'carlad run' starts as CarlaUE4.sh
+    #[command(hide = true)]
+    Launcher { socket: String, flags: Vec<String> },
 }
 
 #[derive(Debug, Subcommand)]
@@ -49,7 +58,7 @@ pub enum Task {
     Doctor(inspect::InspectArgs),
     /// Start, watch and stop simulators
     Server(server::ServerArgs),
-    /// List and release leases
+    /// Acquire, show and release leases
     Lease(lease::LeaseArgs),
     /// Play recordings
     Replay(replay::ReplayArgs),
@@ -63,6 +72,10 @@ pub enum Task {
     Recording(recording::RecordingArgs),
     /// Run a command with a simulator of its own
     Run(run::RunArgs),
+    /// Look up the servers, leases and runs that have ended, with their diagnoses and logs
+    History(history::HistoryArgs),
+    /// Pack what a bug report needs into one archive, without secrets
+    Report(report::ReportArgs),
     /// Check carlad's assumptions against a running simulator
     Verify(verify::VerifyArgs),
     /// Print a shell's completion script
@@ -97,6 +110,8 @@ impl Task {
             Self::Detect(args) => inspect::detect(args, common)?,
             Self::Server(args) => args.run(common).await?,
             Self::Lease(args) => args.run(common).await?,
+            Self::History(args) => args.run(common).await?,
+            Self::Report(args) => args.run(common).await?,
             Self::Replay(args) => args.run(common).await?,
             Self::Sensor(args) => args.run(common).await?,
             Self::Capture(args) => args.run(common).await?,

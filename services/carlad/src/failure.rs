@@ -22,22 +22,33 @@ pub fn report(error: &anyhow::Error, common: &Common) -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
+    notify(format!("error: {}", describe(error, common)));
+    ExitCode::from(exit_status(error))
+}
+
+pub fn describe(error: &anyhow::Error, common: &Common) -> String {
     let mut parts = Vec::new();
-    let mut reason = error.downcast_ref().map(carlad_daemon::Error::reason);
     for cause in error.chain() {
         if let Some(status) = cause.downcast_ref::<Status>() {
-            reason = error_reason(status);
             parts.push(explain(status, &common.addr));
             break;
         }
         parts.push(file_error(cause).map_or_else(|| cause.to_string(), with_remedy));
     }
-    let text = parts.join(": ");
     // The manual and the API name a failure by its reason.
-    let label = reason.map(|reason| format!(" [{}]", reason.as_str_name())).unwrap_or_default();
-    notify(format!("error: {text}{label}"));
-    let bad_usage = error.is::<Usage>() || reason == Some(ErrorReason::InvalidRequest);
-    ExitCode::from(if bad_usage { 2 } else { 1 })
+    let label = reason(error).map(|reason| format!(" [{}]", reason.as_str_name()));
+    parts.join(": ") + &label.unwrap_or_default()
+}
+
+pub fn exit_status(error: &anyhow::Error) -> u8 {
+    if error.is::<Usage>() || reason(error) == Some(ErrorReason::InvalidRequest) { 2 } else { 1 }
+}
+
+fn reason(error: &anyhow::Error) -> Option<ErrorReason> {
+    match error.chain().find_map(|cause| cause.downcast_ref()) {
+        Some(status) => error_reason(status),
+        None => error.downcast_ref().map(carlad_daemon::Error::reason),
+    }
 }
 
 /// The file error that a cause is, or shows as its own text.

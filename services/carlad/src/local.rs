@@ -1,8 +1,9 @@
 //! A daemon inside this process, for commands that must work with none running.
 
 use std::{
+    env,
     fs::Permissions,
-    net::Ipv4Addr,
+    net::SocketAddr,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
@@ -10,16 +11,49 @@ use std::{
 use anyhow::{Context, Result};
 use carlad_api::{
     Client, ConnectOptions,
-    v1::{self, launch_spec::Source},
+    v1::{self, launch_spec, launch_spec::Source},
 };
 use carlad_daemon::Config;
 use carlad_launch::{Environment, Mode, Search, detect};
 use tempfile::TempDir;
 use tokio::{sync::oneshot, task::JoinHandle};
+use tonic::Status;
 
-/// A configuration that allows what the user's own spec names.
-pub fn config_for(spec: &v1::LaunchSpec, run_as: Option<String>) -> Config {
-    let mut config = Config::default();
+use crate::{common::Common, failure::is_no_daemon, launch_args::install_from_variables};
+
+/// A path in a variable. An empty one counts as unset.
+pub fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(Into::into)
+}
+
+/// Whether to work without the daemon that gave this failure. Someone who names a remote daemon
+/// does not want a simulator or a history of this host when it is down.
+pub fn replaces_daemon(status: &Status, common: &Common) -> bool {
+    is_no_daemon(status) && is_this_host(&common.addr)
+}
+
+fn is_this_host(address: &str) -> bool {
+    address.starts_with("localhost:")
+        || address.parse::<SocketAddr>().is_ok_and(|address| address.ip().is_loopback())
+}
+
+/// The file and the folders that `carlad serve` would take from the user's variables.
+pub fn user_config() -> Result<Config> {
+    let file = variable("CARLAD_CONFIG").map(|file| Config::load(&file));
+    let mut config = file.transpose()?.unwrap_or_default();
+    config.state_dir = variable("CARLAD_STATE_DIR").unwrap_or(config.state_dir);
+    config.history.dir = variable("CARLAD_HISTORY_DIR").or(config.history.dir);
+    Ok(config)
+}
+
+/// The user's configuration for a private daemon, allowing what the spec names. A spec without a
+/// source gets the configuration's first install, or else `CARLA_ROOT`.
+pub fn config_for(spec: &mut v1::LaunchSpec, run_as: Option<String>) -> Result<Config> {
+    let mut config = user_config()?.into_private();
+    let default = config.installs.first().cloned().or_else(|| variable("CARLA_ROOT"));
+    spec.source =
+        spec.source.take().or(default.map(|it| Source::Install(it.display().to_string())));
+    check_unnamed_install(spec)?;
     if let Some(Source::Install(path)) = &spec.source {
         config.installs.push(path.into());
         // Links inside the user's own install may lead anywhere.
@@ -34,8 +68,23 @@ pub fn config_for(spec: &v1::LaunchSpec, run_as: Option<String>) -> Config {
     config
         .installs
         .extend(Some(PathBuf::from(&spec.engine_root)).filter(|root| root != Path::new("")));
-    config.run_as = run_as;
-    config
+    config.run_as = run_as.or(config.run_as);
+    Ok(config)
+}
+
+/// Refuses a variable's path or the working directory here, where the error can say which it was.
+fn check_unnamed_install(spec: &v1::LaunchSpec) -> Result<()> {
+    let env = Environment::current()?;
+    let by_variable = install_from_variables(&env).map(|path| env.resolve(&path));
+    if spec.source == by_variable.map(|path| Source::Install(path.display().to_string())) {
+        let mode = match spec.mode() {
+            launch_spec::Mode::Unspecified => Mode::Auto,
+            launch_spec::Mode::Package => Mode::Package,
+            launch_spec::Mode::Editor => Mode::Editor,
+        };
+        detect(&Search { mode, ..Search::default() }, &env).map_err(carlad_daemon::Error::from)?;
+    }
+    Ok(())
 }
 
 /// Its servers die with this process, however that ends.
@@ -44,10 +93,11 @@ pub struct LocalDaemon {
     pub options: ConnectOptions,
     stop: oneshot::Sender<()>,
     serving: JoinHandle<carlad_daemon::Result<()>>,
-    _state: TempDir,
+    state: TempDir,
 }
 
 impl LocalDaemon {
+    /// Takes a configuration from [`config_for`].
     pub async fn start(mut config: Config) -> Result<Self> {
         // A simulator under --run-as must be able to reach the recordings inside.
         let state = tempfile::Builder::new()
@@ -56,22 +106,35 @@ impl LocalDaemon {
             .tempdir();
         let state = state.context("cannot make a temporary folder; check TMPDIR")?;
         config.state_dir = state.path().into();
-        config.listen = (Ipv4Addr::LOCALHOST, 0).into();
-        config.ephemeral = true;
         let listening = carlad_daemon::listen(config).await?;
         let options = ConnectOptions::new(listening.address().to_string());
         let (stop, stopped) = oneshot::channel();
         let serving = tokio::spawn(listening.serve(async { stopped.await.unwrap_or_default() }));
-        Ok(Self { options, stop, serving, _state: state })
+        Ok(Self { options, stop, serving, state })
     }
 
     pub fn client(&self) -> Result<Client> {
         Ok(Client::new(&self.options)?)
     }
 
+    pub fn state_dir(&self) -> &Path {
+        self.state.path()
+    }
+
     /// Returns when its leases are torn down and its servers have gone.
     pub async fn stop(self) -> Result<()> {
         drop(self.stop);
         Ok(self.serving.await??)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_this_host;
+
+    #[test]
+    fn only_a_missing_daemon_on_this_host_is_replaced_by_a_local_one() {
+        assert!(["127.0.0.1:50051", "[::1]:50051", "localhost:1"].into_iter().all(is_this_host));
+        assert!(!["192.0.2.1:50051", "localhost.example:1"].into_iter().any(is_this_host));
     }
 }

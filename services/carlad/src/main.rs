@@ -11,6 +11,7 @@ mod launch_args;
 mod local;
 mod log_format;
 mod output;
+mod secrets;
 mod signals;
 mod text;
 
@@ -23,6 +24,8 @@ fn main() -> ExitCode {
     match command {
         // It runs on plain threads and handles signals as CARLA does.
         Command::Standin { flags } => carlad_standin::run(flags),
+        Command::Reaper { socket } => commands::run::reaper::main(socket, &common),
+        Command::Launcher { socket, flags } => commands::run::harness::main(&socket, &flags),
         Command::Other(task) => {
             let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
                 let outcome = runtime.block_on(task.run(&common));

@@ -2,12 +2,17 @@
 
 use std::{
     fmt::Display,
+    fs::Permissions,
     io::{self, Write},
+    os::unix::fs::PermissionsExt,
+    path::Path,
     sync::LazyLock,
 };
 
 use anyhow::{Context, Result};
-use prost_reflect::{DescriptorPool, DynamicMessage};
+use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
+use prost_types::Timestamp;
+use tempfile::NamedTempFile;
 
 use crate::text::{escape_json, one_line, printable};
 
@@ -65,10 +70,34 @@ impl Output {
 }
 
 pub fn to_json<M: prost::Name>(message: &M) -> Result<String> {
+    Ok(escape_json(&serde_json::to_string(&reflect(message)?)?))
+}
+
+/// For a file of carlad's own form: every field, under its name in the proto, and plain numbers.
+pub fn to_plain_json<M: prost::Name>(message: &M) -> Result<serde_json::Value> {
+    let options = (SerializeOptions::new().use_proto_field_name(true))
+        .skip_default_fields(false)
+        .stringify_64_bit_integers(false);
+    Ok(reflect(message)?.serialize_with_options(serde_json::value::Serializer, &options)?)
+}
+
+fn reflect<M: prost::Name>(message: &M) -> Result<DynamicMessage> {
     let descriptor = DESCRIPTORS.get_message_by_name(&M::full_name());
     let descriptor = descriptor.with_context(|| format!("{} is not in the API", M::full_name()))?;
-    let message = DynamicMessage::decode(descriptor, message.encode_to_vec().as_slice())?;
-    Ok(escape_json(&serde_json::to_string(&message)?))
+    Ok(DynamicMessage::decode(descriptor, message.encode_to_vec().as_slice())?)
+}
+
+/// In UTC. Empty if there is none.
+pub fn to_the_second(time: Option<Timestamp>) -> String {
+    time.map(|time| Timestamp { nanos: 0, ..time }.to_string()).unwrap_or_default()
+}
+
+/// A file that can be renamed to `path` once it is whole.
+pub fn temporary_file_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let path = std::path::absolute(path)?;
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".carlad-").permissions(Permissions::from_mode(0o666));
+    builder.tempfile_in(path.parent().unwrap_or(&path))
 }
 
 /// Lines of `label  value`, without those that have no value.

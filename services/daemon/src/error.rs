@@ -58,6 +58,12 @@ impl Error {
         self
     }
 
+    /// Adds each of these on a line of its own.
+    pub(crate) fn followed_by_lines(mut self, lines: &[String]) -> Self {
+        self.message.extend(lines.iter().map(|line| format!("\n  {line}")));
+        self
+    }
+
     /// Adds an entry to the `ErrorInfo` metadata.
     pub(crate) fn with(mut self, key: &'static str, value: impl Into<String>) -> Self {
         self.metadata.push((key, value.into()));
@@ -86,6 +92,12 @@ impl From<tokio::task::JoinError> for Error {
 impl From<carlad_dataset::Error> for Error {
     fn from(error: carlad_dataset::Error) -> Self {
         Self::new(error.reason(), error.to_string())
+    }
+}
+
+impl From<carlad_launch::DetectError> for Error {
+    fn from(error: carlad_launch::DetectError) -> Self {
+        Self::new(ErrorReason::InstallNotFound, error.to_string())
     }
 }
 
@@ -120,7 +132,7 @@ fn code(reason: ErrorReason) -> Code {
         Unspecified | StorageFailed | InternalFault => Code::Internal,
         InstallNotFound | ServerNotFound | MapNotFound | ActorNotFound | BlueprintNotFound
         | LeaseNotFound | PoolNotFound | RecordingNotFound | ReplayNotFound | SensorNotFound
-        | LogNotFound | RecorderNotFound => Code::NotFound,
+        | LogNotFound | HistoryEntryNotFound | RecorderNotFound => Code::NotFound,
         ServerExists | RecordingExists => Code::AlreadyExists,
         PreflightFailed
         | PortUnavailable

@@ -11,6 +11,7 @@ mod descriptors;
 mod error;
 mod grpc;
 mod health;
+mod history;
 mod journal;
 mod lease;
 mod log_limit;
@@ -28,8 +29,9 @@ mod server;
 mod simulator;
 mod store;
 
-pub use config::{Config, Limits, ReplayConfig, RosConfig, SimulatorConfig, Token};
+pub use config::{Config, HistoryConfig, Limits, ReplayConfig, RosConfig, SimulatorConfig, Token};
 pub use error::{Error, Result};
+pub use history::History;
 pub use serve::{Listening, listen};
 pub use server::Launcher;
 pub use store::query;

@@ -66,6 +66,10 @@ pub(crate) fn seconds_or(field: &str, seconds: f64, default: Duration) -> Result
     Ok(if seconds == 0.0 { default } else { Duration::from_secs_f64(seconds) })
 }
 
+pub(crate) fn page_size(asked: u32) -> usize {
+    if asked == 0 { MAX_PAGE } else { MAX_PAGE.min(asked as usize) }
+}
+
 /// One page of `items`, which are in order of `key`, and the token of the next.
 pub(crate) fn page<T>(
     items: impl IntoIterator<Item = T>,
@@ -73,9 +77,8 @@ pub(crate) fn page<T>(
     size: u32,
     token: &str,
 ) -> (Vec<T>, String) {
-    let size = if size == 0 { MAX_PAGE } else { MAX_PAGE.min(size as usize) };
     let mut rest = items.into_iter().skip_while(|item| key(item).as_str() < token);
-    let page = rest.by_ref().take(size).collect();
+    let page = rest.by_ref().take(page_size(size)).collect();
     (page, rest.next().map(|next| key(&next)).unwrap_or_default())
 }
 

@@ -16,7 +16,7 @@ use carlad_wire::stream::{Header, WorldHeader};
 
 use crate::call_log::Event;
 use crate::clock::{Clock, DEFAULT_STEP};
-use crate::life::Stage;
+use crate::life::{SEGFAULT, Stage};
 use crate::net::rpc::{Job, answer_directly};
 use crate::net::streams::WORLD_STATE;
 use crate::recorder::{Recorder, Replayer};
@@ -247,6 +247,10 @@ impl Game {
         self.world.destroy_where(|_| true);
         self.server.life.sleep(self.server.switches.map_load_time);
         self.server.life.pass(Stage::MapLoad);
+        let is_low = self.server.flags.value("quality-level") == Some("Low");
+        if is_low && self.server.switches.low_quality_crash {
+            self.server.life.crash("Signal 11 caught.", SEGFAULT);
+        }
         self.frame += FRAMES_SKIPPED_BY_A_LOAD;
         self.begin_episode(map);
     }

@@ -101,6 +101,9 @@ pub(crate) struct Switches {
     /// The crash's exit status; 139 is a real segmentation fault
     #[arg(long = "standin-crash-status", value_name = "N", default_value = "139")]
     pub crash_status: u8,
+    /// Under -quality-level=Low, a map load ends in a crash, as it can on CARLA 0.9
+    #[arg(long = "standin-low-quality-crash")]
+    pub low_quality_crash: bool,
     /// Ignore SIGTERM, however often it comes
     #[arg(long = "standin-ignore-sigterm")]
     pub ignore_sigterm: bool,

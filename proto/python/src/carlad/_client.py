@@ -7,10 +7,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from weakref import WeakSet
 
-from carlad import _recordings, _rig_file
+from carlad import _pool_watch, _recordings, _rig_file
 from carlad._arguments import ActorLike
 from carlad._connection import DEFAULT_ADDRESS, Api, Credentials
 from carlad._lease import Lease
+from carlad._warning import warn
 from carlad.v1 import lease_pb2
 from carlad.v1.launch_pb2 import LaunchSpec, RosSpec, StandinSpec
 from carlad.v1.recording_pb2 import GetRecordingRequest, Recording
@@ -35,9 +36,12 @@ class Client:
         Waits in line for up to `timeout` seconds, then raises `PoolExhausted`.
         """
         request = lease_pb2.AcquireLeaseRequest(pool=pool, provisional=True, no_wait=timeout == 0)
-        lease = self._acquire(request, timeout or None)
+        with _pool_watch.warning_of_failure(self.api, pool):
+            lease = self._acquire(request, timeout or None)
         with ExitStack() as on_failure:
             on_failure.push(lease)
+            for warning in lease.warnings:
+                warn(warning)
             if map is not None and lease.world().map != map:
                 lease.load_map(map)
             on_failure.pop_all()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
@@ -10,6 +11,7 @@ import grpc
 
 from carlad import _exit, _interruption
 from carlad._errors import typed_errors
+from carlad.v1.history_pb2_grpc import HistoryServiceStub
 from carlad.v1.lease_pb2_grpc import LeaseServiceStub
 from carlad.v1.loop_pb2_grpc import LoopServiceStub
 from carlad.v1.recording_pb2_grpc import RecordingServiceStub
@@ -83,11 +85,21 @@ class Api:
         self.recordings = RecordingServiceStub(channel)
         self.loops = LoopServiceStub(channel)
         self.rigs = RigServiceStub(channel)
+        self.history = HistoryServiceStub(channel)
 
     def peer(self, address: str) -> "Api":
         """A new connection to another daemon of the cluster, which has the same certificate."""
         name = self._credentials.tls_server_name or self.endpoint[0]
         return Api(address, replace(self._credentials, tls_server_name=name))
+
+    @contextmanager
+    def reopened(self) -> Iterator["Api"]:
+        """This connection, or if it is closed a new one for the block."""
+        if not self.closed:
+            yield self
+            return
+        with closing(Api(self.address, self._credentials)) as api:
+            yield api
 
     def close(self) -> None:
         self.closed = True

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
 
-from carlad import _arguments, _controls, _dataset, _pictures, _recordings, _rig_file, _specs
+from carlad import _arguments, _controls, _dataset, _log, _pictures, _recordings, _rig_file, _specs
 from carlad._arguments import ActorLike, PoseLike, VectorLike
 from carlad._connection import Api
 from carlad._controls import ControlLike
@@ -35,6 +35,7 @@ class Lease(Stepping):
         self.host = info.endpoint.host
         self.port = info.endpoint.rpc_port
         self.tm_port = info.endpoint.traffic_manager_port
+        self.warnings = list(info.warnings)
         self.ros_environment = dict(info.ros.environment)
         self._owns_api = info.daemon_address not in ("", api.address)
         super().__init__(api.peer(info.daemon_address) if self._owns_api else api, info.name)
@@ -65,8 +66,16 @@ class Lease(Stepping):
             return None
         found = self.info.diagnosis
         lines = [found.summary, found.remedy, *(f"  | {line}" for line in found.evidence)]
-        cause = Diagnosis.Cause.Name(found.cause)
-        return ServerFailed("\n".join(lines), "SERVER_FAILED", {"cause": cause})
+        metadata = {"cause": Diagnosis.Cause.Name(found.cause)}
+        if found.history_entry:
+            metadata["history_entry"] = found.history_entry
+            lines.append(f"Its log: carlad history --log {found.history_entry.split('/')[-1]}")
+        return ServerFailed("\n".join(lines), "SERVER_FAILED", metadata)
+
+    def log(self, tail: int = 0) -> list[str]:
+        """The simulator's output, also after a crash: the last `tail` lines, or with 0 all."""
+        with self.api.reopened() as api:
+            return _log.read(api, self.info, tail)
 
     def __enter__(self) -> "Lease":
         return self

@@ -21,7 +21,8 @@ _INHERITED_VARIABLES = ("CARLAD_LOG", "CARLAD_RUN_AS")
 def local_daemon(config: str = "", *, program: str | Path = "carlad") -> Iterator[Client]:
     """Runs a private `carlad serve`, with this TOML as its configuration, and gives its client.
 
-    The daemon, its simulators and its recordings go when the block or this process ends.
+    The daemon, its simulators and its recordings go when the block or this process ends. Its
+    history stays, for `carlad history`.
     """
     found = shutil.which(program)
     if found is None:
@@ -33,7 +34,7 @@ def local_daemon(config: str = "", *, program: str | Path = "carlad") -> Iterato
     }
     with subprocess.Popen(
         [sys.executable, "-I", Path(__file__).with_name("_daemon_guard.py"), found, config],
-        env={"CARLAD_LOG": "error", **environment},
+        env={"CARLAD_LOG": "error", **environment, "CARLAD_HISTORY_DIR": str(_history_folder())},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         bufsize=0,
@@ -51,3 +52,10 @@ def local_daemon(config: str = "", *, program: str | Path = "carlad") -> Iterato
             # Stops the daemon with a line. Closing is not enough: forked workers hold the pipe too.
             with suppress(BrokenPipeError):
                 guard.stdin.write(b"\n")
+
+
+def _history_folder() -> Path:
+    """Where the command line looks when no daemon runs."""
+    state_home = Path(os.getenv("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
+    state = Path(os.getenv("CARLAD_STATE_DIR") or state_home / "carlad")
+    return Path(os.getenv("CARLAD_HISTORY_DIR") or state / "history")

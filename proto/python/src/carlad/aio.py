@@ -62,6 +62,7 @@ class Lease(Wrapper[carlad.Lease]):
         self.host = blocking.host
         self.port = blocking.port
         self.tm_port = blocking.tm_port
+        self.warnings = blocking.warnings
         self.ros_environment = blocking.ros_environment
 
     @property
@@ -85,6 +86,7 @@ class Lease(Wrapper[carlad.Lease]):
         self.blocking.ticks_traffic = value
 
     release = method(carlad.Lease.release)
+    log = method(carlad.Lease.log)
     world = method(carlad.Lease.world)
     load_map = method(carlad.Lease.load_map)
     actors = method(carlad.Lease.actors)

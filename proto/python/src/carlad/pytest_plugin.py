@@ -2,13 +2,18 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 from carlad import Client, DaemonUnreachable, Lease, local_daemon
+from carlad._test_evidence import Evidence
 from carlad.v1.lease_pb2 import ListPoolsRequest
+
+# Of the tests that are running. `item.stash` would shut out pytest 6.
+_evidence: dict[object, Evidence] = {}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -23,6 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default=600,
         help="how long a test waits for a pool's simulator (default: 600)",
     )
+    add("--carlad-record", metavar="DIR", help="record each test, and keep those that fail here")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -64,10 +70,24 @@ def simulator(carlad_client: Client, request: pytest.FixtureRequest) -> Iterator
         lease = carlad_client.lease(pool, map=map, timeout=timeout)
     else:
         lease = carlad_client.launch(map=map or "")
+    evidence = _evidence[request.node] = Evidence(lease)
     with lease:
+        if folder := request.config.getoption("carlad_record"):
+            folder = request.config.invocation_params.dir / Path(folder).expanduser()
+            evidence.record(folder, request.node.nodeid)
         yield lease
+    evidence.finish()
     if lease.failure:
         pytest.fail(f"the simulator failed during this test: {lease.failure}", pytrace=False)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    """Adds the end of the simulator's log, and the kept recording, to a failed test's report."""
+    report = (yield).get_result()
+    evidence = _evidence.pop(item, None) if report.when == "teardown" else _evidence.get(item)
+    if evidence is not None and report.failed:
+        report.sections.extend(evidence.sections_of_failure())
 
 
 def _map_of(map: str) -> str:

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
-use carlad_api::v1::{self, check::Verdict, launch_spec::Source};
+use carlad_api::v1::{self, check::Verdict};
 use carlad_daemon::Launcher;
 use clap::Args;
 
@@ -17,7 +17,7 @@ use crate::{
 #[derive(Debug, Args)]
 pub struct InspectArgs {
     /// A CARLA install or its launcher [default: CARLA_TARGET, CARLA_PACKAGE_ROOT, CARLA_UE4_ROOT,
-    /// CARLA_UE58_ROOT, then the working directory]
+    /// CARLA_UE58_ROOT, the working directory, the configuration's, then CARLA_ROOT]
     path: Option<PathBuf>,
     /// The user that the simulator would run as
     #[arg(long, value_name = "USER", env = "CARLAD_RUN_AS")]
@@ -30,12 +30,15 @@ impl InspectArgs {
     fn spec(&self) -> Result<v1::LaunchSpec> {
         self.launch.spec(&SourceArgs { install: self.path.clone(), ..Default::default() })
     }
+
+    pub async fn checks(self) -> Result<Vec<v1::Check>> {
+        let mut spec = self.spec()?;
+        Ok(launcher(&mut spec, self.run_as)?.preflight(&spec).await?)
+    }
 }
 
 fn launcher(spec: &mut v1::LaunchSpec, run_as: Option<String>) -> Result<Launcher> {
-    // Naming the working directory gets the error that lists what was looked for.
-    spec.source.get_or_insert(Source::Install(std::env::current_dir()?.display().to_string()));
-    Ok(Launcher::new(local::config_for(spec, run_as).into())?)
+    Ok(Launcher::new(local::config_for(spec, run_as)?.into())?)
 }
 
 pub fn detect(args: InspectArgs, common: &Common) -> Result<()> {
@@ -58,8 +61,7 @@ pub fn show_plan(mut spec: v1::LaunchSpec, common: &Common) -> Result<()> {
 }
 
 pub async fn doctor(args: InspectArgs, common: &Common) -> Result<ExitCode> {
-    let mut spec = args.spec()?;
-    let checks = launcher(&mut spec, args.run_as)?.preflight(&spec).await?;
+    let checks = args.checks().await?;
     for check in &checks {
         common.output().show(check, |check| {
             let v1::Check { subject, finding, remedy, .. } = check;

@@ -3,11 +3,28 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use carlad_api::v1::{self, acquire_lease_request::Target};
+use carlad_api::{
+    error_reason,
+    v1::{
+        self, ErrorReason,
+        acquire_lease_request::Target,
+        history_entry::Kind,
+        lease::{EndReason, State},
+    },
+};
 use clap::{Args, Subcommand};
 use tonic::Request;
 
-use crate::{common::Common, output::fields};
+use super::{
+    history::{Source, entry_id},
+    leasing::warn_of_failing_pool,
+    server::describe::diagnosis_fields,
+};
+use crate::{
+    common::Common,
+    local,
+    output::{fields, to_the_second},
+};
 
 #[derive(Debug, Args)]
 pub struct LeaseArgs {
@@ -19,6 +36,8 @@ pub struct LeaseArgs {
 enum LeaseCommand {
     /// Lease a server of a pool, or a named one
     Acquire(AcquireArgs),
+    /// Show one lease, also one that has ended
+    Get { name: String },
     /// Give a lease its whole lifetime again
     Renew { name: String },
     /// End a lease: stop its streams, destroy its actors, restore the settings
@@ -59,11 +78,20 @@ struct AcquireArgs {
 
 impl LeaseArgs {
     pub async fn run(self, common: &Common) -> Result<()> {
-        let (mut leases, output) = (common.client()?.leases(), common.output());
+        let (client, output) = (common.client()?, common.output());
+        let mut leases = client.leases();
         match self.command {
             LeaseCommand::Acquire(args) => {
-                output.show(leases.acquire_lease(args.into_request()).await?.get_ref(), describe)
+                let pool = args.server.is_none().then(|| args.pool.clone().unwrap_or_default());
+                let acquiring =
+                    async { Ok(leases.acquire_lease(args.into_request()).await?.into_inner()) };
+                let lease = match pool {
+                    Some(pool) => warn_of_failing_pool(&client, &pool, acquiring).await?,
+                    None => acquiring.await?,
+                };
+                output.show(&lease, describe)
             }
+            LeaseCommand::Get { name } => output.show(&get(name, common).await?, in_full),
             LeaseCommand::Renew { name } => {
                 let lease = leases.keep_lease_alive(v1::KeepLeaseAliveRequest { name }).await?;
                 output.show(lease.get_ref(), describe)
@@ -126,22 +154,83 @@ fn describe(lease: &v1::Lease) -> String {
         ("tm port", traffic_manager.map(|port| port.to_string()).unwrap_or_default()),
         ("ros domain", lease.ros.as_ref().map(|ros| ros.domain_id.to_string()).unwrap_or_default()),
         ("daemon", lease.daemon_address.clone()),
-        ("expires", format!("in {:.0} s, unless it is renewed", lease.remaining_seconds)),
+        (
+            "expires",
+            match lease.ttl_seconds {
+                0.0 => "with the call that carries it".into(),
+                _ => format!("in {:.0} s, unless it is renewed", lease.remaining_seconds),
+            },
+        ),
     ])
 }
 
-fn lease_row(lease: &v1::Lease) -> [String; 5] {
-    let owns = match (lease.exclusive, lease.owns_clock) {
+/// A lease that the daemon no longer knows, or that had no daemon, may be in the history.
+async fn get(name: String, common: &Common) -> Result<v1::Lease> {
+    let request = v1::GetLeaseRequest { name: name.clone() };
+    let status = match common.client()?.leases().get_lease(request).await {
+        Ok(lease) => return Ok(lease.into_inner()),
+        Err(status) => status,
+    };
+    if error_reason(&status) != Some(ErrorReason::LeaseNotFound)
+        && !local::replaces_daemon(&status, common)
+    {
+        return Err(status.into());
+    }
+    let request =
+        v1::ListHistoryRequest { lease: name, kind: Kind::Lease.into(), ..Default::default() };
+    let found = Source::choose(common).await?.list(request, 1).await;
+    let entry = found.ok().and_then(|mut entries| entries.pop()).ok_or(status)?;
+    Ok(v1::Lease {
+        state: State::Ended.into(),
+        end_reason: EndReason::from_str_name(entry.outcome().as_str_name())
+            .unwrap_or_default()
+            .into(),
+        name: entry.lease,
+        server: entry.server,
+        generation: entry.generation,
+        holder: entry.holder,
+        pool: entry.pool,
+        create_time: entry.start_time,
+        end_detail: entry.detail,
+        diagnosis: entry.diagnosis,
+        history_entry: entry.name,
+        ..Default::default()
+    })
+}
+
+fn in_full(lease: &v1::Lease) -> String {
+    let is_active = lease.state() == State::Active;
+    let names = fields([("lease", lease.name.clone()), ("server", lease.server.clone())]);
+    let mut lines = vec![
+        ("state", lease.state().as_str_name().into()),
+        ("holder", lease.holder.clone()),
+        ("pool", lease.pool.clone()),
+        ("owns", if is_active { owns(lease).into() } else { String::new() }),
+        ("began", to_the_second(lease.create_time)),
+        ("ended as", lease.end_detail.clone()),
+        ("history", entry_id(&lease.history_entry).into()),
+    ];
+    lines.extend(lease.diagnosis.iter().flat_map(diagnosis_fields));
+    format!("{}\n{}", if is_active { describe(lease) } else { names }, fields(lines))
+}
+
+fn owns(lease: &v1::Lease) -> &'static str {
+    match (lease.exclusive, lease.owns_clock) {
         (true, _) => "server",
         (false, true) => "clock",
         (false, false) => "-",
-    };
-    [&lease.name, lease.state().as_str_name(), &lease.server, owns, &lease.holder].map(Into::into)
+    }
+}
+
+fn lease_row(lease: &v1::Lease) -> [String; 5] {
+    [&lease.name, lease.state().as_str_name(), &lease.server, owns(lease), &lease.holder]
+        .map(Into::into)
 }
 
 fn pool_row(pool: &v1::Pool) -> [String; 7] {
-    let v1::Pool { name, size, ready_count, free_count, leased_count, waiting_count, detail } =
-        pool;
+    let v1::Pool {
+        name, size, ready_count, free_count, leased_count, waiting_count, detail, ..
+    } = pool;
     let [size, ready, free, leased, waiting] =
         [size, ready_count, free_count, leased_count, waiting_count].map(ToString::to_string);
     [name.clone(), size, ready, free, leased, waiting, detail.clone()]

@@ -3,11 +3,13 @@
 pub mod capture;
 pub mod dataset;
 pub mod demo;
+pub mod history;
 pub mod inspect;
 pub mod lease;
 mod leasing;
 pub mod recording;
 pub mod replay;
+pub mod report;
 pub mod run;
 mod scene_args;
 pub mod sensor;

@@ -17,7 +17,7 @@ const LAYERS: &[&[&str]] = &[
     &["ros"],
     &["simulator"],
     &["store"],
-    &["config", "counters", "journal"],
+    &["config", "counters", "history", "journal"],
     &["convert", "descriptors", "log_limit", "selector"],
     &["names"],
     &["error"],

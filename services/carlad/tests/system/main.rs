@@ -5,6 +5,7 @@
 
 mod capture;
 mod demo;
+mod history;
 mod leases;
 mod network;
 mod operations;

@@ -17,6 +17,7 @@ impl Config {
         self.check_hosts()?;
         self.check_exposure()?;
         self.limits.check()?;
+        self.history.check()?;
         self.peers.check()?;
         self.resolve_pools()?;
         Ok(self)

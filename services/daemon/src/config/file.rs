@@ -20,6 +20,7 @@ impl Config {
         let folder = Environment::new(path.parent().unwrap_or(&path));
         let folder = folder.with("HOME", here.get("HOME").unwrap_or_default());
         config.resolve_paths(&folder).map_err(|error| bad(error.to_string()))?;
+        config.history.check().map_err(|error| bad(error.to_string()))?;
         Ok(config)
     }
 
@@ -28,6 +29,7 @@ impl Config {
         let mut paths = vec![("state_dir", &mut self.state_dir)];
         paths.extend(self.installs.iter_mut().map(|path| ("installs", path)));
         paths.extend(self.recordings_dir.as_mut().map(|path| ("recordings_dir", path)));
+        paths.extend(self.history.dir.as_mut().map(|path| ("history.dir", path)));
         paths.extend(self.token_file.as_mut().map(|path| ("token_file", path)));
         paths.extend(self.peers.tls_ca.as_mut().map(|path| ("peers.tls_ca", path)));
         let pooled = self.pools.iter_mut().filter_map(|pool| pool.install.as_mut());

@@ -2,6 +2,7 @@
 
 mod check;
 mod file;
+mod history;
 mod pool;
 mod replay;
 mod ros;
@@ -22,7 +23,8 @@ pub(crate) use self::{
     pool::{PoolConfig, Slot},
     ros::DEFAULT_ZENOH_ROUTER,
 };
-pub use self::{replay::ReplayConfig, ros::RosConfig, token::Token};
+pub use self::{history::HistoryConfig, replay::ReplayConfig, ros::RosConfig, token::Token};
+use crate::names::id_in;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -42,7 +44,7 @@ pub struct Config {
     pub insecure: bool,
     /// How long a shutdown waits for leases to end by themselves.
     pub drain_seconds: u32,
-    /// Holds the journal and the servers' logs. One daemon uses it at a time.
+    /// Holds the journal, the servers' logs and the history. One daemon uses it at a time.
     pub state_dir: PathBuf,
     /// The folders that requests may start CARLA from. The first is the default.
     pub installs: Vec<PathBuf>,
@@ -58,6 +60,7 @@ pub struct Config {
     pub keep_servers: bool,
     pub simulator: SimulatorConfig,
     pub limits: Limits,
+    pub history: HistoryConfig,
     pub replay: ReplayConfig,
     pub ros: RosConfig,
     pub(crate) tls: Option<TlsConfig>,
@@ -170,6 +173,7 @@ impl Default for Config {
             keep_servers: false,
             simulator: SimulatorConfig::default(),
             limits: Limits::default(),
+            history: HistoryConfig::default(),
             replay: ReplayConfig::default(),
             ros: RosConfig::default(),
             tls: None,
@@ -215,6 +219,42 @@ impl Default for Limits {
 }
 
 impl Config {
+    pub fn history_dir(&self) -> PathBuf {
+        self.history.dir.clone().unwrap_or_else(|| self.state_dir.join("history"))
+    }
+
+    /// The file that a server's simulator writes its output to.
+    pub fn log_path(&self, server: &str) -> PathBuf {
+        self.state_dir.join("servers").join(id_in("servers", server)).join("output.log")
+    }
+
+    /// The same for a daemon that serves one process on loopback. It starts no pool, and keeps its
+    /// history where this one would.
+    #[must_use]
+    pub fn into_private(mut self) -> Self {
+        self.history.dir = Some(self.history_dir());
+        self.installs.extend(self.pools.iter().filter_map(|pool| pool.install.clone()));
+        let Self { name, state_dir, installs, recordings_dir, run_as, attach_hosts, .. } = self;
+        let Self { simulator, limits, history, replay, ros, program, .. } = self;
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 0).into(),
+            ephemeral: true,
+            name,
+            state_dir,
+            installs,
+            recordings_dir,
+            run_as,
+            attach_hosts,
+            simulator,
+            limits,
+            history,
+            replay,
+            ros,
+            program,
+            ..Self::default()
+        }
+    }
+
     /// The host that clients are told to find our simulators on.
     pub(crate) fn simulator_host(&self) -> String {
         self.advertise_host.clone().unwrap_or_else(|| match self.listen.ip() {

@@ -91,6 +91,12 @@ impl LeaseService for Api {
         Ok(Response::new(self.0.leases.view(&name)?))
     }
 
+    async fn vacate_lease(&self, request: Request<v1::VacateLeaseRequest>) -> Reply<v1::Lease> {
+        let name = request.into_inner().name;
+        self.0.leases.find(&name).inspect(|lease| lease.vacate());
+        Ok(Response::new(self.0.leases.view(&name)?))
+    }
+
     async fn list_pools(&self, _: Request<v1::ListPoolsRequest>) -> Reply<v1::ListPoolsResponse> {
         Ok(Response::new(v1::ListPoolsResponse { pools: self.0.pools.views() }))
     }

@@ -10,6 +10,7 @@ macro_rules! accepting {
 }
 
 mod body;
+mod history;
 mod input;
 mod lease;
 mod middleware;
@@ -24,8 +25,9 @@ mod world;
 use std::sync::Arc;
 
 use carlad_api::v1::{
-    ErrorReason, lease_service_server::LeaseServiceServer,
-    server_service_server::ServerServiceServer, world_service_server::WorldServiceServer,
+    ErrorReason, history_service_server::HistoryServiceServer,
+    lease_service_server::LeaseServiceServer, server_service_server::ServerServiceServer,
+    world_service_server::WorldServiceServer,
 };
 use futures::{
     Stream, StreamExt,
@@ -60,6 +62,7 @@ pub(crate) fn routes(daemon: &Arc<Daemon>, health: Routes) -> Result<Routes> {
         .add_service(accepting!(reflection().build_v1alpha().map_err(fault)?, limit))
         .add_service(accepting!(ServerServiceServer::new(api.clone()), limit))
         .add_service(accepting!(LeaseServiceServer::new(api.clone()), limit))
+        .add_service(accepting!(HistoryServiceServer::new(api.clone()), limit))
         .add_service(accepting!(WorldServiceServer::new(api.clone()), limit));
     Ok([recording::route, replay::route, rig::route, sensor::route, step_loop::route]
         .iter()

@@ -111,17 +111,11 @@ impl Leases {
     }
 }
 
-/// The log goes with the server, so the error is all that the caller will have.
+/// The server is deleted, so its caller cannot ask it for the evidence.
 fn with_evidence(error: Error, server: &Server) -> Error {
     let view = server.status().view;
     let failed = view.state() == State::Failed;
-    match view.diagnosis.filter(|diagnosis| failed && !diagnosis.evidence.is_empty()) {
-        Some(diagnosis) => {
-            Error::new(error.reason(), format!("{error}\n  {}", diagnosis.evidence.join("\n  ")))
-                .with("cause", diagnosis.cause().as_str_name())
-        }
-        None => error,
-    }
+    error.followed_by_lines(&view.diagnosis.filter(|_| failed).unwrap_or_default().evidence)
 }
 
 #[test]

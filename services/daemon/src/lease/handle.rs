@@ -1,6 +1,6 @@
 //! One lease, as the rest of the daemon sees it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use carlad_api::v1::{
     self, ErrorReason,
@@ -9,6 +9,7 @@ use carlad_api::v1::{
 use futures::future::Shared;
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     Cancellation, Grant, Guard, Stage, Undone,
@@ -33,6 +34,10 @@ pub(crate) struct Lease {
     pub(super) teardown: Teardown,
     pub(super) host_lock: Mutex<Option<HostLock>>,
     pub(super) traffic_port: Mutex<Option<TrafficPort>>,
+    /// The map that was loaded when it began to end.
+    pub(super) last_map: OnceLock<String>,
+    /// Cancelled once its holder has said that its processes are gone.
+    pub(super) vacated: CancellationToken,
     /// The commit of its first row.
     journalled: Shared<Commit>,
     /// What features keep for each lease, by type.
@@ -66,6 +71,9 @@ impl Lease {
         let Parts { record, server, world, state, host_lock, traffic_port, journalled, granted } =
             parts;
         world.traffic_ports.lock().extend(record.grant.traffic_manager_port);
+        if record.grant.runs_command {
+            world.simulator.fail_when_hung();
+        }
         let (record, teardown) = (Arc::new(record), Teardown::new());
         teardown.register(Arc::new(DestroyActors(record.clone())));
         teardown.register(Arc::new(RestoreSettings(record.clone())));
@@ -79,6 +87,8 @@ impl Lease {
             teardown,
             host_lock: host_lock.into(),
             traffic_port: traffic_port.into(),
+            last_map: OnceLock::new(),
+            vacated: CancellationToken::new(),
             journalled,
             extensions: Mutex::default(),
             granted,
@@ -152,6 +162,23 @@ impl Lease {
             Phase::Active | Phase::HandedOver => None,
             Phase::Ending { end, .. } | Phase::Ended(end, _) => Some(end.reason),
         }
+    }
+
+    /// Completes "it is over, as ...".
+    pub(super) fn end_detail(&self) -> String {
+        match self.state.borrow().phase() {
+            Phase::Active | Phase::HandedOver => String::new(),
+            Phase::Ending { end, .. } | Phase::Ended(end, _) => end.detail.clone(),
+        }
+    }
+
+    pub(crate) fn vacate(&self) {
+        self.vacated.cancel();
+    }
+
+    /// Whether a process of its holder's command may still use the simulator.
+    pub(super) fn is_occupied(&self) -> bool {
+        self.grant().runs_command && !self.vacated.is_cancelled()
     }
 
     pub(crate) fn keep_alive(&self) -> Result<()> {

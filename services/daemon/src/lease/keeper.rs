@@ -1,6 +1,6 @@
 //! The task that sees one lease to its end. Release, expiry and recovery all pass through here.
 
-use std::{sync::Arc, time::Duration};
+use std::{fs::File, sync::Arc, time::Duration};
 
 use carlad_api::v1::{self, lease::EndReason, server::State};
 use parking_lot::Mutex;
@@ -14,19 +14,24 @@ const PING_TIMEOUT: Duration = Duration::from_secs(2);
 const DIAGNOSIS_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a server that is about to be deleted gets to finish its output.
 const OUTPUT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long the reaper of a killed `carlad run` gets to end the command's processes, and say so.
+const VACATE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Returns when nothing of the lease is left in its world, or it is handed over.
 pub(super) async fn keep(leases: Leases, lease: Arc<Lease>) {
     if lease.journalled().await.is_err() {
         // No caller was told of it, so its world is untouched.
         lease.end(EndReason::Released, "it could not be journalled");
-        return spawn_retirement(leases, lease);
+        return spawn_retirement(leases, lease, None);
     }
     await_end(&lease).await;
     if lease.end_reason().is_none() {
         return;
     }
     tracing::info!(lease = lease.id, "ending, as {}", lease.view().end_detail);
+    // An open log outlasts the restart or the deletion of its server.
+    let log = leases.servers.open_log(&lease.server.id, lease.grant().generation);
+    lease.last_map.get_or_init(|| lease.simulator.episode().borrow().map.clone());
     // So that no later daemon takes a lease that is half torn down for one that goes on.
     lease.record.set_ending();
     leases.journal.flush().await;
@@ -34,20 +39,23 @@ pub(super) async fn keep(leases: Leases, lease: Arc<Lease>) {
     if leases.is_dedicated(&lease.server.id) {
         prepare_deletion(&lease).await;
     } else {
+        if lease.is_occupied() && lease.end_reason() == Some(EndReason::CallEnded) {
+            let _ = timeout(VACATE_TIMEOUT, lease.vacated.cancelled()).await;
+        }
         clean_up_until_done(&leases, &lease).await;
     }
-    spawn_retirement(leases, lease);
+    spawn_retirement(leases, lease, log);
 }
 
 /// A server's stop waits for the keeper, so what waits for a stop runs in another task.
-fn spawn_retirement(leases: Leases, lease: Arc<Lease>) {
+fn spawn_retirement(leases: Leases, lease: Arc<Lease>, log: Option<File>) {
     tokio::spawn(async move {
         let diagnosis = diagnosis(&lease).await;
         if leases.is_dedicated(&lease.server.id) {
             leases.discard(&lease.server.id).await;
             let _ = lease.undo(|_| true).await;
         }
-        leases.retire(&lease, diagnosis).await;
+        leases.retire(&lease, diagnosis, log).await;
     });
 }
 

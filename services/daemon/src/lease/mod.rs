@@ -18,6 +18,7 @@ mod dedicated;
 mod failure;
 mod guard;
 mod handle;
+mod history;
 mod host_lock;
 mod keeper;
 mod record;
@@ -32,7 +33,7 @@ mod teardown;
 mod traffic_port;
 mod world;
 
-use std::{collections::BTreeSet, sync::Arc, time::SystemTime};
+use std::{collections::BTreeSet, fs::File, sync::Arc, time::SystemTime};
 
 use carlad_api::v1::{self, ErrorReason};
 use futures::{FutureExt, Stream, stream};
@@ -57,6 +58,7 @@ use self::{
 use crate::{
     Config, Error, Result,
     counters::Counters,
+    history::History,
     journal::Journal,
     names::{check_id, fresh_id, id_in},
     server::{Server, Servers},
@@ -70,6 +72,7 @@ const REMEMBERED: usize = 1024;
 pub(crate) struct Leases {
     config: Arc<Config>,
     journal: Arc<Journal>,
+    history: History,
     servers: Arc<Servers>,
     counters: Arc<Counters>,
     table: Arc<Mutex<Table>>,
@@ -84,7 +87,15 @@ impl Leases {
         counters: Arc<Counters>,
     ) -> Self {
         let (table, changes) = Default::default();
-        Self { config, journal, servers, counters, table, changes }
+        Self {
+            config,
+            journal,
+            history: servers.history().clone(),
+            servers,
+            counters,
+            table,
+            changes,
+        }
     }
 
     /// Leases a server that the caller named. See [`Lease::journalled`].
@@ -99,7 +110,8 @@ impl Leases {
         server: &Arc<Server>,
         request: LeaseRequest,
     ) -> Result<Arc<Lease>> {
-        let LeaseRequest { holder, exclusive, ttl, provisional, request_id } = request;
+        let LeaseRequest { holder, exclusive, ttl, provisional, request_id, runs_command } =
+            request;
         let (simulator, view) = (server.simulator()?, server.status().view);
         let mut table = self.table.lock();
         if let Some(lease) = table.repeat_of(&request_id) {
@@ -120,6 +132,7 @@ impl Leases {
             ttl,
             request_id,
             map: pool_map.filter(|map| !map.is_empty()).unwrap_or(view.map),
+            runs_command,
             created: SystemTime::now(),
             traffic_manager_port: traffic_port.as_ref().map(|port| port.number()),
         };
@@ -186,13 +199,14 @@ impl Leases {
     }
 
     /// Frees the server of a lease whose teardown is over.
-    async fn retire(&self, lease: &Lease, diagnosis: Option<v1::Diagnosis>) {
+    async fn retire(&self, lease: &Lease, diagnosis: Option<v1::Diagnosis>, log: Option<File>) {
         // A launched simulator's world has gone with its process.
         let remains = if lease.simulator.is_launched() { vec![] } else { lease.teardown.remains() };
         if !remains.is_empty() {
             tracing::warn!(lease = lease.id, ?remains, "carlad has lost its simulator");
         }
         lease.teardown.clear();
+        let history_entry = self.add_to_history(lease, diagnosis.clone(), &remains, log).await;
         lease.record.remove();
         self.journal.flush().await;
 
@@ -205,7 +219,7 @@ impl Leases {
         if table.ended.len() == REMEMBERED {
             table.ended.pop_front();
         }
-        let view = v1::Lease { diagnosis, ..lease.view() };
+        let view = v1::Lease { diagnosis, history_entry, ..lease.view() };
         self.counters.lease_ended(&view);
         table.ended.push_back(view);
         self.changes.send_replace(());

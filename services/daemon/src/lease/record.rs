@@ -32,6 +32,9 @@ pub(crate) struct Grant {
     /// `None` is its server's, as for a lease that a call carries.
     #[serde(default)]
     pub traffic_manager_port: Option<u16>,
+    /// The holder's processes use the simulator directly, until it says that they are gone.
+    #[serde(default)]
+    pub runs_command: bool,
 }
 
 /// An actor that a lease spawned, under `LEASE/ID`.

@@ -74,6 +74,7 @@ impl Leases {
                  lease's actors and settings are still in its world"
             );
         }
+        self.add_lost_to_history(record);
         record.remove();
     }
 

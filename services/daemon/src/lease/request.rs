@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, time::Duration};
 
-use carlad_api::v1;
+use carlad_api::v1::{self, acquire_lease_request::Target};
 
 use crate::{Error, Result, names::seconds_or};
 
@@ -19,6 +19,7 @@ pub(crate) struct LeaseRequest {
     /// Ends the lease soon, unless someone shows that the grant reached them.
     pub provisional: bool,
     pub request_id: String,
+    pub runs_command: bool,
 }
 
 impl LeaseRequest {
@@ -32,12 +33,17 @@ impl LeaseRequest {
         if request.holder.len().max(request.request_id.len()) > MAX_TEXT_BYTES {
             return Err(Error::invalid("holder and request_id take up to 256 bytes each"));
         }
+        let is_shared = matches!(request.target, Some(Target::Server(_))) && !request.exclusive;
+        if request.runs_command && is_shared {
+            return Err(Error::invalid("runs_command may restart the server; also set exclusive"));
+        }
         Ok(Self {
             holder: request.holder.clone(),
             exclusive: request.exclusive,
             ttl: Some(ttl),
             provisional: false,
             request_id: request.request_id.clone(),
+            runs_command: request.runs_command,
         })
     }
 }

@@ -22,6 +22,10 @@ pub(super) async fn reset(leases: &Leases, lease: &Arc<Lease>) -> Result<()> {
     }
     let simulator = &lease.simulator;
     let launched = simulator.is_launched();
+    if launched && lease.is_occupied() {
+        recycle(leases, lease, "NOT_VACATED").await;
+        return Ok(());
+    }
     let guard = lease.guard_with(lease.teardown.admit_now()).for_undo();
     let reloaded = tokio::select! {
         biased;

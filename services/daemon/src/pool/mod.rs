@@ -120,6 +120,7 @@ impl Pool {
             free_count: self.free(all).len() as u32,
             waiting_count: self.queue.lock().len() as u32,
             detail: self.refusal.lock().clone().unwrap_or_default(),
+            cannot_start: self.permanent_failure(all).is_some(),
             ..Default::default()
         };
         for server in self.slots.iter().filter_map(|slot| all.servers.get(&slot.id).ok()) {

@@ -192,7 +192,16 @@ impl Caller<'_> {
     }
 
     async fn accept(&self, offer: Offer<'_>) -> Option<Granted> {
-        let lease = offer.confirm().await?;
+        let mut lease = offer.confirm().await?;
+        if let Some(failure) = self.pool.permanent_failure(self.all) {
+            let (pool, daemon) = (&self.pool.name, &self.all.config.name);
+            let warning = format!(
+                "a peer granted this lease, as no server of the pool {pool:?} starts on {daemon}: \
+                 {failure}"
+            );
+            tracing::warn!("{warning}");
+            lease.warnings.push(warning);
+        }
         tracing::info!(lease = lease.name, peer = lease.daemon_address, "leased from a peer");
         self.all.counters.forwarded.inc();
         Some(Granted::ByPeer(lease.into()))

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use carlad_api::v1::{self, ErrorReason, server::State};
+use carlad_api::v1::{self, ErrorReason, history_entry::Outcome, server::State};
 use carlad_launch::{Exit, OutputLog, Ports, ProcessGroup, SpawnError, SpawnOptions};
 use carlad_wire::Settings;
 use tokio::time::timeout;
@@ -19,6 +19,7 @@ use super::{
     restarts::Restarts,
     status::{Record, failure},
     supervisor::Supervisor,
+    surroundings::Surroundings,
 };
 use crate::{
     Error, Result,
@@ -149,7 +150,7 @@ impl Generation {
         let group = record.process.as_ref().map(ProcessGroup::adopt).transpose();
         let group = group.map_err(|error| Error::storage("read /proc", &error))?.flatten();
         let Some(group) = group else {
-            return Ok(Err(Some(diagnosis::vanished(log.as_ref(), &record.view))));
+            return Ok(Err(Some(diagnosis::vanished(supervisor, log))));
         };
 
         let ports = record.view.endpoint.as_ref().map(ports).unwrap_or_default();
@@ -197,23 +198,25 @@ impl Generation {
     /// Watches the simulator until something ends it, and then sees that nothing of it is left.
     pub(super) async fn supervise(self, supervisor: &Supervisor, restarts: &Restarts) -> Ending {
         let began = Instant::now();
-        let monitor = Monitor { supervisor, generation: &self, kills_hung: restarts.kills_hung() };
+        let (surroundings, kills_hung) = (Surroundings::new(), restarts.kills_hung());
+        let monitor = Monitor { supervisor, generation: &self, surroundings, kills_hung };
         let event = tokio::select! {
             biased;
             desired = supervisor.next_desired() => Event::Request(desired.action),
             exit = self.exited() => Event::Exit(exit),
             fault = monitor.run() => Event::Fault(fault),
+            never = monitor.surroundings.count_memory_kills() => match never {},
         };
         let failed = match event {
             Event::Request(Action::Leave) => return Ending::Requested,
             Event::Request(_) => {
                 self.stop(&monitor).await;
+                supervisor.add_to_history(Outcome::Stopped, None).await;
                 return Ending::Requested;
             }
             Event::Exit(exit) => {
                 let loading_map = self.simulator.was_loading_map();
-                let status = supervisor.status.borrow().clone();
-                diagnosis::exited(exit, &status, loading_map).await
+                diagnosis::exited(supervisor, exit, loading_map, &monitor.surroundings).await
             }
             Event::Fault(fault) => Some(fault),
         };

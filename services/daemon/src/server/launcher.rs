@@ -5,7 +5,8 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use carlad_api::v1::{self, ErrorReason, check::Verdict, install, launch_spec, ros_spec};
 use carlad_launch::{
     Check, Environment, Install, LaunchOptions, Mode, Plan, PlanError, PortAllocator, PortError,
-    PortReservation, Ports, Rmw, Ros2, Search, Shape, Status, TrafficManagerPort, User, WindowSize,
+    PortReservation, Ports, Quality, Rmw, Ros2, Search, Shape, Status, TrafficManagerPort, User,
+    WindowSize,
 };
 
 use super::{
@@ -154,8 +155,7 @@ impl Launcher {
             launch_spec::Mode::Editor => Mode::Editor,
         };
         let install =
-            carlad_launch::detect(&Search { path: Some(path), mode, engine_root }, &self.env)
-                .map_err(|error| Error::new(ErrorReason::InstallNotFound, error.to_string()))?;
+            carlad_launch::detect(&Search { path: Some(path), mode, engine_root }, &self.env)?;
         roots.check_install(&install)?;
         Ok(install)
     }
@@ -227,6 +227,17 @@ impl Launcher {
 
     pub(super) fn plan(&self, launch: &Launch, ports: Ports) -> Result<Plan> {
         Ok(carlad_launch::plan(&launch.install, &launch.options, ports, &launch.env)?)
+    }
+
+    pub(super) fn environment(&self) -> &Environment {
+        &self.env
+    }
+
+    /// The quality that a server of this spec runs at.
+    pub(super) fn quality(&self, spec: &v1::LaunchSpec) -> Option<Quality> {
+        let extra_args = self.config.simulator.arguments.clone();
+        let quality = spec.quality.parse().ok();
+        LaunchOptions { quality, extra_args, ..Default::default() }.effective_quality()
     }
 
     pub(crate) fn ports(&self) -> &PortAllocator {

@@ -1,6 +1,10 @@
 //! A server's output on disk: the current generation's, and the one's before.
 
-use std::{fs, io, path::PathBuf};
+use std::{
+    fs::{self, File},
+    io,
+    path::PathBuf,
+};
 
 use carlad_api::v1::{self, ErrorReason};
 use carlad_launch::{Entry, OutputLog, Start};
@@ -13,12 +17,9 @@ use crate::{Error, Result};
 const BATCH_LINES: usize = 128;
 
 impl Context {
-    fn folder(&self, id: &str) -> PathBuf {
-        self.config.state_dir.join("servers").join(id)
-    }
-
     pub(super) fn log_path(&self, id: &str, previous: bool) -> PathBuf {
-        self.folder(id).join(if previous { "previous.log" } else { "output.log" })
+        let current = self.config.log_path(id);
+        if previous { current.with_file_name("previous.log") } else { current }
     }
 
     fn open_log(&self, id: &str, previous: bool) -> Result<OutputLog> {
@@ -30,7 +31,7 @@ impl Context {
 
 impl Supervisor {
     pub(super) fn folder(&self) -> PathBuf {
-        self.context.folder(&self.id)
+        self.log_path().with_file_name("")
     }
 
     pub(super) fn log_path(&self) -> PathBuf {
@@ -54,6 +55,14 @@ impl Supervisor {
 }
 
 impl Servers {
+    /// The output of a generation, if it is the server's latest.
+    pub(crate) fn open_log(&self, id: &str, generation: u64) -> Option<File> {
+        let view = self.get(id).ok()?.status().view;
+        File::open(self.0.log_path(id, false))
+            .ok()
+            .filter(|_| view.generation == generation && !view.attached)
+    }
+
     pub(crate) async fn logs(
         &self,
         request: &v1::StreamServerLogsRequest,

@@ -14,7 +14,9 @@ mod attach;
 mod desired;
 mod diagnosis;
 mod generation;
+mod gpu;
 mod handle;
+mod history;
 mod launcher;
 mod logs;
 mod monitor;
@@ -22,6 +24,7 @@ mod recovery;
 mod restarts;
 mod status;
 mod supervisor;
+mod surroundings;
 mod trust;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -41,6 +44,7 @@ pub(crate) use self::{
 };
 use crate::{
     Config, Error, Result,
+    history::History,
     journal::Journal,
     names::{check_id, id_in, suggestion},
     simulator::Simulator,
@@ -56,7 +60,9 @@ const ATTACHED_STOP_TIMEOUT: Duration = Duration::from_secs(1);
 struct Context {
     config: Arc<Config>,
     journal: Arc<Journal>,
+    history: History,
     launcher: Launcher,
+    gpus: gpu::GpuReadings,
     table: Mutex<Table>,
     changes: watch::Sender<()>,
     /// Cancelled when the daemon has recovered everything, which supervisors wait for.
@@ -77,10 +83,12 @@ pub(crate) struct Servers(Arc<Context>);
 impl Servers {
     pub(crate) fn new(config: Arc<Config>, journal: Arc<Journal>) -> Result<Self> {
         let launcher = Launcher::new(config.clone())?;
-        let (table, changes, resumed, identifying) = Default::default();
+        let (gpus, table, changes, resumed, identifying) = Default::default();
         Ok(Self(Arc::new(Context {
+            history: History::of(&config),
             config,
             journal,
+            gpus,
             launcher,
             table,
             changes,
@@ -119,6 +127,10 @@ impl Servers {
     /// Signals a change of any server's status.
     pub(crate) fn changes(&self) -> watch::Receiver<()> {
         self.0.changes.subscribe()
+    }
+
+    pub(crate) fn history(&self) -> &History {
+        &self.0.history
     }
 
     pub(crate) fn launcher(&self) -> &Launcher {

@@ -7,14 +7,17 @@
 use std::{future::pending, pin::pin, time::Duration};
 
 use carlad_api::v1::{self, ErrorReason};
-use carlad_launch::PortOwner;
+use carlad_launch::{PortOwner, Quality};
 use carlad_wire::same_map;
 use tokio::{
     task::spawn_blocking,
     time::{sleep, timeout},
 };
 
-use super::{Liveness, diagnosis, generation::Generation, supervisor::Supervisor};
+use super::{
+    Liveness, diagnosis, generation::Generation, gpu, supervisor::Supervisor,
+    surroundings::Surroundings,
+};
 use crate::{
     Error,
     ros::RosTarget,
@@ -22,11 +25,16 @@ use crate::{
 };
 
 const BOOT_POLL: Duration = Duration::from_millis(20);
+/// At Low quality a map change can crash the server, so another client's load must not be missed.
+const LOW_QUALITY_INTERVAL: Duration = Duration::from_millis(100);
+/// Longer than a frame, and shorter than any map load.
+const BLOCKED_AFTER: Duration = Duration::from_millis(250);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 
 pub(super) struct Monitor<'a> {
     pub supervisor: &'a Supervisor,
     pub generation: &'a Generation,
+    pub surroundings: Surroundings,
     pub kills_hung: bool,
 }
 
@@ -60,11 +68,16 @@ impl Monitor<'_> {
             fault = self.keep_probing() => fault,
             never = self.follow_map() => never,
             never = self.follow_ros() => never,
+            never = gpu::follow(self.supervisor, self.generation.group.as_ref()) => match never {},
         }
     }
 
     fn simulator(&self) -> &Simulator {
         &self.generation.simulator
+    }
+
+    fn kills_hung(&self) -> bool {
+        self.kills_hung || self.simulator().fails_when_hung()
     }
 
     async fn boot(&self) -> Result<(), v1::Diagnosis> {
@@ -74,10 +87,11 @@ impl Monitor<'_> {
         if let Ok(outcome) = timeout(limit, self.keep_booting(&mut last)).await {
             return outcome;
         }
-        let status = self.supervisor.status.borrow().clone();
         match (simulator.is_launched(), self.has_answered()) {
-            (true, false) => return Err(diagnosis::timed_out(&status, limit).await),
-            (true, true) if self.kills_hung => return Err(diagnosis::hung(&status, limit).await),
+            (true, false) => return Err(diagnosis::timed_out(self.supervisor, limit).await),
+            (true, true) if self.kills_hung() => {
+                return Err(diagnosis::hung(self.supervisor, limit).await);
+            }
             (false, adopted) if !adopted || simulator.client().is_err() => {
                 return Err(diagnosis::unreachable(&last));
             }
@@ -180,9 +194,15 @@ impl Monitor<'_> {
 
     async fn keep_probing(&self) -> v1::Diagnosis {
         let config = &self.supervisor.context.config.simulator;
+        let spec = self.supervisor.status.borrow().view.spec.clone();
+        let quality = spec.and_then(|spec| self.supervisor.context.launcher.quality(&spec));
+        let interval = match quality {
+            Some(Quality::Low) => config.probe_interval.min(LOW_QUALITY_INTERVAL),
+            _ => config.probe_interval,
+        };
         loop {
-            let _ = timeout(config.probe_interval, self.simulator().disconnected()).await;
-            let mut probe = pin!(self.probe());
+            let _ = timeout(interval, self.simulator().disconnected()).await;
+            let mut probe = pin!(self.probe_noting_blocks());
             let mut outcome = timeout(config.unresponsive_after, &mut probe).await;
             if outcome.is_err() {
                 self.report(Liveness::Silent);
@@ -191,9 +211,8 @@ impl Monitor<'_> {
             }
             let outcome = match outcome {
                 Ok(outcome) => outcome,
-                Err(_) if self.kills_hung => {
-                    let status = self.supervisor.status.borrow().clone();
-                    Err(diagnosis::hung(&status, config.hang_grace).await)
+                Err(_) if self.kills_hung() => {
+                    Err(diagnosis::hung(self.supervisor, config.hang_grace).await)
                 }
                 Err(_) => {
                     self.report(Liveness::Hung);
@@ -207,6 +226,23 @@ impl Monitor<'_> {
                 Err(fault) => return fault,
             }
         }
+    }
+
+    async fn probe_noting_blocks(&self) -> Result<(), v1::Diagnosis> {
+        let mut probe = pin!(self.probe());
+        let outcome = match timeout(BLOCKED_AFTER, &mut probe).await {
+            Ok(outcome) => outcome,
+            Err(_) => {
+                // Without a connection it is not blocked, but gone.
+                if self.simulator().client().is_ok() {
+                    let log = self.supervisor.status.borrow().log.clone();
+                    self.surroundings.note_blocked(log.as_ref());
+                }
+                probe.await
+            }
+        };
+        self.surroundings.note_answer();
+        outcome
     }
 
     /// Waits until the game thread answers.
@@ -237,6 +273,7 @@ impl Monitor<'_> {
         let mut episode = self.simulator().episode();
         while episode.changed().await.is_ok() {
             let map = episode.borrow_and_update().map.clone();
+            self.surroundings.note_new_episode();
             self.supervisor.publish(|status| status.view.map = map);
         }
         pending().await

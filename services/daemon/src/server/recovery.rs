@@ -21,6 +21,7 @@ impl Servers {
         let mut records: BTreeMap<_, _> = context.journal.take::<Record>().into_iter().collect();
         for id in stop_lost_simulators(context, &records).await? {
             let record = records.entry(id.clone()).or_insert_with(|| lost_record(&id));
+            context.add_lost_to_history(&id).await;
             context.journal.note(&id, record);
         }
         for (id, record) in records {

@@ -10,10 +10,11 @@ use carlad_launch::{Identity, OutputLog, ProcessGroup};
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
+use super::gpu;
 use crate::{
     Error,
     journal::{Entry, protobuf},
-    names::check_id,
+    names::{check_id, id_in},
     ros,
     simulator::{Origin, Simulator},
 };
@@ -42,6 +43,8 @@ pub(crate) struct Status {
     pub(super) last_stop: Option<(u64, Arc<v1::Server>)>,
     pub(super) group: Option<Arc<ProcessGroup>>,
     pub(super) log: Option<OutputLog>,
+    /// Apart from the view, as its figures change all the time.
+    pub(super) gpu: Option<v1::Gpu>,
     /// Why nothing was spawned or attached.
     pub(super) refusal: Option<Error>,
     /// `None` unless it failed under this daemon.
@@ -51,12 +54,16 @@ pub(crate) struct Status {
 impl Status {
     /// The view with the usage of this moment.
     pub(crate) async fn report(&self) -> v1::Server {
-        let Some(group) = self.group.clone() else { return self.view.clone() };
+        let asked = gpu::requested_index(&self.view)
+            .map(|index| v1::Gpu { requested_index: Some(index), ..Default::default() });
+        let Some(group) = self.group.clone() else {
+            return v1::Server { gpu: asked, ..self.view.clone() };
+        };
         let usage = spawn_blocking(move || group.usage()).await.ok().map(|usage| v1::Usage {
             memory_bytes: usage.memory_bytes,
             cpu_seconds: usage.cpu_time.as_secs_f64(),
         });
-        v1::Server { usage, ..self.view.clone() }
+        v1::Server { usage, gpu: self.gpu.clone().or(asked), ..self.view.clone() }
     }
 
     /// Sets the state of a server whose world has answered, from its liveness and its ROS 2 stage.
@@ -110,7 +117,9 @@ impl Status {
     fn not_ready_cause(&self) -> Error {
         let v1::Server { name, state_detail, .. } = &self.view;
         match (self.view.state(), &self.refusal, &self.view.diagnosis, &self.view.ros) {
-            (State::Failed, Some(refusal), ..) => refusal.clone(),
+            (State::Failed, Some(refusal), diagnosis, _) => {
+                diagnosis.iter().fold(refusal.clone(), with_history_entry)
+            }
             (State::Failed, _, Some(diagnosis), _) => failure(name, diagnosis),
             (State::Degraded, .., Some(ros)) => Error::new(
                 ErrorReason::RosDegraded,
@@ -131,9 +140,21 @@ impl Status {
 }
 
 pub(super) fn failure(name: &str, diagnosis: &v1::Diagnosis) -> Error {
-    let v1::Diagnosis { summary, remedy, .. } = diagnosis;
-    Error::new(ErrorReason::ServerFailed, format!("{name} failed. {summary} {remedy}"))
-        .with("cause", diagnosis.cause().as_str_name())
+    let v1::Diagnosis { summary, remedy, warnings, history_entry, .. } = diagnosis;
+    let mut message = format!("{name} failed. {summary} {remedy}");
+    if !history_entry.is_empty() {
+        message += &format!(" Its log: carlad history --log {}", id_in("history", history_entry));
+    }
+    let warnings: Vec<_> = warnings.iter().map(|warning| format!("warning: {warning}")).collect();
+    let error = Error::new(ErrorReason::ServerFailed, message).followed_by_lines(&warnings);
+    with_history_entry(error.with("cause", diagnosis.cause().as_str_name()), diagnosis)
+}
+
+fn with_history_entry(error: Error, diagnosis: &v1::Diagnosis) -> Error {
+    match diagnosis.history_entry.as_str() {
+        "" => error,
+        name => error.with("history_entry", name),
+    }
 }
 
 /// A server in the journal.

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use carlad_api::v1::{self, server::State};
+use carlad_api::v1::{self, history_entry::Outcome, server::State};
 use carlad_launch::PortReservation;
 use tokio::sync::watch;
 use tracing::Instrument;
@@ -147,6 +147,7 @@ impl Supervisor {
                 None => self.next_generation(source, count, &restarts).await,
             };
             let Ending::Unrequested(failure, up_for) = ending else { return };
+            let failure = self.record_end(failure).await;
             let delay = restarts.next(failure.as_ref(), up_for);
             self.report_end(failure, delay).await;
             let Some(delay) = delay else { return };
@@ -212,6 +213,17 @@ impl Supervisor {
         Ok(())
     }
 
+    /// Completes the diagnosis of a generation that ended unasked, and adds it to the history.
+    async fn record_end(&self, failure: Option<v1::Diagnosis>) -> Option<v1::Diagnosis> {
+        let view = self.status.borrow().view.clone();
+        if view.restart_time.is_some() {
+            // An earlier daemon has done so.
+            return failure;
+        }
+        let outcome = if failure.is_some() { Outcome::Failed } else { Outcome::Exited };
+        self.add_to_history(outcome, failure.map(|it| diagnosis::complete(it, &view))).await
+    }
+
     async fn report_end(&mut self, failure: Option<v1::Diagnosis>, restart_in: Option<Duration>) {
         if restart_in.is_none() {
             self.ports = None;
@@ -237,7 +249,8 @@ impl Supervisor {
     /// Completes a stop. A generation has ended its processes by now, unless they are stuck.
     async fn finish_stop(&mut self) {
         if let Err(stuck) = self.end_group(Duration::ZERO).await {
-            self.report_end(Some(stuck), None).await;
+            let stuck = self.record_end(Some(stuck)).await;
+            self.report_end(stuck, None).await;
             return self.publish(|status| status.served = self.serial);
         }
         self.ports = None;

@@ -73,6 +73,7 @@ pub(crate) struct Simulator {
     map_loads: AtomicU32,
     /// Whether a load lost its connection, and the simulator has not answered since.
     load_was_cut: AtomicBool,
+    fails_when_hung: AtomicBool,
     highest_actor_id: AtomicU32,
     feed: feed::Slot,
     closing: CancellationToken,
@@ -99,6 +100,7 @@ impl Simulator {
             episode: watch::Sender::default(),
             map_loads: AtomicU32::default(),
             load_was_cut: AtomicBool::default(),
+            fails_when_hung: AtomicBool::default(),
             highest_actor_id: AtomicU32::default(),
             feed: feed::Slot::default(),
             closing: CancellationToken::new(),
@@ -125,6 +127,15 @@ impl Simulator {
 
     pub(crate) fn set_identified(&self) {
         self.identified.store(true, Ordering::Relaxed);
+    }
+
+    /// Makes a hang end this generation, also where no restart would follow.
+    pub(crate) fn fail_when_hung(&self) {
+        self.fails_when_hung.store(self.is_launched(), Ordering::Relaxed);
+    }
+
+    pub(crate) fn fails_when_hung(&self) -> bool {
+        self.fails_when_hung.load(Ordering::Relaxed)
     }
 
     /// `HOST:PORT`, as it was given.

@@ -107,7 +107,7 @@ pub(super) fn tighten_root(root: &Folder) {
 
 /// Whether a store, a state folder or an empty volume has an entry of this name.
 fn is_own_name(name: &str) -> bool {
-    let folders = ["files", "work", "takes", "servers", "recordings", "lost+found"];
+    let folders = ["files", "work", "takes", "servers", "recordings", "history", "lost+found"];
     name == super::FORMAT_FILE || folders.contains(&name) || is_state_file(name)
 }
 

@@ -18,6 +18,9 @@ pub(crate) fn make_state_folder(config: &Config) -> io::Result<PathBuf> {
     tighten_root(&state);
     tighten_folder(&Folder::root(&state.path().join("servers"))?, PRIVATE_FOLDER);
     tighten_files(&state, state.names()?.iter().filter(|name| is_state_file(name)), PRIVATE_FILE);
+    if let Ok(history) = state.child("history") {
+        tighten_folder(&history, PRIVATE_FOLDER);
+    }
     // A store from before `recordings_dir` was set still holds its recordings.
     if config.recordings_dir.is_some()
         && let Ok(unused) = state.child("recordings")

@@ -151,7 +151,7 @@ impl CaptureArgs {
         };
         let outcome = capture(&client, request, writer, interrupted, tell).await;
         if let Some(held) = held {
-            held.release(false).await.inspect(|loss| notify(&loss.explanation));
+            held.release().await.inspect(|loss| notify(&loss.explanation));
         }
         let progress = outcome?;
         progress.substitutions.iter().for_each(|it| notify(format!("substituted: {it}")));
@@ -261,7 +261,8 @@ impl CaptureArgs {
             Err(_) => {}
         }
         let holder = format!("carlad capture (pid {})", std::process::id());
-        lease_from_pool(&common.connect_options(), name, holder, None).await.map(Some)
+        let request = v1::AcquireLeaseRequest { holder, ..Default::default() };
+        lease_from_pool(&common.connect_options(), name, request, None).await.map(Some)
     }
 }
 

@@ -70,14 +70,14 @@ impl DemoArgs {
         let (env, variables) = variables()?;
         let install = env.get("CARLA_TARGET").map(PathBuf::from);
         let standin = install.is_none();
-        let spec = LaunchArgs::default().spec(&SourceArgs { install, standin, dialect })?;
+        let mut spec = LaunchArgs::default().spec(&SourceArgs { install, standin, dialect })?;
         if variables.detect_only {
             return show_plan(spec, common);
         }
         let out = fresh_folder()?;
 
         let outcome = async {
-            let mut config = config_for(&spec, self.run_as.clone());
+            let mut config = config_for(&mut spec, self.run_as.clone())?;
             // So that the demo meets the missing blueprints that it would meet on CARLA.
             config.simulator.arguments.extend(standin.then(|| "--standin-catalogue=exact".into()));
             let daemon = LocalDaemon::start(config).await?;

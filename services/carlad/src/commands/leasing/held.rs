@@ -1,11 +1,14 @@
 //! A lease that lasts as long as this process holds it, and why it was lost.
 
-use std::{future::pending, time::Duration};
+use std::{
+    future::pending,
+    time::{Duration, SystemTime},
+};
 
 use anyhow::Result;
 use carlad_api::{
     Client, ConnectOptions, error_reason,
-    v1::{self, ErrorReason, install::Shape, lease::EndReason, server::State},
+    v1::{self, ErrorReason, diagnosis::Cause, install::Shape, lease::EndReason, server::State},
 };
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
@@ -15,11 +18,22 @@ use super::messages::say;
 use crate::commands::server::describe;
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
+const STATE_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Why the command could not keep its simulator.
 pub struct Loss {
     pub explanation: String,
     pub retryable: bool,
+    pub diagnosis: Option<v1::Diagnosis>,
+}
+
+/// How a simulator's game thread took a question.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GameThread {
+    Answers,
+    Silent,
+    /// The simulator or its daemon has gone.
+    Unknown,
 }
 
 pub struct HeldLease {
@@ -61,7 +75,8 @@ impl HeldLease {
             Shape::Standin => "the stand-in, which is not CARLA,",
             _ => "CARLA",
         };
-        Ok(format!("{what} is ready at {host}:{rpc_port} on {}", server.map))
+        let (server, map, lease) = (server.name, server.map, &self.lease.name);
+        Ok(format!("{what} is ready at {host}:{rpc_port} on {map} ({server}, {lease})"))
     }
 
     /// Waits for the lease to end while the command runs. Safe to cancel.
@@ -72,22 +87,49 @@ impl HeldLease {
         loss
     }
 
-    /// Waits for the teardown. Returns a failure of the simulator that `lost` has not reported.
-    pub async fn release(self, command_failed: bool) -> Option<Loss> {
-        self.holding.as_ref()?;
-        let hung = command_failed
-            && self.server().await.is_ok_and(|server| server.state() == State::Unresponsive);
-        let request = v1::ReleaseLeaseRequest { name: self.lease.name.clone() };
-        match self.client.leases().release_lease(request).await.map(|reply| reply.into_inner()) {
-            Ok(ended) if ended.diagnosis.is_some() => return Some(Loss::of(&ended)),
-            Ok(_) => {}
-            Err(status) => say(&format!("warning: the release failed: {}", status.message())),
+    /// Waits until the game thread answers, or the daemon calls the server UNRESPONSIVE.
+    pub async fn game_thread(&self) -> GameThread {
+        let is_silent =
+            async || self.server().await.is_ok_and(|it| it.state() == State::Unresponsive);
+        let silent = async {
+            while !is_silent().await {
+                sleep(STATE_INTERVAL).await;
+            }
+        };
+        let mut world = self.client.world();
+        let asked = tokio::select! {
+            asked = world.get_world(v1::GetWorldRequest { server: self.lease.server.clone() }) => asked,
+            () = silent => return GameThread::Silent,
+        };
+        match asked.map_err(|status| error_reason(&status)) {
+            Ok(_) => GameThread::Answers,
+            Err(Some(ErrorReason::SimulatorTimeout)) => GameThread::Silent,
+            Err(_) if is_silent().await => GameThread::Silent,
+            Err(_) => GameThread::Unknown,
         }
-        let explanation = "the simulator had stopped answering".into();
-        hung.then_some(Loss { explanation, retryable: true })
     }
 
-    async fn server(&self) -> Result<v1::Server, Status> {
+    /// Says that no process of the holder is left. If that fails, the server is only restarted.
+    pub async fn vacate(&self) {
+        if self.holding.is_some() {
+            let request = v1::VacateLeaseRequest { name: self.lease.name.clone() };
+            let _ = self.client.leases().vacate_lease(request).await;
+        }
+    }
+
+    /// Waits for the teardown. Returns a failure of the simulator that `lost` has not reported.
+    pub async fn release(self) -> Option<Loss> {
+        self.holding.as_ref()?;
+        let request = v1::ReleaseLeaseRequest { name: self.lease.name.clone() };
+        let released = self.client.leases().release_lease(request).await;
+        let warn =
+            |status: &Status| say(&format!("warning: the release failed: {}", status.message()));
+        let ended = released.inspect_err(warn).ok()?.into_inner();
+        (ended.diagnosis.is_some() || ended.end_reason() == EndReason::ServerGone)
+            .then(|| Loss::of(&ended))
+    }
+
+    pub async fn server(&self) -> Result<v1::Server, Status> {
         let request = v1::GetServerRequest { name: self.lease.server.clone() };
         Ok(self.client.servers().get_server(request).await?.into_inner())
     }
@@ -95,16 +137,34 @@ impl HeldLease {
 
 impl Loss {
     fn of(ended: &v1::Lease) -> Self {
-        match &ended.diagnosis {
-            Some(diagnosis) => Self {
-                explanation: format!("the simulator failed\n{}", describe::diagnosis(diagnosis)),
-                retryable: diagnosis.retryable,
-            },
-            None => Self {
+        ended.diagnosis.clone().map_or_else(
+            || Self {
                 explanation: format!("the lease on the simulator ended, as {}", ended.end_detail),
                 // Whoever released it wants the command to stop.
                 retryable: ended.end_reason() != EndReason::Released,
+                diagnosis: None,
             },
+            Self::diagnosed,
+        )
+    }
+
+    /// A failure that only the holder can see, and that a retry can help.
+    pub fn inferred(cause: Cause, summary: String, remedy: &str) -> Self {
+        Self::diagnosed(v1::Diagnosis {
+            cause: cause.into(),
+            summary,
+            remedy: remedy.into(),
+            retryable: true,
+            time: Some(SystemTime::now().into()),
+            ..Default::default()
+        })
+    }
+
+    fn diagnosed(diagnosis: v1::Diagnosis) -> Self {
+        Self {
+            explanation: format!("the simulator failed\n{}", describe::diagnosis(&diagnosis)),
+            retryable: diagnosis.retryable,
+            diagnosis: Some(diagnosis),
         }
     }
 }
@@ -149,6 +209,6 @@ async fn reopen(client: &Client, lease: &v1::Lease) -> Result<Streaming<v1::Leas
             _ if Instant::now() < deadline => continue,
             _ => format!("the daemon that held the simulator is gone: {}", status.message()),
         };
-        return Err(Loss { explanation, retryable: true });
+        return Err(Loss { explanation, retryable: true, diagnosis: None });
     }
 }

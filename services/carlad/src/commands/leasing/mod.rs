@@ -5,7 +5,7 @@ mod messages;
 mod queue;
 
 pub use self::{
-    held::{HeldLease, Loss},
+    held::{GameThread, HeldLease, Loss},
     messages::say,
-    queue::lease_from_pool,
+    queue::{lease_from_pool, warn_of_failing_pool},
 };

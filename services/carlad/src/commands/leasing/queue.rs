@@ -1,6 +1,6 @@
 //! Waits for a server of a pool.
 
-use std::time::Duration;
+use std::{future::pending, time::Duration};
 
 use anyhow::Result;
 use carlad_api::{
@@ -19,6 +19,7 @@ use super::{held::HeldLease, messages::say};
 /// How often in a row to queue again. A daemon that restarts, or a replaced pod, loses its queue.
 const MAX_RECONNECTS: u32 = 30;
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
+const POOL_INTERVAL: Duration = Duration::from_secs(1);
 /// A call that lasted this long was queued at a daemon, as a failed connection ends sooner.
 const QUEUED_AFTER: Duration = Duration::from_secs(10);
 
@@ -26,11 +27,41 @@ const QUEUED_AFTER: Duration = Duration::from_secs(10);
 pub async fn lease_from_pool(
     daemon: &ConnectOptions,
     pool: &str,
-    holder: String,
+    request: v1::AcquireLeaseRequest,
     timeout: Option<Duration>,
 ) -> Result<HeldLease> {
-    let request = v1::AcquireLeaseRequest { holder, ..Default::default() };
-    HeldLease::hold(wait_in_queue(daemon, pool, request, timeout).await?, daemon).await
+    let waiting = wait_in_queue(daemon, pool, request, timeout);
+    HeldLease::hold(warn_of_failing_pool(&Client::new(daemon)?, pool, waiting).await?, daemon).await
+}
+
+/// Awaits a pool's lease, and says if none of the pool's own servers can start. With peers to ask,
+/// that fails no call.
+pub async fn warn_of_failing_pool(
+    client: &Client,
+    pool: &str,
+    acquiring: impl Future<Output = Result<v1::Lease>>,
+) -> Result<v1::Lease> {
+    let watch = async {
+        loop {
+            sleep(POOL_INTERVAL).await;
+            let pools = client.leases().list_pools(v1::ListPoolsRequest {}).await;
+            let mut pools = pools.into_iter().flat_map(|reply| reply.into_inner().pools);
+            let found = pools.find(|it| pool.is_empty() || it.name == pool);
+            if let Some(v1::Pool { name, detail, .. }) = found.filter(|it| it.cannot_start) {
+                say(&format!(
+                    "warning: no server of the pool {name:?} starts, so only a peer can grant the \
+                     lease: {detail}"
+                ));
+                return pending().await;
+            }
+        }
+    };
+    let lease = tokio::select! {
+        lease = acquiring => lease?,
+        never = watch => never,
+    };
+    lease.warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
+    Ok(lease)
 }
 
 async fn wait_in_queue(

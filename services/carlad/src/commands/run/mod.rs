@@ -1,41 +1,46 @@
 //! `carlad run`: a command, with a simulator of its own for as long as it runs.
 //!
-//! Standard output belongs to the command, so all messages go to standard error.
+//! ```text
+//! carlad run ── reaper ── the command ── its descendants, a launcher among them
+//! ```
+//!
+//! `attempt` runs the command once, `reaper` owns its processes, `simulators` holds its leases, and
+//! `record` keeps what happened. Standard output belongs to the command, so all messages go to
+//! standard error.
 
-mod child;
+mod attempt;
+mod cleanup;
+mod command;
+pub mod harness;
+mod outcome;
 mod provider;
+pub mod reaper;
+mod record;
+mod result_file;
 mod signal_listener;
+mod simulators;
 
-use std::{
-    ffi::OsString,
-    os::unix::process::ExitStatusExt,
-    process::{ExitCode, ExitStatus},
-    time::Duration,
-};
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
-use carlad_api::{error_reason, v1::ErrorReason};
 use nix::sys::signal::Signal;
-use tokio::time::{MissedTickBehavior, interval};
-use tonic::Status;
 
 use self::{
-    child::{CannotRun, Child},
+    attempt::Attempt,
+    command::CommandArgs,
+    outcome::Outcome,
     provider::{Provider, SimulatorArgs},
+    reaper::Reaper,
+    record::Record,
+    result_file::ResultFile,
     signal_listener::SignalListener,
 };
 use crate::{
-    commands::{
-        inspect,
-        leasing::{HeldLease, Loss, say},
-    },
+    commands::{inspect, leasing::say},
     common::Common,
+    failure::{self, Usage},
     launch_args::variables,
-    output::notify,
 };
-
-/// How often the command's process tree is read.
-const SCAN_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -46,18 +51,13 @@ pub struct RunArgs {
     /// Run the command again on a fresh simulator, up to N times, if the simulator fails
     #[arg(long, value_name = "N", default_value_t = 0)]
     retries: u32,
-    /// What to run. {host}, {port} and {tm_port} in its arguments are replaced
-    #[arg(required = true, trailing_var_arg = true)]
-    command: Vec<OsString>,
+    /// Write the state, attempts, times, diagnosis and logs' places to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    result: Option<PathBuf>,
+    #[command(flatten)]
+    what: CommandArgs,
     #[command(flatten)]
     simulator: SimulatorArgs,
-}
-
-enum Outcome {
-    Exited(ExitStatus),
-    /// A signal came while no command ran.
-    Interrupted(Signal),
-    Lost(Loss),
 }
 
 impl RunArgs {
@@ -66,134 +66,71 @@ impl RunArgs {
             inspect::show_plan(self.simulator.spec()?, common)?;
             return Ok(ExitCode::SUCCESS);
         }
-        let outcome = self.supervise(common).await;
-        if let Some(cannot) = outcome.as_ref().err().and_then(|e| e.downcast_ref::<CannotRun>()) {
-            notify(format!("error: {cannot}"));
-            return Ok(cannot.exit_code());
+        let result_file = self.result.as_deref().map(ResultFile::prepare).transpose()?;
+        let mut signals = SignalListener::install()?;
+        let mut reaper = Reaper::spawn(common)?;
+        let record = Record::new(&self.what.command, common, reaper.orders());
+
+        let outcome = self.supervise(common, &mut reaper, &record, &mut signals).await;
+        let outcome = outcome.unwrap_or_else(Outcome::Error);
+        let is_usage = matches!(&outcome, Outcome::Error(error) if error.is::<Usage>());
+        if let Outcome::Error(error) | Outcome::NoSimulator(error, _) = &outcome {
+            failure::report(error, common);
         }
-        match outcome? {
-            Outcome::Exited(status) => match status.signal() {
-                Some(signal) => exit_by(signal),
-                None => Ok(ExitCode::from(status.code().unwrap_or(1) as u8)),
-            },
-            Outcome::Interrupted(signal) => exit_by(signal as i32),
-            Outcome::Lost(_) => Ok(ExitCode::FAILURE),
+        let run = if is_usage { None } else { Some(record.finish(&outcome).await) };
+        reaper.dismiss().await?;
+        result_file.zip(run).map_or(Ok(()), |(file, run)| file.write(&run))?;
+
+        // A shell leaves its loop or script only if the command really died of the Ctrl-C.
+        if outcome.signal() == Some(Signal::SIGINT as i32) {
+            signal_hook::low_level::emulate_default_handler(Signal::SIGINT as i32)?;
         }
+        Ok(ExitCode::from(outcome.exit_status()))
     }
 
-    async fn supervise(&self, common: &Common) -> Result<Outcome> {
+    async fn supervise(
+        &self,
+        common: &Common,
+        reaper: &mut Reaper,
+        record: &Record<'_>,
+        signals: &mut SignalListener,
+    ) -> Result<Outcome> {
         // Checked first, as a simulator takes long to start.
-        child::check_exists(&self.command[0])?;
-        let mut signals = SignalListener::install()?;
+        command::check_exists(&self.what.command[0])?;
         let provider = tokio::select! {
-            provider = Provider::choose(&self.simulator, common) => provider?,
+            provider = Provider::choose(&self.simulator, common, record) => provider?,
             signal = signals.termination() => return Ok(Outcome::Interrupted(signal)),
         };
-        let outcome = self.with_retries(&provider, &mut signals).await;
+        let attempt = Attempt { args: &self.what, provider: &provider, record, reaper, signals };
+        let outcome = self.with_retries(attempt, common).await;
         tokio::select! {
             closed = provider.close() => closed?,
             _ = signals.termination() => {}
         }
-        outcome
+        Ok(outcome)
     }
 
-    async fn with_retries(
-        &self,
-        provider: &Provider,
-        signals: &mut SignalListener,
-    ) -> Result<Outcome> {
-        for retry in 1..=self.retries {
-            let outcome = self.attempt(provider, signals, retry).await;
-            match &outcome {
-                _ if signals.is_terminating() => return outcome,
-                Ok(Outcome::Lost(loss)) if loss.retryable => {}
-                Err(error) => match error.downcast_ref::<Status>() {
-                    Some(status) if error_reason(status) == Some(ErrorReason::ServerFailed) => {
-                        say(status.message());
-                    }
-                    _ => return outcome,
-                },
-                Ok(_) => return outcome,
+    async fn with_retries(&self, mut attempt: Attempt<'_>, common: &Common) -> Outcome {
+        let (mut number, mut before) = (1, None);
+        loop {
+            let outcome = attempt.run(number).await;
+            let Some(loss) = outcome.loss() else { return outcome };
+            if number > self.retries || attempt.signals.is_terminating() {
+                return outcome;
             }
-            say(&format!("retry {retry} of {}, on a fresh simulator", self.retries));
-        }
-        self.attempt(provider, signals, self.retries.saturating_add(1)).await
-    }
-
-    async fn attempt(
-        &self,
-        provider: &Provider,
-        signals: &mut SignalListener,
-        number: u32,
-    ) -> Result<Outcome> {
-        let mut held = tokio::select! {
-            held = provider.lease(&self.command[0]) => held?,
-            signal = signals.termination() => return Ok(Outcome::Interrupted(signal)),
-        };
-        let mut child = match Child::spawn(&self.command, &held, number) {
-            Ok(child) => child,
-            Err(cannot) => {
-                held.release(false).await;
-                return Err(cannot.into());
+            let repeats = loss.diagnosis.as_ref().zip(before.as_ref());
+            if repeats.is_some_and(|(now, before)| now.repeats_at_boot(before)) {
+                say("no more retries, as two starts in a row failed in the same way");
+                return outcome;
+            } else if !loss.retryable {
+                say("no retry, as it would not help");
+                return outcome;
             }
-        };
-        let outcome = wait_for_child(&mut child, &mut held, signals).await;
-        let failed = matches!(&outcome, Ok(Outcome::Exited(status)) if !status.success());
-        // The daemon finishes a release that we do not wait for.
-        let late_loss = tokio::select! {
-            loss = held.release(failed) => loss,
-            _ = signals.termination() => None,
-        };
-        let outcome = outcome?;
-        let Some(loss) = late_loss else { return Ok(outcome) };
-        say(&loss.explanation);
-        if !failed {
-            return Ok(outcome);
-        }
-        // A command often notices a crash before the daemon does.
-        child.end().await?;
-        Ok(Outcome::Lost(loss))
-    }
-}
-
-/// Passes signals on until the command exits. Ends it if the lease is lost, as it might then reach
-/// someone else's simulator on the same port.
-async fn wait_for_child(
-    child: &mut Child,
-    held: &mut HeldLease,
-    signals: &mut SignalListener,
-) -> Result<Outcome> {
-    let mut scan = interval(SCAN_INTERVAL);
-    scan.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    loop {
-        tokio::select! {
-            biased;
-            status = child.wait() => {
-                if signals.is_terminating() {
-                    child.end().await?;
-                }
-                return Ok(Outcome::Exited(status?));
+            if let Outcome::NoSimulator(error, _) = &outcome {
+                say(&failure::describe(error, common));
             }
-            received = signals.next() => {
-                child.scan_tree()?;
-                if !received.from_terminal {
-                    child.signal(received.signal);
-                }
-            }
-            loss = held.lost() => {
-                say(&loss.explanation);
-                child.end().await?;
-                return Ok(Outcome::Lost(loss));
-            }
-            _ = scan.tick() => child.scan_tree()?,
+            say(&format!("retry {number} of {}, on a fresh simulator", self.retries));
+            (number, before) = (number.saturating_add(1), loss.diagnosis.clone());
         }
     }
-}
-
-fn exit_by(signal: i32) -> Result<ExitCode> {
-    // A shell leaves its loop or script only if the command really died of the Ctrl-C.
-    if signal == Signal::SIGINT as i32 {
-        signal_hook::low_level::emulate_default_handler(signal)?;
-    }
-    Ok(ExitCode::from(128 + signal as u8))
 }

@@ -1,18 +1,20 @@
 //! Where the simulator comes from: a pool, the running daemon, or a daemon in this process.
 
-use std::{ffi::OsStr, net::SocketAddr, path::Path, process, time::Duration};
+use std::time::Duration;
 
 use anyhow::Result;
 use carlad_api::{
-    Client, ConnectOptions,
-    v1::{self, acquire_lease_request::Target, launch_spec},
+    Client, ConnectOptions, error_metadata, error_reason,
+    v1::{self, ErrorReason, acquire_lease_request::Target, diagnosis::Cause},
 };
 use clap::Args;
+use tonic::Status;
 
+use super::record::Record;
 use crate::{
-    commands::leasing::{HeldLease, lease_from_pool, say},
+    commands::leasing::{HeldLease, Loss, lease_from_pool, say},
     common::Common,
-    failure::{Usage, is_no_daemon},
+    failure::{self, Usage},
     launch_args::{LaunchArgs, SourceArgs},
     local::{self, LocalDaemon},
 };
@@ -47,7 +49,9 @@ impl SimulatorArgs {
     }
 }
 
-pub struct Provider {
+pub struct Provider<'a> {
+    common: &'a Common,
+    record: &'a Record<'a>,
     daemon: ConnectOptions,
     local: Option<LocalDaemon>,
     pool: Option<String>,
@@ -55,8 +59,12 @@ pub struct Provider {
     timeout: Option<Duration>,
 }
 
-impl Provider {
-    pub async fn choose(simulator: &SimulatorArgs, common: &Common) -> Result<Self> {
+impl<'a> Provider<'a> {
+    pub async fn choose(
+        simulator: &SimulatorArgs,
+        common: &'a Common,
+        record: &'a Record<'a>,
+    ) -> Result<Self> {
         let mut spec = simulator.spec()?;
         let fits_pool = simulator.fits_pool(&spec);
         if simulator.pool.is_some() && !fits_pool {
@@ -66,9 +74,8 @@ impl Provider {
         }
         spec.start_timeout_seconds = simulator.timeout.unwrap_or_default().into();
         let timeout = simulator.timeout.map(|seconds| Duration::from_secs(seconds.into()));
-        let daemon = common.connect_options();
-        let mut provider =
-            Self { daemon, local: None, pool: simulator.pool.clone(), spec, timeout };
+        let (daemon, pool) = (common.connect_options(), simulator.pool.clone());
+        let mut provider = Self { common, record, daemon, local: None, pool, spec, timeout };
         if provider.pool.is_some() {
             return Ok(provider);
         }
@@ -77,12 +84,10 @@ impl Provider {
                 provider.pool = reply.into_inner().pools.into_iter().next().map(|pool| pool.name);
             }
             Ok(_) => {}
-            Err(status) if is_no_daemon(&status) && is_this_host(&common.addr) => {
-                // Naming the working directory gets the error that lists what was looked for.
-                let here = std::env::current_dir()?.display().to_string();
-                provider.spec.source.get_or_insert(launch_spec::Source::Install(here));
-                let config = local::config_for(&provider.spec, simulator.run_as.clone());
+            Err(status) if local::replaces_daemon(&status, common) => {
+                let config = local::config_for(&mut provider.spec, simulator.run_as.clone())?;
                 let local = provider.local.insert(LocalDaemon::start(config).await?);
+                record.set_private_state(local.state_dir().into());
                 provider.daemon = local.options.clone();
             }
             Err(status) => return Err(status.into()),
@@ -90,26 +95,69 @@ impl Provider {
         Ok(provider)
     }
 
-    pub async fn lease(&self, program: &OsStr) -> Result<HeldLease> {
-        let program = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
-        let holder = format!("carlad run {program:.50} (pid {})", process::id());
-        let held = match &self.pool {
-            Some(pool) => {
-                let held = lease_from_pool(&self.daemon, pool, holder, self.timeout).await?;
-                held.load_map(&self.spec.map).await?;
-                held
-            }
-            None => {
-                say("starting a simulator");
-                let target = Some(Target::Launch(self.spec.clone()));
-                let request = v1::AcquireLeaseRequest { target, holder, ..Default::default() };
-                let lease =
-                    Client::new(&self.daemon)?.leases().acquire_lease(request).await?.into_inner();
-                HeldLease::hold(lease, &self.daemon).await?
-            }
+    /// What the run's options ask for.
+    pub fn spec(&self) -> &v1::LaunchSpec {
+        &self.spec
+    }
+
+    pub fn has_pool(&self) -> bool {
+        self.pool.is_some()
+    }
+
+    /// Of the spec, only the map applies to a pool's server.
+    pub async fn lease(&self, spec: v1::LaunchSpec) -> Result<HeldLease, (anyhow::Error, Loss)> {
+        let held = match self.acquire(&spec).await {
+            Ok(held) => held,
+            Err(error) => return Err(self.failed_start(error).await),
         };
-        say(&held.describe().await?);
-        Ok(held)
+        self.record.lease_began(&held);
+        let prepared = async {
+            held.load_map(if self.has_pool() { &spec.map } else { "" }).await?;
+            held.describe().await
+        };
+        let error = match prepared.await {
+            Ok(description) => {
+                say(&description);
+                return Ok(held);
+            }
+            Err(error) => error,
+        };
+        held.vacate().await;
+        let (name, daemon) = (held.lease.name.clone(), held.daemon.clone());
+        let loss = held.release().await;
+        self.record.lease_ended(&name, &daemon).await;
+        match loss {
+            Some(loss) => Err((error, loss)),
+            None => Err(self.failed_start(error).await),
+        }
+    }
+
+    async fn acquire(&self, spec: &v1::LaunchSpec) -> Result<HeldLease> {
+        let holder = self.record.holder();
+        let mut request =
+            v1::AcquireLeaseRequest { holder, runs_command: true, ..Default::default() };
+        if let Some(pool) = &self.pool {
+            return lease_from_pool(&self.daemon, pool, request, self.timeout).await;
+        }
+        say("starting a simulator");
+        request.target = Some(Target::Launch(spec.clone()));
+        let lease = Client::new(&self.daemon)?.leases().acquire_lease(request).await?.into_inner();
+        HeldLease::hold(lease, &self.daemon).await
+    }
+
+    async fn failed_start(&self, error: anyhow::Error) -> (anyhow::Error, Loss) {
+        let status = error.downcast_ref::<Status>();
+        let diagnosis = match status.and_then(|status| error_metadata(status, "history_entry")) {
+            Some(entry) => self.record.start_failed(entry, &self.daemon).await,
+            None => None,
+        };
+        let retryable = match &diagnosis {
+            // Whatever had the GPU's memory may have ended since.
+            Some(diagnosis) => diagnosis.retryable || diagnosis.cause() == Cause::OutOfVideoMemory,
+            None => status.and_then(error_reason) == Some(ErrorReason::ServerFailed),
+        };
+        let explanation = failure::describe(&error, self.common);
+        (error, Loss { explanation, retryable, diagnosis })
     }
 
     pub async fn close(self) -> Result<()> {
@@ -117,22 +165,5 @@ impl Provider {
             Some(local) => local.stop().await,
             None => Ok(()),
         }
-    }
-}
-
-/// Someone who names a remote daemon does not want a simulator here when it is down.
-fn is_this_host(address: &str) -> bool {
-    address.starts_with("localhost:")
-        || address.parse::<SocketAddr>().is_ok_and(|address| address.ip().is_loopback())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_this_host;
-
-    #[test]
-    fn only_a_missing_daemon_on_this_host_is_replaced_by_a_local_one() {
-        assert!(["127.0.0.1:50051", "[::1]:50051", "localhost:1"].into_iter().all(is_this_host));
-        assert!(!["192.0.2.1:50051", "localhost.example:1"].into_iter().any(is_this_host));
     }
 }

@@ -19,6 +19,9 @@ pub struct ServeArgs {
     /// Holds the journal, logs and recordings [default: ~/.local/state/carlad]
     #[arg(long, value_name = "DIR", env = "CARLAD_STATE_DIR")]
     state_dir: Option<PathBuf>,
+    /// Holds the history [default: history in the state folder]
+    #[arg(long, value_name = "DIR", env = "CARLAD_HISTORY_DIR")]
+    history_dir: Option<PathBuf>,
     /// A folder that requests may start CARLA from; the first is the default [env: CARLA_TARGET]
     #[arg(long, value_name = "PATH")]
     install: Vec<PathBuf>,
@@ -118,6 +121,7 @@ impl ServeArgs {
         config.drain_seconds = self.drain_seconds.unwrap_or(config.drain_seconds);
         config.listen = self.listen.unwrap_or(config.listen);
         config.state_dir = self.state_dir.unwrap_or(config.state_dir);
+        config.history.dir = self.history_dir.or(config.history.dir);
         config.run_as = self.run_as.or(config.run_as);
         config.keep_servers |= self.keep_servers;
         if self.install.is_empty() {

@@ -3,7 +3,7 @@
 use carlad_api::v1::{self, install::Shape, server::State};
 use indicatif::HumanBytes;
 
-use crate::output::fields;
+use crate::output::{fields, to_the_second};
 
 pub const HEADING: [&str; 8] =
     ["NAME", "STATE", "SHAPE", "ADDRESS", "MAP", "PID", "MEMORY", "POOL"];
@@ -73,6 +73,7 @@ pub fn in_full(server: &v1::Server) -> String {
         ("build", server.capabilities.as_ref().map(build).unwrap_or_default()),
         ("pid", pid(server)),
         ("usage", usage.unwrap_or_default()),
+        ("gpu", server.gpu.as_ref().map(gpu).unwrap_or_default()),
         ("pool", server.pool.clone()),
         (
             "restarts",
@@ -84,22 +85,51 @@ pub fn in_full(server: &v1::Server) -> String {
         ("next start", server.restart_time.map(|time| time.to_string()).unwrap_or_default()),
     ];
     lines.extend(ros(server));
-    lines.extend(server.warnings.iter().map(|warning| ("warning", warning.clone())));
+    // A failure at boot comes with them.
+    let shown = server.diagnosis.as_ref().map(|it| it.warnings.as_slice()).unwrap_or_default();
+    let warnings = server.warnings.iter().filter(|warning| !shown.contains(warning));
+    lines.extend(warnings.map(|warning| ("warning", warning.clone())));
     let failure = server.diagnosis.as_ref().map(|failure| format!("\n{}", diagnosis(failure)));
     format!("{}\n{}{}", state(server), fields(lines), failure.unwrap_or_default())
 }
 
+/// With where its log is.
 pub fn diagnosis(diagnosis: &v1::Diagnosis) -> String {
-    let v1::Diagnosis { summary, remedy, generation, evidence, .. } = diagnosis;
-    let lines = [
-        (
-            "failure",
-            format!("{} in generation {generation}. {summary}", diagnosis.cause().as_str_name()),
-        ),
+    let id = diagnosis.history_entry.strip_prefix("history/");
+    let log = id.map(|id| ("log", format!("carlad history --log {id}")));
+    let time = ("time", to_the_second(diagnosis.time));
+    fields(diagnosis_fields(diagnosis).into_iter().chain([time]).chain(log))
+}
+
+pub fn diagnosis_fields(diagnosis: &v1::Diagnosis) -> Vec<(&'static str, String)> {
+    let v1::Diagnosis { summary, remedy, generation, evidence, warnings, .. } = diagnosis;
+    let cause = diagnosis.cause().as_str_name();
+    let generation =
+        if *generation > 0 { format!(" in generation {generation}") } else { "".into() };
+    let mut lines = vec![
+        ("failure", format!("{cause}{generation}. {summary}")),
         ("remedy", remedy.clone()),
         ("retry", if diagnosis.retryable { "can help" } else { "will not help by itself" }.into()),
     ];
-    fields(lines.into_iter().chain(evidence.iter().map(|line| ("evidence", line.clone()))))
+    lines.extend(evidence.iter().map(|line| ("evidence", line.clone())));
+    lines.extend(warnings.iter().map(|warning| ("warning", warning.clone())));
+    lines
+}
+
+pub fn gpu(gpu: &v1::Gpu) -> String {
+    let asked = gpu.requested_index.map(|index| match gpu.requested_name.as_str() {
+        "" => format!("asked for --gpu {index}"),
+        name => format!("asked for --gpu {index} ({name})"),
+    });
+    let used = gpu.index.map_or("the driver does not tell which is in use".into(), |index| {
+        let [own, free, total] =
+            [gpu.memory_bytes, gpu.free_memory_bytes, gpu.total_memory_bytes].map(HumanBytes);
+        format!(
+            "uses {own} on GPU {index} of nvidia-smi ({}), with {free} of {total} free",
+            gpu.name
+        )
+    });
+    asked.into_iter().chain([used]).collect::<Vec<_>>().join("; ")
 }
 
 fn ros(server: &v1::Server) -> Vec<(&'static str, String)> {

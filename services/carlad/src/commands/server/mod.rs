@@ -55,7 +55,7 @@ enum ServerCommand {
     Stop { name: String },
     /// Stop an attached server even if its teardown cannot finish, and say what stayed
     Detach { name: String },
-    /// Stop a simulator, and forget it and its logs
+    /// Stop a simulator, and forget it; its entries in the history stay
     Delete { name: String },
 }
 

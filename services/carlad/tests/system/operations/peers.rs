@@ -1,6 +1,8 @@
 //! Daemons that ask each other.
 
-use std::net::TcpListener;
+use crate::support::soon;
+use std::{net::TcpListener, process::Stdio};
+use tokio::io::{AsyncBufReadExt, BufReader};
 
 use carlad_api::v1::{ErrorReason, lease::EndReason};
 use nix::sys::signal::{Signal, kill};
@@ -68,4 +70,30 @@ async fn a_draining_daemon_forwards_and_keeps_its_own_servers() {
     assert_eq!(acquire(&front).await.daemon, "owner");
     refused(ask(&front, no_wait()).await, ErrorReason::ShuttingDown);
     front.release(&held.name).await;
+}
+
+#[tokio::test]
+async fn a_pool_that_cannot_start_says_so_while_it_asks_its_peers() {
+    let owner = warm(POOL).await;
+    let held = acquire(&owner).await;
+    let broken =
+        "[simulator]\narguments = ['--standin-crash-after=0', '--standin-crash-status=132']";
+    let front =
+        Daemon::with_config(&format!("{broken}\n{POOL}{}", peers(&[&owner.options.address]))).await;
+
+    let mut run = front.command(&["run", "--", "true"]).stderr(Stdio::piped()).spawn().unwrap();
+    let mut said = BufReader::new(run.stderr.take().unwrap()).lines();
+    let mut hears = async |text: &str| loop {
+        let line = soon(said.next_line()).await.unwrap().unwrap();
+        if line.contains(text) {
+            return line;
+        }
+    };
+    assert!(hears("only a peer can grant").await.contains("SIGILL"));
+    owner.release(&held.name).await;
+    hears("is ready").await;
+    assert!(soon(run.wait()).await.unwrap().success());
+
+    pool_once(&front, |pool| pool.cannot_start).await;
+    assert!(acquire(&front).await.warnings[0].contains("SIGILL"));
 }

@@ -1,16 +1,12 @@
 //! The simulator fails under the command.
 
 use carlad_api::v1::server::State;
-use carlad_standin::{Remote, Stage};
+use carlad_standin::Stage;
 
-use super::{POOL, Running, gone, servers};
+use super::{POOL, Running, gone, servers, simulator};
 use crate::support::Daemon;
 
 const OUT_OF_MEMORY: &str = "Out of memory on Vulkan";
-
-fn simulator(port: &str) -> Remote {
-    Remote::new(port.parse().unwrap())
-}
 
 #[tokio::test]
 async fn a_crash_is_diagnosed_and_ends_the_command_with_its_workers() {

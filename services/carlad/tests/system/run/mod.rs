@@ -1,12 +1,16 @@
 //! `carlad run`.
 
+mod descendants;
 mod failures;
+mod harness;
+mod results;
 mod signals;
 mod sources;
 
 use std::process::Stdio;
 
 use carlad_api::v1;
+use carlad_standin::Remote;
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
@@ -22,21 +26,23 @@ use crate::support::{Daemon, Ran, carlad, soon, until};
 
 const POOL: &str = "[[pools]]\nname = 'warm'\nstandin = true\n";
 
-/// A port of the test's own on which nothing listens, and a folder for temporary files.
+/// A port of the test's own on which nothing listens, a folder for temporary files, and a state folder.
 struct NoDaemon {
     socket: TcpSocket,
     folder: TempDir,
+    state: TempDir,
 }
 
 impl NoDaemon {
     fn new() -> Self {
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-        Self { socket, folder: tempfile::tempdir().unwrap() }
+        Self { socket, folder: tempfile::tempdir().unwrap(), state: tempfile::tempdir().unwrap() }
     }
 
     fn point(&self, command: &mut Command) {
         command.env("CARLAD_ADDR", self.socket.local_addr().unwrap().to_string());
+        command.env("XDG_STATE_HOME", self.state.path());
         command.env("TMPDIR", self.folder.path()).current_dir(&self.folder);
     }
 
@@ -73,8 +79,12 @@ impl Running {
         self.child.stdin.as_mut().unwrap().write_all(text.as_bytes()).await.unwrap();
     }
 
+    fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().unwrap() as i32)
+    }
+
     fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.child.id().unwrap() as i32), signal).unwrap();
+        kill(self.pid(), signal).unwrap();
     }
 
     /// With the output that `line` has not read. The command's input stays open meanwhile.
@@ -92,8 +102,15 @@ async fn servers(daemon: &Daemon) -> Vec<v1::Server> {
     listed.unwrap().into_inner().servers
 }
 
+fn simulator(port: &str) -> Remote {
+    Remote::new(port.parse().unwrap())
+}
+
+fn is_gone(pid: &str) -> bool {
+    let stat = procfs::process::Process::new(pid.parse().unwrap()).and_then(|it| it.stat());
+    stat.map_or(true, |stat| stat.state == 'Z')
+}
+
 async fn gone(pid: &str) {
-    let pid = pid.parse().unwrap();
-    let state = || procfs::process::Process::new(pid).and_then(|process| process.stat());
-    until("the process is gone", async || state().map_or(true, |stat| stat.state == 'Z')).await;
+    until("the process is gone", async || is_gone(pid)).await;
 }

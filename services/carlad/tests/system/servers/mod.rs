@@ -2,6 +2,7 @@
 
 mod attach;
 mod commands;
+mod diagnosis;
 mod journal;
 mod start;
 mod stop;

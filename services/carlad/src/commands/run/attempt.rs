@@ -1,0 +1,106 @@
+//! One try: get a simulator, run the command, end its processes, and judge who failed.
+
+use std::{future::pending, time::Duration};
+
+use anyhow::Result;
+use tokio::time::sleep;
+
+use super::{
+    command::{CommandArgs, Invocation},
+    harness::CarlaRoot,
+    outcome::Outcome,
+    provider::Provider,
+    reaper::Reaper,
+    record::Record,
+    signal_listener::SignalListener,
+    simulators::{CommandEnd, Simulators},
+};
+use crate::commands::leasing::{HeldLease, say};
+
+pub struct Attempt<'a> {
+    pub args: &'a CommandArgs,
+    pub provider: &'a Provider<'a>,
+    pub record: &'a Record<'a>,
+    pub reaper: &'a mut Reaper,
+    pub signals: &'a mut SignalListener,
+}
+
+impl Attempt<'_> {
+    pub async fn run(&mut self, number: u32) -> Outcome {
+        self.record.begin_attempt(number);
+        let outcome = tokio::select! {
+            leased = self.provider.lease(self.provider.spec().clone()) => leased
+                .map_err(|(error, loss)| Outcome::NoSimulator(error, loss.into())),
+            signal = self.signals.termination() => Err(Outcome::Interrupted(signal)),
+        };
+        let outcome = match outcome {
+            Ok(held) => self.run_on(held, number).await.unwrap_or_else(Outcome::Error),
+            Err(outcome) => outcome,
+        };
+        self.record.end_attempt(&outcome);
+        outcome
+    }
+
+    async fn run_on(&mut self, held: HeldLease, number: u32) -> Result<Outcome> {
+        let mut invocation = Invocation::new(&self.args.command, &held, number);
+        let root = match self.args.keep_carla_root {
+            true => None,
+            false => CarlaRoot::make(&held, self.reaper.descendants()).await,
+        };
+        invocation.set_carla_root(root.as_ref().map(CarlaRoot::path));
+        self.record.set_carla_root(root.as_ref().map(CarlaRoot::folder));
+        let mut simulators = Simulators::new(self.provider, self.record, held, root);
+
+        let outcome = self.run_command(invocation, &mut simulators).await;
+        let has_exited = matches!(outcome, Ok(Outcome::Exited(_)));
+        let end = CommandEnd { has_exited, is_gone: self.reaper.end_all(has_exited).await };
+        // The daemon finishes a release that we do not wait for.
+        let late_loss = tokio::select! {
+            loss = simulators.release(end) => loss,
+            _ = self.signals.termination() => None,
+        };
+        match (outcome?, late_loss) {
+            // A command often notices a crash before the daemon does, and some then exit with 0.
+            (Outcome::Exited(status), Some(loss)) => {
+                say(&loss.explanation);
+                Ok(Outcome::Lost(loss.into(), Some(status)))
+            }
+            (outcome, _) => Ok(outcome),
+        }
+    }
+
+    /// Passes signals on until the command exits, or must be ended: once its lease is lost, it
+    /// might reach someone else's simulator on the same port.
+    async fn run_command(
+        &mut self,
+        invocation: Invocation,
+        simulators: &mut Simulators<'_>,
+    ) -> Result<Outcome> {
+        self.reaper.start(invocation).await?;
+        self.record.command_started();
+        let mut time_is_up = Box::pin(time_is_up(self.args.time_limit));
+        loop {
+            tokio::select! {
+                biased;
+                status = self.reaper.exited() => return Ok(Outcome::Exited(status?)),
+                received = self.signals.next() => if !received.from_terminal {
+                    self.reaper.signal(received.signal);
+                },
+                loss = simulators.lost() => {
+                    say(&loss.explanation);
+                    return Ok(Outcome::Lost(loss.into(), None));
+                }
+                limit = &mut time_is_up => {
+                    say(&format!("ending the command, as its time limit of {limit:?} is reached"));
+                    return Ok(Outcome::TimedOut(limit));
+                }
+            }
+        }
+    }
+}
+
+async fn time_is_up(limit: Option<Duration>) -> Duration {
+    let Some(limit) = limit else { return pending().await };
+    sleep(limit).await;
+    limit
+}
