@@ -65,7 +65,8 @@ HARNESS = """if True:
     world = client.load_world("Town03")
     world.apply_settings(carla.WorldSettings(synchronous_mode=True, fixed_delta_seconds=0.05))
     frames = []
-    imu = world.spawn_actor(world.get_blueprint_library().find("sensor.other.imu"), carla.Transform())
+    blueprint = world.get_blueprint_library().find("sensor.other.imu")
+    imu = world.spawn_actor(blueprint, carla.Transform())
     imu.listen(frames.append)
     while not frames:
         world.tick()

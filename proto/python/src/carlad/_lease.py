@@ -66,11 +66,10 @@ class Lease(Stepping):
             return None
         found = self.info.diagnosis
         lines = [found.summary, found.remedy, *(f"  | {line}" for line in found.evidence)]
-        metadata = {"cause": Diagnosis.Cause.Name(found.cause)}
         if found.history_entry:
-            metadata["history_entry"] = found.history_entry
             lines.append(f"Its log: carlad history --log {found.history_entry.split('/')[-1]}")
-        return ServerFailed("\n".join(lines), "SERVER_FAILED", metadata)
+        cause = Diagnosis.Cause.Name(found.cause)
+        return ServerFailed("\n".join(lines), "SERVER_FAILED", {"cause": cause})
 
     def log(self, tail: int = 0) -> list[str]:
         """The simulator's output, also after a crash: the last `tail` lines, or with 0 all."""

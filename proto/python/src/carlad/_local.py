@@ -32,9 +32,12 @@ def local_daemon(config: str = "", *, program: str | Path = "carlad") -> Iterato
         for name, value in os.environ.items()
         if name in _INHERITED_VARIABLES or not name.startswith("CARLAD_")
     }
+    # A user without a home folder has a history only while the daemon runs.
+    with suppress(RuntimeError):
+        environment["CARLAD_HISTORY_DIR"] = os.getenv("CARLAD_HISTORY_DIR") or _default_history()
     with subprocess.Popen(
         [sys.executable, "-I", Path(__file__).with_name("_daemon_guard.py"), found, config],
-        env={"CARLAD_LOG": "error", **environment, "CARLAD_HISTORY_DIR": str(_history_folder())},
+        env={"CARLAD_LOG": "error", **environment},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         bufsize=0,
@@ -54,8 +57,8 @@ def local_daemon(config: str = "", *, program: str | Path = "carlad") -> Iterato
                 guard.stdin.write(b"\n")
 
 
-def _history_folder() -> Path:
+def _default_history() -> str:
     """Where the command line looks when no daemon runs."""
-    state_home = Path(os.getenv("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
-    state = Path(os.getenv("CARLAD_STATE_DIR") or state_home / "carlad")
-    return Path(os.getenv("CARLAD_HISTORY_DIR") or state / "history")
+    if state := os.getenv("CARLAD_STATE_DIR"):
+        return str(Path(state, "history"))
+    return str(Path(os.getenv("XDG_STATE_HOME") or Path.home() / ".local/state", "carlad/history"))

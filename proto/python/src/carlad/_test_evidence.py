@@ -25,7 +25,9 @@ class Evidence:
 
     def record(self, folder: Path, test: str) -> None:
         # Unique, as two tests may differ only in what a file's name cannot hold.
-        name = f"{re.sub(r'[^A-Za-z0-9_]+', '-', test)[-80:].strip('_-')}-{uuid.uuid4().hex[:8]}.log"
+        name = (
+            f"{re.sub(r'[^A-Za-z0-9_]+', '-', test)[-80:].strip('_-')}-{uuid.uuid4().hex[:8]}.log"
+        )
         self._recording = self._lease.record(f"pytest-{name}").info.recording, folder / name
 
     def sections_of_failure(self) -> list[tuple[str, str]]:

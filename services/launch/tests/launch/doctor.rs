@@ -169,3 +169,17 @@ async fn the_advised_chmod_cures_a_binary_that_cannot_be_executed() {
     assert!(std::process::Command::new("sh").args(["-c", advised]).status().unwrap().success());
     assert_eq!(binary().await, None);
 }
+
+/// The fixture is a part of a real report, with a Vulkan program under CARLA's name.
+#[tokio::test]
+async fn a_real_report_gives_the_memory_of_the_gpu_and_of_each_process() {
+    let tree = Tree::with(&[]);
+    tool(&tree, "nvidia-smi", include_str!("fixtures/h200-nvidia-smi-q.txt"));
+    let [gpu] = gpu_usage(&tree.env().with("PATH", "tools")).await.try_into().unwrap();
+    assert_eq!(
+        (&*gpu.name, gpu.total_bytes >> 20, gpu.free_bytes >> 20),
+        ("NVIDIA H200", 143_771, 136_973)
+    );
+    let [GpuProcess { pid, name, memory_bytes, .. }] = gpu.processes.try_into().unwrap();
+    assert_eq!((pid, &*name, memory_bytes >> 20), (918, "CarlaUE4-Linux-Shipping", 6162));
+}

@@ -67,7 +67,7 @@ impl<'a> Record<'a> {
     fn update(&self, change: impl FnOnce(&mut Cleanup)) {
         let mut state = self.state.borrow_mut();
         change(&mut state);
-        self.reaper.send(&Order::Cleanup(state.clone()));
+        self.reaper.send(&Order::Cleanup(state.clone().into()));
     }
 
     fn update_attempt(&self, change: impl FnOnce(&mut v1::Attempt)) {

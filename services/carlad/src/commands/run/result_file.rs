@@ -55,7 +55,8 @@ impl ResultFile {
             let mut file = temporary_file_beside(&self.0)?;
             writeln!(file, "{}", escape_json(&result.to_string()))?;
             file.as_file().sync_all()?;
-            Ok(drop(file.persist(&self.0)?))
+            file.persist(&self.0)?;
+            Ok(())
         };
         write().with_context(|| format!("cannot write the result {}", self.0.display()))
     }

@@ -23,7 +23,7 @@ pub enum Order {
         has_exited: bool,
     },
     /// What to do if `carlad run` is killed from now on.
-    Cleanup(Cleanup),
+    Cleanup(Box<Cleanup>),
     Dismiss,
 }
 

@@ -95,7 +95,7 @@ impl Reaper {
             match order {
                 None => break,
                 Some(Order::Dismiss) => return Ok(()),
-                Some(Order::Cleanup(latest)) => cleanup = Some(latest),
+                Some(Order::Cleanup(latest)) => cleanup = Some(*latest),
                 Some(Order::Start(invocation)) => self.start(invocation),
                 Some(Order::Signal(number)) => self.signal(number),
                 Some(Order::EndAll { has_exited }) => {
