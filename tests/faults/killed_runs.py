@@ -1,6 +1,7 @@
 """Rounds that kill `carlad run` at a random time, and look for its command's descendants."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from random import Random
-from typing import Literal
+from typing import IO, Literal
 
 import psutil
 from environment import POOL_OF_ONE, Environment
@@ -53,10 +54,11 @@ def kill_run(victim: Victim, env: Environment, _passes: int, random: Random) -> 
         start_new_session=True,
     )
     with run:
-        assert run.stdout is not None
+        output = run.stdout
+        assert output is not None
         # Half of the kills fall among the descendants' births, and the others anywhere.
         has_started = kills_both or random.random() < 0.5
-        server = run.stdout.readline().decode().strip() if has_started else ""
+        server = output.readline().decode().strip() if has_started else ""
         generation = generation_of(env, server) if server and source == "pool" else 0
         reaper = until("the reaper runs", lambda: psutil.Process(run.pid).children())[0]
         # This pause places the fault in time; nothing waits on it.
@@ -72,28 +74,33 @@ def kill_run(victim: Victim, env: Environment, _passes: int, random: Random) -> 
             reaper.kill()
         run.wait(TIMEOUT)
 
-    counts = []
-    if generation:
-        with env.client.lease(POOL_OF_ONE, timeout=TIMEOUT) as lease:
-            is_new = lease.info.generation > generation
-            assert is_new or not descendants(), f"the next holder met {descendants()}"
-        counts.append(f"servers {'restarted' if is_new else 'reused'} after SIGKILL of {victim}")
-    if kills_both:
-        assert is_new, "the next holder got the same simulator"
-        until("what nobody could end is gone", end_descendants)
-        return counts
-    until("no descendant is left", lambda: not descendants())
+        counts = []
+        if generation:
+            with env.client.lease(POOL_OF_ONE, timeout=TIMEOUT) as lease:
+                is_new = lease.info.generation > generation
+                assert is_new or not descendants(), f"the next holder met {descendants()}"
+            assert is_new or not kills_both, "the next holder got the same simulator"
+            counts.append(
+                f"servers {'restarted' if is_new else 'reused'} after {victim} was killed"
+            )
+        if kills_both:
+            until("what nobody could end is gone", lambda: end_descendants() or has_closed(output))
+            return counts
+        until("no descendant is left", lambda: has_closed(output))
     return [*counts, f"runs killed {'with' if found else 'before their'} descendants"]
+
+
+def has_closed(output: IO[bytes]) -> bool:
+    """Every descendant has this pipe open, also one that a listing of processes misses."""
+    return bool(select.select([output], [], [], 0)[0]) and not os.read(output.fileno(), 4096)
 
 
 def generation_of(env: Environment, server: str) -> int:
     return env.client.api.servers.GetServer(GetServerRequest(name=server)).generation
 
 
-def end_descendants() -> bool:
+def end_descendants() -> None:
     """The trial's own processes, by their ids."""
-    left = descendants()
-    for process in left:
+    for process in descendants():
         with suppress(psutil.NoSuchProcess):
             process.kill()
-    return not left

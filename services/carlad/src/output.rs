@@ -97,7 +97,11 @@ pub fn temporary_file_beside(path: &Path) -> io::Result<NamedTempFile> {
     let path = std::path::absolute(path)?;
     let mut builder = tempfile::Builder::new();
     builder.prefix(".carlad-").permissions(Permissions::from_mode(0o666));
-    builder.tempfile_in(path.parent().unwrap_or(&path))
+    // Its own error names the temporary file, which the user does not know.
+    builder.tempfile_in(path.parent().unwrap_or(&path)).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => io::Error::other("its folder does not exist"),
+        kind => kind.into(),
+    })
 }
 
 /// Lines of `label  value`, without those that have no value.

@@ -10,16 +10,18 @@ use crate::local;
 pub const HIDDEN: &str = "[hidden]";
 /// A shorter value would be found in ordinary words.
 const MIN_BYTES: usize = 6;
-const NAME: &str = r"[a-z0-9_.-]{0,40}(?:token|secret|passw(?:or)?d|passphrase|credentials?|apikey|[_-]key|[_-]pass|[_-]auth)(?:[_-][a-z0-9_-]{0,20})?";
+const NAME: &str = r"[a-z0-9_.-]{0,40}(?:token|secret|passw(?:or)?d|passphrase|credentials?|apikey|[_-]key|[_-]pass|[_-]pwd|[_-]auth)(?:[_-][a-z0-9_-]{0,20})?";
+const VALUE: &str = r#"(?u:"[^"\n]*"|'[^'\n]*'|\S+)"#;
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^{NAME}$")));
 /// The first group of each is the text before a secret.
-static FORMS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+static FORMS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)[A-Za-z0-9+/=\s]*",
         r"((?:bearer|authorization: basic) +)[a-z0-9._~+/=-]+",
         r"(://)[a-z0-9._~%!$&*+,;=:-]+@",
-        &format!(r#"({NAME}["']? *[=:] *)(?u:"[^"\n]*"|'[^'\n]*'|\S+)"#),
+        &format!(r#"({NAME}["']? *[=:] *){VALUE}"#),
+        &format!(r"((?:^|\s)-{NAME} +){VALUE}"),
     ]
     .map(pattern)
 });
@@ -42,13 +44,14 @@ impl Secrets {
         Self { values: secret.filter_map(|(_, it)| it.into_string().ok()).collect(), home: None }
     }
 
-    /// Also knows the tokens in files, and the variables that the configuration gives simulators.
+    /// Also knows the tokens in files, and the variables that the configuration gives to programs.
     pub fn with_files(mut self) -> Self {
         let config = local::user_config().unwrap_or_default();
         let files = local::variable("CARLAD_TOKEN_FILE").into_iter().chain(config.token_file);
         let tokens = files.filter_map(|file| fs::read_to_string(file).ok());
         self.values.extend(tokens.map(|token| token.trim_start_matches('\u{feff}').trim().into()));
         self.values.extend(config.simulator.environment.into_values());
+        self.values.extend(config.ros.environment.into_values());
         self
     }
 
@@ -110,6 +113,10 @@ mod tests {
             ("got hunter22 twice: hunter22", "got [hidden] twice: [hidden]"),
             ("WANDB_API_KEY=é4 next", "WANDB_API_KEY=[hidden] next"),
             (r#"{"password": "a b", "x": 1}"#, r#"{"password": [hidden], "x": 1}"#),
+            (
+                "train --api-key 'a b' -token c DB_PWD=d",
+                "train --api-key [hidden] -token [hidden] DB_PWD=[hidden]",
+            ),
             ("authorization: Bearer a.b-c", "authorization: Bearer [hidden]"),
             ("https://me:pw@host/path", "https://[hidden]host/path"),
             (

@@ -1,6 +1,9 @@
 //! `carlad detect` and `carlad doctor`, which start nothing and need no daemon.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anyhow::Result;
 use carlad_api::v1::{self, check::Verdict};
@@ -29,6 +32,10 @@ pub struct InspectArgs {
 impl InspectArgs {
     fn spec(&self) -> Result<v1::LaunchSpec> {
         self.launch.spec(&SourceArgs { install: self.path.clone(), ..Default::default() })
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
     }
 
     pub async fn checks(self) -> Result<Vec<v1::Check>> {

@@ -1,6 +1,6 @@
 //! `carlad report`: what a bug report needs, in one archive and without secrets.
 
-use std::{env, fs, path::PathBuf, time::SystemTime};
+use std::{collections::HashSet, env, fs, path::PathBuf, time::SystemTime};
 
 use anyhow::{Context, Result};
 use carlad_api::{Client, v1};
@@ -15,9 +15,10 @@ use super::{
 };
 use crate::{
     common::Common,
-    failure, local,
+    failure::{self, Usage},
+    local,
     output::{Output, notify, temporary_file_beside, to_json},
-    secrets::Secrets,
+    secrets::{HIDDEN, Secrets},
     text::{escape_json, printable},
 };
 
@@ -47,10 +48,16 @@ struct Report<'a> {
     secrets: Secrets,
     files: Vec<(String, String)>,
     missing: Vec<String>,
+    /// The daemon may use the user's own folder.
+    entries: HashSet<String>,
 }
 
 impl ReportArgs {
     pub async fn run(self, common: &Common) -> Result<()> {
+        if let Some(path) = self.doctor.path().filter(|path| !path.exists()) {
+            let advice = "the path names an install to check; give the archive's name with --out";
+            return Err(Usage(format!("{} does not exist: {advice}", path.display())).into());
+        }
         let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH)?.as_secs();
         let out = self.out.unwrap_or_else(|| format!("carlad-report-{now}.tar.gz").into());
         let cannot_write = || format!("cannot write {}", out.display());
@@ -62,7 +69,8 @@ impl ReportArgs {
         let file = temporary_file_beside(&out).with_context(cannot_write)?;
 
         let secrets = Secrets::of_environment().with_files().with_home();
-        let mut report = Report { common, secrets, files: Vec::new(), missing: Vec::new() };
+        let (files, missing, entries) = Default::default();
+        let mut report = Report { common, secrets, files, missing, entries };
         report.add_values("host.json", host().await.map(|host| vec![host]));
         report.add_values("configuration.json", configuration());
         report.add_messages("doctor.jsonl", self.doctor.checks().await);
@@ -131,7 +139,7 @@ impl Report<'_> {
             Err(error) => return self.note_missing(folder, &error),
         };
         entries.sort_by(|a, b| b.name.cmp(&a.name));
-        entries.dedup_by(|a, b| a.name == b.name);
+        entries.retain(|entry| self.entries.insert(entry.name.clone()));
         // A command's arguments are the likeliest place for a secret of no known form.
         entries.iter_mut().for_each(|entry| entry.command.truncate(1));
         for entry in entries.iter().filter(|it| it.failed && !it.log_path.is_empty()).take(LOGS) {
@@ -195,14 +203,15 @@ async fn host() -> Result<Value> {
     }))
 }
 
-/// Without its comments, and without the values of the simulator's variables.
+/// Without its comments, and without the values of the variables that it gives to programs.
 fn configuration() -> Result<Vec<Value>> {
     let Some(file) = local::variable("CARLAD_CONFIG") else { return Ok(Vec::new()) };
     // This error does not quote the file, unlike the parser's own.
     local::user_config()?;
     let mut config: Value = toml::from_str(&fs::read_to_string(file)?)?;
-    if let Some(Value::Object(variables)) = config.pointer_mut("/simulator/environment") {
-        variables.values_mut().for_each(|value| *value = crate::secrets::HIDDEN.into());
+    for table in ["/simulator/environment", "/ros/environment"] {
+        let variables = config.pointer_mut(table).and_then(Value::as_object_mut);
+        variables.into_iter().flatten().for_each(|(_, value)| *value = HIDDEN.into());
     }
     Ok(vec![config])
 }

@@ -47,6 +47,7 @@ async fn each_crash_keeps_its_time_diagnosis_and_log_through_deletion_and_restar
     let rows: Vec<_> = table.lines().skip(1).collect();
     assert!(rows.len() == 2 && rows[0].contains("CRASH") && rows[1].contains("stopped"), "{table}");
     assert_eq!(daemon.cli(&["--json", "history", "--failed"]).await.json().len(), 6);
+    daemon.cli(&["history", "smi", "--failed"]).await.fails(0, "check the name");
     daemon.cli(&["history", "--entry", "0123"]).await.fails(1, "HISTORY_ENTRY_NOT_FOUND");
 }
 

@@ -156,7 +156,9 @@ impl History {
         match File::open(self.0.folder.log_path(id_of(name)?)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 let name = self.get(name)?.name;
-                let message = format!("carlad spawned no simulator for {name}, so it has no log");
+                let message = format!(
+                    "{name} has no log; one is kept only of a simulator that carlad started"
+                );
                 Err(Error::new(ErrorReason::LogNotFound, message))
             }
             opened => opened.map_err(|error| self.cannot("read", &error)),

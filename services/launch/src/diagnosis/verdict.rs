@@ -32,6 +32,10 @@ impl Case<'_> {
             Cause::LowQualityMapChange if !self.context.loading_map => Retry::Once,
             // A display or a device that worked may come back.
             Cause::DisplayUnusable | Cause::NoGraphics if self.context.was_ready => Retry::Once,
+            // The warning that it rests on may be hours old, as a release prints next to nothing.
+            Cause::OutOfVideoMemory if self.context.was_ready && self.output.sign().is_none() => {
+                Retry::Once
+            }
             _ => cause.row().retry,
         }
     }

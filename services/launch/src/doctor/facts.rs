@@ -17,7 +17,11 @@ pub(super) struct Facts {
     pub other_user: Option<User>,
     /// A file of the install that the other user cannot open.
     pub unreadable: Option<(PathBuf, io::Error)>,
+    /// The folder above the install that the other user may not enter.
+    pub closed_folder: Option<PathBuf>,
     pub program_runs: bool,
+    /// A package's launcher as text.
+    pub launcher: Option<String>,
     pub has_content: bool,
     /// `None` beside a launcher of the user's own, about which little is certain.
     pub binary: Option<Binary>,
@@ -47,7 +51,9 @@ pub(super) async fn gather(
     let other_user = run_as.filter(|user| !user.is_current());
     let binary = install.binary();
     let unreadable = other_user.filter(|_| is_root).and_then(|user| {
-        let files = [&install.program].into_iter().chain(&binary).chain(&install.project);
+        let content = binary.as_ref().and_then(|it| Some(it.ancestors().nth(3)?.join("Content")));
+        let files =
+            [&install.program].into_iter().chain(&binary).chain(&content).chain(&install.project);
         files
             .filter(|file| file.exists())
             .find_map(|file| Some((file.clone(), user.try_open(file).err()?)))
@@ -61,22 +67,25 @@ pub(super) async fn gather(
     let launcher = is_cooked.then(|| fs::read_to_string(&install.program).ok()).flatten();
     let launcher_has = |text| launcher.as_ref().is_some_and(|script| script.contains(text));
     let is_stock = launcher_has("_PROJECT_ROOT/Carla");
+    let (is_readable, above) = (unreadable.is_none(), install.root.ancestors().skip(1));
     let needs_gpu = install.shape != Shape::Standin && options.renders(install);
     Facts {
         is_root,
         other_user: other_user.cloned(),
-        program_runs: runs(&install.program)
-            || (unreadable.is_some() && is_executable(&install.program)),
+        // What keeps the user from reading it is for the check of the user to report.
+        program_runs: is_executable(&install.program) && (runs(&install.program) || !is_readable),
         unreadable,
         has_content: install
             .content()
             .is_some_and(|content| children(&content).iter().any(|entry| !is_hidden(entry))),
         binary: binary.as_ref().and_then(|path| libraries::inspect(path, &env)),
         missing_folder: binary.as_deref().filter(|_| is_stock).and_then(missing_folder),
-        not_executable: binary.filter(|path| is_cooked && !runs(path)),
+        not_executable: binary.filter(|path| is_cooked && is_readable && !runs(path)),
         launcher_lacks_binary: is_stock && file.as_ref().is_none_or(|file| file.len() == 0),
         launcher_can_chmod: launcher_has("chmod") && file.is_some_and(|file| file.uid() == uid),
         launcher_sets_library_path: launcher_has("LD_LIBRARY_PATH"),
+        closed_folder: above.filter(|folder| !runs(folder)).last().map(Into::into),
+        launcher,
         host_arch: std::env::consts::ARCH,
         display: env
             .get("DISPLAY")

@@ -104,7 +104,14 @@ fn program(install: &Install, facts: &Facts) -> Check {
         _ => ("launcher", format!("run chmod a+rx {}", quote(install.program.as_ref()))),
     };
     let path = install.program.display();
-    if facts.program_runs {
+    let first_line = facts.launcher.as_deref().and_then(|script| script.split('\n').next());
+    if first_line.is_some_and(|line| !line.starts_with("#!")) {
+        let detail = format!("{path} is empty, or does not begin with a line such as #!/bin/sh");
+        Status::Fail.of(name, detail, "add that line, or extract the archive again")
+    } else if first_line.is_some_and(|line| line.ends_with('\r')) {
+        let remedy = format!("run sed -i 's/\\r$//' {}", quote(install.program.as_ref()));
+        Status::Fail.of(name, format!("{path} has Windows line ends"), remedy)
+    } else if facts.program_runs {
         pass(name, path.to_string())
     } else {
         Status::Fail.of(name, format!("{path} is missing or not executable"), remedy)
@@ -112,7 +119,7 @@ fn program(install: &Install, facts: &Facts) -> Check {
 }
 
 fn user(install: &Install, facts: &Facts) -> Check {
-    let fail = |detail: String, remedy| Status::Fail.of("user", detail, remedy);
+    let fail = |detail: String, remedy: &str| Status::Fail.of("user", detail, remedy);
     let as_root = facts.other_user.as_ref().map_or(facts.is_root, |user| user.uid == 0);
     match (&facts.other_user, &facts.unreadable) {
         _ if as_root && install.shape != Shape::Standin => {
@@ -124,7 +131,12 @@ fn user(install: &Install, facts: &Facts) -> Check {
         ),
         (Some(user), Some((path, error))) => fail(
             format!("{} cannot read {}: {error}", user.name, path.display()),
-            "give --run-as the install's owner, or let this user read the install and enter the folders above it",
+            &match &facts.closed_folder {
+                Some(folder) => {
+                    format!("move the install, or run chmod a+x {}", quote(folder.as_ref()))
+                }
+                None => format!("run chmod -R a+rX {}", quote(install.root.as_ref())),
+            },
         ),
         (Some(user), None) => pass("user", format!("runs as {}", user.name)),
         (None, _) => pass("user", "runs as the same user as carlad"),

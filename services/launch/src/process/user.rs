@@ -84,9 +84,9 @@ impl User {
     }
 }
 
-/// Asks the kernel, which also knows of ACLs and `noexec` mounts.
+/// For a folder, whether it may be entered. Asks the kernel, which also knows of ACLs and `noexec` mounts.
 pub(crate) fn may_execute(path: &Path) -> bool {
-    path.is_file() && accessat(CWD, path, Access::EXEC_OK, AtFlags::EACCESS).is_ok()
+    accessat(CWD, path, Access::EXEC_OK, AtFlags::EACCESS).is_ok()
 }
 
 /// Reads a process's private entries in `/proc`. Root in a container usually lacks

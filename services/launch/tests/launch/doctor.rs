@@ -165,9 +165,37 @@ async fn the_advised_chmod_cures_a_binary_that_cannot_be_executed() {
     tree.chmod(BINARY, if other.is_some() { 0o744 } else { 0o644 });
     let refusal = binary().await.unwrap();
     assert_eq!(refusal.status == Status::Fail, other.is_some());
-    let advised = refusal.remedy.strip_prefix("run ").unwrap().split(" (").next().unwrap();
-    assert!(std::process::Command::new("sh").args(["-c", advised]).status().unwrap().success());
+    follow(&refusal);
     assert_eq!(binary().await, None);
+}
+
+/// Runs the command in a check's remedy.
+fn follow(check: &Check) {
+    let advised = check.remedy.split_once("run ").unwrap().1.split(" (").next().unwrap();
+    assert!(std::process::Command::new("sh").args(["-c", advised]).status().unwrap().success());
+}
+
+#[tokio::test]
+async fn each_advised_command_cures_its_check() {
+    let tree = Tree::with(&["my carla/CarlaUE4/Content/a"]);
+    tree.write("my carla/CarlaUE4.sh", "#!/bin/sh\r\n");
+    tree.write(&format!("my carla/{BINARY}"), std::fs::read("/bin/sh").unwrap());
+    tree.chmod("my carla/CarlaUE4/Content", 0o700);
+    tree.chmod("", 0o700);
+    let search = Search { path: Some("my carla".into()), ..Search::default() };
+    let install = detect(&search, &tree.env()).unwrap();
+    let options = LaunchOptions { nullrhi: true, ..Default::default() };
+    let other = nix::unistd::geteuid().is_root().then(|| User::lookup("daemon").unwrap());
+    let failed = async || {
+        let checks = doctor(&install, &options, other.as_ref(), &tree.env()).await;
+        checks.into_iter().find(|check| check.status == Status::Fail)
+    };
+    for _ in 0..if other.is_some() { 3 } else { 1 } {
+        follow(&failed().await.unwrap());
+    }
+    assert_eq!(failed().await, None);
+    tree.write("my carla/CarlaUE4.sh", "");
+    assert!(failed().await.unwrap().detail.contains("is empty"));
 }
 
 /// The fixture is a part of a real report, with a Vulkan program under CARLA's name.

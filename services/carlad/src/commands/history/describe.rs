@@ -1,6 +1,9 @@
 //! An entry of the history as text.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    collections::HashSet,
+    time::{Duration, SystemTime},
+};
 
 use carlad_api::v1::{self, history_entry::Outcome};
 use prost_types::Timestamp;
@@ -34,6 +37,21 @@ pub fn row(entry: &v1::HistoryEntry) -> [String; 9] {
         entry.holder.clone(),
     ]
     .map(|cell| if cell.is_empty() { "-".into() } else { cell })
+}
+
+/// A crash is in the entries of its generation, its lease and its run, and is spelt out once.
+pub fn failures(entries: &[v1::HistoryEntry]) -> String {
+    let mut shown = HashSet::new();
+    let describe = |entry: &v1::HistoryEntry| {
+        let first = entry.diagnosis.as_ref().map(|it| it.history_entry.clone());
+        let Some(first) = first.filter(|it| !it.is_empty() && !shown.insert(it.clone())) else {
+            return in_full(entry);
+        };
+        let detail =
+            format!("{}, as above for {}", cause(entry.diagnosis.as_ref()), entry_id(&first));
+        in_full(&v1::HistoryEntry { detail, diagnosis: None, ..entry.clone() })
+    };
+    entries.iter().map(describe).collect::<Vec<_>>().join("\n\n")
 }
 
 pub fn in_full(entry: &v1::HistoryEntry) -> String {

@@ -10,7 +10,10 @@ use carlad_api::{
     Client, ConnectOptions, error_reason,
     v1::{self, ErrorReason, diagnosis::Cause, install::Shape, lease::EndReason, server::State},
 };
-use tokio::time::{Instant, sleep};
+use tokio::{
+    net::lookup_host,
+    time::{Instant, sleep, timeout},
+};
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{Status, Streaming};
 
@@ -18,6 +21,7 @@ use super::messages::say;
 use crate::commands::server::describe;
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
+const DIRECT_TIMEOUT: Duration = Duration::from_secs(10);
 const STATE_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Why the command could not keep its simulator.
@@ -32,7 +36,9 @@ pub struct Loss {
 pub enum GameThread {
     Answers,
     Silent,
-    /// The simulator or its daemon has gone.
+    /// Neither it nor its daemon answers.
+    Unreachable,
+    /// The daemon refused the question, and the end of the lease will tell why.
     Unknown,
 }
 
@@ -87,26 +93,57 @@ impl HeldLease {
         loss
     }
 
-    /// Waits until the game thread answers, or the daemon calls the server UNRESPONSIVE.
-    pub async fn game_thread(&self) -> GameThread {
-        let is_silent =
-            async || self.server().await.is_ok_and(|it| it.state() == State::Unresponsive);
+    /// Waits until the game thread answers, or the server has been UNRESPONSIVE for `patience`.
+    pub async fn game_thread(&self, patience: Duration) -> GameThread {
         let silent = async {
-            while !is_silent().await {
+            while !self.is_unresponsive().await {
                 sleep(STATE_INTERVAL).await;
             }
+            sleep(patience).await;
         };
-        let mut world = self.client.world();
-        let asked = tokio::select! {
-            asked = world.get_world(v1::GetWorldRequest { server: self.lease.server.clone() }) => asked,
-            () = silent => return GameThread::Silent,
-        };
-        match asked.map_err(|status| error_reason(&status)) {
-            Ok(_) => GameThread::Answers,
-            Err(Some(ErrorReason::SimulatorTimeout)) => GameThread::Silent,
-            Err(_) if is_silent().await => GameThread::Silent,
-            Err(_) => GameThread::Unknown,
+        tokio::select! {
+            answer = self.ask_game_thread() => answer,
+            () = silent => GameThread::Silent,
         }
+    }
+
+    async fn ask_game_thread(&self) -> GameThread {
+        let request = v1::GetWorldRequest { server: self.lease.server.clone() };
+        loop {
+            let asked = self.client.world().get_world(request.clone()).await;
+            return match asked.map_err(|status| error_reason(&status)) {
+                // A pool may have restarted its server since.
+                Ok(_) => match self.server().await {
+                    Ok(now) if now.generation != self.lease.generation => GameThread::Unknown,
+                    _ => GameThread::Answers,
+                },
+                Err(Some(ErrorReason::SimulatorTimeout)) => GameThread::Silent,
+                Err(None) => self.ask_without_daemon().await,
+                Err(_) if self.is_unresponsive().await => {
+                    sleep(STATE_INTERVAL).await;
+                    continue;
+                }
+                Err(_) => GameThread::Unknown,
+            };
+        }
+    }
+
+    /// The daemon may only be restarting, or its host may have gone with the simulator.
+    async fn ask_without_daemon(&self) -> GameThread {
+        let v1::Endpoint { host, rpc_port, .. } = self.lease.endpoint.clone().unwrap_or_default();
+        let ask = async {
+            let addresses = lookup_host((host, rpc_port as u16)).await.ok()?;
+            let address = addresses.min_by_key(|address| address.is_ipv6())?;
+            carlad_wire::Client::connect(address).await.ok()?.episode_info().await.ok()
+        };
+        match timeout(DIRECT_TIMEOUT, ask).await {
+            Ok(Some(_)) => GameThread::Answers,
+            _ => GameThread::Unreachable,
+        }
+    }
+
+    async fn is_unresponsive(&self) -> bool {
+        self.server().await.is_ok_and(|server| server.state() == State::Unresponsive)
     }
 
     /// Says that no process of the holder is left. If that fails, the server is only restarted.

@@ -13,7 +13,7 @@ use super::{
     reaper::Reaper,
     record::Record,
     signal_listener::SignalListener,
-    simulators::{CommandEnd, Simulators},
+    simulators::{BUSY_TIMEOUT, CommandEnd, Simulators},
 };
 use crate::commands::leasing::{HeldLease, say};
 
@@ -52,21 +52,22 @@ impl Attempt<'_> {
         let mut simulators = Simulators::new(self.provider, self.record, held, root);
 
         let outcome = self.run_command(invocation, &mut simulators).await;
-        let has_exited = matches!(outcome, Ok(Outcome::Exited(_)));
-        let end = CommandEnd { has_exited, is_gone: self.reaper.end_all(has_exited).await };
+        let patience = match &outcome {
+            Ok(Outcome::Exited(status)) if !status.success() => Some(Duration::ZERO),
+            Ok(Outcome::Exited(_) | Outcome::TimedOut(_)) => Some(BUSY_TIMEOUT),
+            _ => None,
+        };
+        let has_exited = matches!(outcome, Ok(Outcome::Exited(_) | Outcome::AskedToEnd(_)));
+        let end = CommandEnd { patience, is_gone: self.reaper.end_all(has_exited).await };
         // The daemon finishes a release that we do not wait for.
         let late_loss = tokio::select! {
             loss = simulators.release(end) => loss,
             _ = self.signals.termination() => None,
         };
-        match (outcome?, late_loss) {
-            // A command often notices a crash before the daemon does, and some then exit with 0.
-            (Outcome::Exited(status), Some(loss)) => {
-                say(&loss.explanation);
-                Ok(Outcome::Lost(loss.into(), Some(status)))
-            }
-            (outcome, _) => Ok(outcome),
-        }
+        // A command often notices a crash before the daemon does, and some then exit with 0.
+        let Some(loss) = late_loss else { return outcome };
+        say(&loss.explanation);
+        Ok(Outcome::Lost(loss.into(), outcome?.command_status()))
     }
 
     /// Passes signals on until the command exits, or must be ended: once its lease is lost, it
@@ -82,7 +83,10 @@ impl Attempt<'_> {
         loop {
             tokio::select! {
                 biased;
-                status = self.reaper.exited() => return Ok(Outcome::Exited(status?)),
+                status = self.reaper.exited() => {
+                    let was_asked = self.signals.is_terminating();
+                    return Ok(if was_asked { Outcome::AskedToEnd } else { Outcome::Exited }(status?));
+                }
                 received = self.signals.next() => if !received.from_terminal {
                     self.reaper.signal(received.signal);
                 },

@@ -12,6 +12,7 @@ use carlad_api::{
     v1::{self, history_entry},
 };
 use carlad_daemon::History;
+use futures::future::join_all;
 use prost::Message;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
@@ -41,18 +42,15 @@ pub struct Held(#[serde(with = "encoded")] pub v1::Lease);
 impl Cleanup {
     /// Does for a `carlad run` that was killed what it would have done.
     pub async fn after_kill(mut self, is_gone: bool, common: &Common) -> Result<()> {
-        if is_gone && self.private_state.is_none() {
-            for Held(lease) in &self.leases {
-                let (daemon, name) =
-                    (common.connect_options().for_lease(lease), lease.name.clone());
-                let request = v1::VacateLeaseRequest { name };
-                let _ = ask(&daemon, async |it| it.leases().vacate_lease(request).await).await;
-            }
-        }
+        let leases = self.leases.iter().filter(|_| self.private_state.is_none());
+        let ended = join_all(leases.map(|Held(lease)| end_lease(lease, is_gone, common))).await;
         let (outcome, detail) = (history_entry::Outcome::Killed, "carlad run was killed");
         if let Some(attempt) = self.run.attempts.last_mut().filter(|it| it.end_time.is_none()) {
             (attempt.outcome, attempt.detail) = (outcome.into(), detail.into());
             attempt.end_time = Some(SystemTime::now().into());
+            if let Some(Ok(lease)) = ended.last() {
+                attempt.history_entry.clone_from(&lease.history_entry);
+            }
         }
         self.close(outcome, detail.into());
         let log = self.private_state.clone().and_then(|state_dir| {
@@ -107,6 +105,18 @@ impl Cleanup {
         }
         Ok((History::of(&local::user_config()?).add_run(run, log)?, " --local".into()))
     }
+}
+
+/// The lease is ending already, so the release only waits for its entry in the history.
+async fn end_lease(lease: &v1::Lease, is_vacant: bool, common: &Common) -> Result<v1::Lease> {
+    ask(&common.connect_options().for_lease(lease), async |client| {
+        let (mut leases, name) = (client.leases(), lease.name.clone());
+        if is_vacant {
+            leases.vacate_lease(v1::VacateLeaseRequest { name: name.clone() }).await?;
+        }
+        leases.release_lease(v1::ReleaseLeaseRequest { name }).await
+    })
+    .await
 }
 
 pub async fn ask<T>(

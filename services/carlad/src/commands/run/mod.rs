@@ -38,7 +38,7 @@ use self::{
 use crate::{
     commands::{inspect, leasing::say},
     common::Common,
-    failure::{self, Usage},
+    failure,
     launch_args::variables,
 };
 
@@ -73,9 +73,9 @@ impl RunArgs {
 
         let outcome = self.supervise(common, &mut reaper, &record, &mut signals).await;
         let outcome = outcome.unwrap_or_else(Outcome::Error);
-        let is_usage = matches!(&outcome, Outcome::Error(error) if error.is::<Usage>());
+        let mut is_usage = false;
         if let Outcome::Error(error) | Outcome::NoSimulator(error, _) = &outcome {
-            failure::report(error, common);
+            is_usage = failure::report(error, common) == ExitCode::from(2);
         }
         let run = if is_usage { None } else { Some(record.finish(&outcome).await) };
         reaper.dismiss().await?;
@@ -123,7 +123,7 @@ impl RunArgs {
                 say("no more retries, as two starts in a row failed in the same way");
                 return outcome;
             } else if !loss.retryable {
-                say("no retry, as it would not help");
+                loss.diagnosis.as_ref().inspect(|_| say("no retry, as it would not help"));
                 return outcome;
             }
             if let Outcome::NoSimulator(error, _) = &outcome {

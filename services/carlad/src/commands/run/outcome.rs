@@ -13,12 +13,14 @@ const TIMED_OUT: u8 = 124;
 
 pub enum Outcome {
     Exited(ExitStatus),
+    /// It exited after a signal that asks for that, so even 0 does not mean that its work is done.
+    AskedToEnd(ExitStatus),
     /// A signal came while no command ran.
     Interrupted(Signal),
     TimedOut(Duration),
     NoSimulator(anyhow::Error, Box<Loss>),
     /// With the command's status, if it exited before the loss was known.
-    Lost(Box<Loss>, Option<ExitStatus>),
+    Lost(Box<Loss>, Option<u8>),
     Error(anyhow::Error),
 }
 
@@ -33,7 +35,7 @@ impl Outcome {
     /// The signal that ended the command or the run.
     pub fn signal(&self) -> Option<i32> {
         match self {
-            Self::Exited(status) => status.signal(),
+            Self::Exited(status) | Self::AskedToEnd(status) => status.signal(),
             Self::Interrupted(signal) => Some(*signal as i32),
             _ => None,
         }
@@ -42,7 +44,7 @@ impl Outcome {
     /// The run's.
     pub fn exit_status(&self) -> u8 {
         match self {
-            Self::Exited(status) => as_a_shell_would(*status),
+            Self::Exited(status) | Self::AskedToEnd(status) => as_a_shell_would(*status),
             Self::Interrupted(signal) => 128 + *signal as u8,
             Self::TimedOut(_) => TIMED_OUT,
             Self::Lost(..) => 1,
@@ -56,7 +58,8 @@ impl Outcome {
     /// The command's, if it ended by itself.
     pub fn command_status(&self) -> Option<u8> {
         match self {
-            Self::Exited(status) | Self::Lost(_, Some(status)) => Some(as_a_shell_would(*status)),
+            Self::Exited(_) | Self::AskedToEnd(_) => Some(self.exit_status()),
+            Self::Lost(_, status) => *status,
             _ => None,
         }
     }
@@ -65,7 +68,7 @@ impl Outcome {
         use history_entry::Outcome::{CommandFailed, Done, SimulatorFailed, TimedOut};
         match self {
             Self::Exited(status) if status.success() => Done,
-            Self::Exited(_) | Self::Interrupted(_) => CommandFailed,
+            Self::Exited(_) | Self::AskedToEnd(_) | Self::Interrupted(_) => CommandFailed,
             Self::Error(error) if error.is::<CannotRun>() || error.is::<ReaperLost>() => {
                 CommandFailed
             }
@@ -78,6 +81,9 @@ impl Outcome {
         match self {
             Self::Exited(status) if status.success() => String::new(),
             Self::Exited(status) => format!("the command ended with {status}"),
+            Self::AskedToEnd(status) => {
+                format!("the command was asked to end, and did with {status}")
+            }
             Self::Interrupted(signal) => format!("{signal} came while no command ran"),
             Self::TimedOut(limit) => format!("the command reached its time limit of {limit:?}"),
             Self::NoSimulator(_, loss) | Self::Lost(loss, _) => match &loss.diagnosis {

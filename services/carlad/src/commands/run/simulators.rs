@@ -3,7 +3,11 @@
 use std::{future::pending, rc::Rc, time::Duration};
 
 use carlad_api::v1::{self, diagnosis::Cause};
-use futures::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
+use futures::{
+    FutureExt, StreamExt,
+    future::{LocalBoxFuture, OptionFuture},
+    stream::FuturesUnordered,
+};
 use tokio::{
     sync::{RwLock, watch},
     time::timeout,
@@ -19,12 +23,15 @@ use crate::commands::leasing::{GameThread, HeldLease, Loss, say};
 /// A harness mostly kills its launcher just before it exits. Waiting for that spares a pool's
 /// server the restart.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+/// For the last work of a command that did not fail, such as destroying its actors.
+pub const BUSY_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// How the command's processes ended.
 #[derive(Clone, Copy, Debug)]
 pub struct CommandEnd {
-    /// It exited by itself, so a failure of the simulator may be why.
-    pub has_exited: bool,
+    /// How long an unresponsive simulator may still only be busy. `None` if the outcome does not
+    /// depend on the simulator.
+    pub patience: Option<Duration>,
     /// None of them is left for sure.
     pub is_gone: bool,
 }
@@ -113,9 +120,9 @@ impl Shared<'_> {
             return loss;
         }
         let _releasing = self.releasing.read().await;
-        let patience = if held.lease.pool.is_empty() { Duration::ZERO } else { EXIT_TIMEOUT };
-        let goes_on = CommandEnd { has_exited: true, is_gone: false };
-        self.release(held, timeout(patience, self.command_end()).await.unwrap_or(goes_on)).await
+        let wait = if held.lease.pool.is_empty() { Duration::ZERO } else { EXIT_TIMEOUT };
+        let goes_on = CommandEnd { patience: Some(BUSY_TIMEOUT), is_gone: false };
+        self.release(held, timeout(wait, self.command_end()).await.unwrap_or(goes_on)).await
     }
 
     async fn command_end(&self) -> CommandEnd {
@@ -152,9 +159,7 @@ impl Shared<'_> {
         if let Some(first) = first {
             match Forward::to(&first.lease, port).await {
                 Ok(forward) if fits || self.provider.has_pool() => return Ok((first, forward)),
-                _ => drop(
-                    self.release(first, CommandEnd { has_exited: false, is_gone: false }).await,
-                ),
+                _ => drop(self.release(first, CommandEnd { patience: None, is_gone: false }).await),
             }
         }
         let spec = v1::LaunchSpec { port: port.into(), ..spec };
@@ -169,7 +174,7 @@ impl Shared<'_> {
     /// Returns the simulator's failure, unless it still answered after the command's end: the
     /// reset of its world is no longer the command's concern.
     async fn release(&self, held: HeldLease, end: CommandEnd) -> Option<Loss> {
-        let game_thread = if end.has_exited { Some(held.game_thread().await) } else { None };
+        let game_thread = OptionFuture::from(end.patience.map(|it| held.game_thread(it))).await;
         if end.is_gone && game_thread != Some(GameThread::Silent) {
             held.vacate().await;
         }
@@ -179,6 +184,11 @@ impl Shared<'_> {
         match game_thread? {
             GameThread::Answers => None,
             GameThread::Unknown => loss,
+            GameThread::Unreachable => loss.or_else(|| {
+                let summary =
+                    "Neither the simulator nor its daemon answered when the command ended.";
+                Some(Loss::inferred(Cause::Unreachable, summary.into(), "Check their host."))
+            }),
             GameThread::Silent => loss.or_else(|| {
                 let summary = "The simulator had stopped answering when the command ended.".into();
                 let remedy =

@@ -53,7 +53,8 @@ async fn sigkill_of_the_run_or_of_its_group_leaves_none_and_is_recorded() {
             let entries = daemon.cli(&["--json", "history", "--kind", "run"]).await.json();
             Some(entries).filter(|entries| entries.len() == runs)
         });
-        assert_eq!(entries.await[runs - 1]["outcome"], "KILLED");
+        let entry = entries.await.remove(runs - 1);
+        assert!(entry["outcome"] == "KILLED" && entry["logPath"].is_string(), "{entry}");
     }
 }
 

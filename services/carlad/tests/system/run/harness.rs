@@ -96,7 +96,7 @@ async fn the_rest_of_the_install_is_there_and_what_the_command_adds_is_kept() {
     let run = async |options: &[&str]| {
         let args = [&["run", "--nullrhi", "--install", "installs/my carla"], options].concat();
         let mut command = daemon.command(&[&args[..], &["sh", "-c", script]].concat());
-        command.env("CARLA_ROOT", &install.root).env("TMPDIR", daemon.folder.path());
+        command.env("CARLA_ROOT", &install.root).env("TMPDIR", "/dev/shm");
         crate::support::ran(&mut command).await.ok()
     };
 

@@ -2,10 +2,12 @@
 
 use std::fs;
 
+use carlad_api::v1::server::State;
 use carlad_standin::Stage;
+use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use super::{NoDaemon, POOL, Running, is_gone, simulator};
+use super::{NoDaemon, POOL, Running, gone, is_gone, simulator};
 use crate::support::{Daemon, ran};
 
 const RESULT: [&str; 2] = ["--result", "result.json"];
@@ -64,17 +66,66 @@ async fn a_command_that_exits_with_0_after_a_crash_is_retried_or_fails() {
 }
 
 #[tokio::test]
-async fn a_command_that_exits_with_0_on_a_hung_simulator_fails() {
+async fn a_hung_simulator_is_the_failure_of_a_command_that_exits_with_0_or_times_out() {
     let config = "[simulator]\nunresponsive_after_seconds = 0.5\nstop_grace_seconds = 0.2";
-    for (pool, source) in [("", "--standin"), (POOL, "--pool=warm")] {
+    let hang = async |pool: &str, option: &str, input: &str| {
         let daemon = Daemon::with_config(&format!("{config}\n{pool}")).await;
-        let options = [source, RESULT[0], RESULT[1]];
+        let source = if pool.is_empty() { "--standin" } else { "--pool=warm" };
+        let options = [source, option, RESULT[0], RESULT[1]];
         let mut run = Running::script(&daemon, &options, "echo $CARLA_PORT; read _");
         simulator(&run.line().await).hold(Stage::Game).unwrap();
-        run.send("\n").await;
+        run.send(input).await;
         run.finish().await.fails(1, "stopped answering");
         assert_eq!(result(&daemon)["diagnosis"]["cause"], "HUNG");
+    };
+    tokio::join!(
+        hang("", "--retries=0", "\n"),
+        hang(POOL, "--retries=0", "\n"),
+        hang("", "--time-limit=10", "")
+    );
+}
+
+#[tokio::test]
+async fn a_simulator_that_is_only_busy_when_the_command_exits_is_waited_for() {
+    let daemon = Daemon::with_config("[simulator]\nunresponsive_after_seconds = 0.5").await;
+    let mut run =
+        Running::script(&daemon, &["--standin"], "echo $$ $CARLAD_SERVER $CARLA_PORT; read _");
+    let line = run.line().await;
+    let [pid, server, port] = line.split(' ').collect::<Vec<_>>()[..] else { panic!() };
+    simulator(port).hold(Stage::Game).unwrap();
+    daemon.server_in(server, State::Unresponsive).await;
+    run.send("\n").await;
+    gone(pid).await;
+    simulator(port).release(Stage::Game).unwrap();
+    run.finish().await.ok();
+}
+
+#[tokio::test]
+async fn without_its_daemon_the_simulator_itself_tells_whether_the_run_is_done() {
+    for status in [0, 1] {
+        let mut daemon = Daemon::start().await;
+        let mut run = Running::script(&daemon, &["--standin"], "echo $CARLA_PORT; read _");
+        let simulator = simulator(&run.line().await);
+        daemon.end(Signal::SIGKILL).await;
+        if status == 1 {
+            simulator.crash("", 139).unwrap();
+        }
+        run.send("\n").await;
+        let run = run.finish().await;
+        daemon.start_again().await;
+        assert_eq!(run.code, Some(status), "{run:?}");
     }
+}
+
+#[tokio::test]
+async fn a_command_that_is_asked_to_end_is_not_done_whatever_its_status() {
+    let daemon = Daemon::start().await;
+    let script = "trap 'exit 0' TERM; echo; sleep 600 & wait";
+    let mut run = Running::script(&daemon, &["--standin", RESULT[0], RESULT[1]], script);
+    run.line().await;
+    run.signal(Signal::SIGTERM);
+    run.finish().await.ok();
+    assert_eq!(result(&daemon)["state"], "command_failed");
 }
 
 #[tokio::test]
@@ -151,6 +202,8 @@ async fn a_private_daemon_follows_the_configuration_and_its_failures_can_be_look
         for part in [cause, &format!("  | {line}"), "echo --api-key [hidden]", "/own/history/"] {
             assert!(shown.contains(part), "{part}: {shown}");
         }
+        let failures = ran(&mut command(&["history", "--failed", "--tail", "2"])).await.ok();
+        assert_eq!(failures.matches("remedy").count(), 1, "{failures}");
     }
     fs::write(&config, "[simulator]\nargument = []").unwrap();
     ran(&mut command(&["run", "--standin", "true"])).await.fails(2, "argument");

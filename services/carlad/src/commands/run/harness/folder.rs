@@ -7,10 +7,10 @@ use std::{
     io,
     os::unix::fs::{PermissionsExt, symlink},
     path::{Path, PathBuf},
+    process,
 };
 
 use carlad_launch::{Command, Environment};
-use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde::{Deserialize, Serialize};
 
 use crate::commands::leasing::say;
@@ -64,8 +64,9 @@ impl RootFolder {
             let is_link = original.is_some() && fs::read_link(&path).ok() == original;
             if is_link || LAUNCHERS.iter().any(|launcher| name == *launcher) {
                 let _ = fs::remove_file(path);
-            } else if let Some(original) = original {
-                let _ = renameat_with(CWD, path, CWD, original, RenameFlags::NOREPLACE);
+            } else if let Some(real) = &self.real {
+                // Unlike a rename, it moves a tree to another file system.
+                let _ = process::Command::new("mv").arg("-n").arg(path).arg(real).output();
             }
         }
         if fs::remove_dir(self.path()).is_err() && self.path().exists() {

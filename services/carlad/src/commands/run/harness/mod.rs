@@ -9,12 +9,12 @@ mod forward;
 mod launcher;
 
 use std::{
-    env,
     os::{linux::net::SocketAddrExt, unix::net},
     path::{Path, PathBuf},
 };
 
 use anyhow::Result;
+use carlad_api::v1::install::Shape;
 use carlad_launch::Descendants;
 use tokio::{net::UnixListener, sync::mpsc};
 use tokio_util::task::AbortOnDropHandle;
@@ -24,7 +24,10 @@ pub use self::{
     forward::Forward,
     launcher::{Launcher, main},
 };
-use crate::commands::leasing::{HeldLease, say};
+use crate::{
+    commands::leasing::{HeldLease, say},
+    local,
+};
 
 /// The command's `CARLA_ROOT`, until this is dropped.
 pub struct CarlaRoot {
@@ -34,12 +37,17 @@ pub struct CarlaRoot {
 }
 
 impl CarlaRoot {
-    /// `None` with a warning if it cannot be made, as most commands do not need it.
+    /// `None` where there is no install on this host. If it cannot be made, that is only a warning,
+    /// as most commands do not need it.
     pub async fn make(held: &HeldLease, descendants: Descendants) -> Option<Self> {
-        let named = env::var_os("CARLA_ROOT").filter(|root| !root.is_empty()).map(PathBuf::from);
-        let install = async { Some(held.server().await.ok()?.install?.root.into()) };
-        let real = if named.is_some() { named } else { install.await };
-        let made = Self::over(real.and_then(|root| root.canonicalize().ok()), descendants);
+        let real = match local::variable("CARLA_ROOT") {
+            Some(named) => named.canonicalize().ok(),
+            None => match held.server().await.ok()?.install? {
+                install if install.shape() == Shape::Standin => None,
+                install => Some(Path::new(&install.root).canonicalize().ok()?),
+            },
+        };
+        let made = Self::over(real, descendants);
         made.inspect_err(|error| say(&format!("warning: CARLA_ROOT is left as it is: {error}")))
             .ok()
     }
