@@ -53,14 +53,14 @@ HARNESS = """if True:
 
     with socket.socket() as free:
         free.bind(("localhost", 0))
-        port = free.getsockname()[1]
+        asked = free.getsockname()[1]
     launcher = os.path.join(os.environ["CARLA_ROOT"], "CarlaUE4.sh")
-    line = f"{launcher} -RenderOffScreen -nosound -carla-rpc-port={port} -graphicsadapter=0"
+    line = f"{launcher} -RenderOffScreen -nosound -carla-rpc-port={asked} -graphicsadapter=0"
     server = subprocess.Popen(line, shell=True, start_new_session=True)
     atexit.register(os.killpg, server.pid, signal.SIGKILL)
-    while socket.socket().connect_ex(("localhost", port)):
+    while socket.socket().connect_ex(("localhost", asked)):
         time.sleep(0.02)
-    client = carla.Client("localhost", port)
+    client = carla.Client("localhost", asked)
     client.set_timeout(60)
     world = client.load_world("Town03")
     world.apply_settings(carla.WorldSettings(synchronous_mode=True, fixed_delta_seconds=0.05))

@@ -88,7 +88,10 @@ fn video_memory(case: &Case<'_>) -> Option<String> {
 }
 
 fn after_crash(case: &Case<'_>) -> Option<&'static str> {
-    Some(if case.context.loading_map {
+    Some(if case.context.loading_map && case.context.was_ready {
+        "restart it; after many map loads this is often leaked memory, and if one map always \
+         crashes it, that map or its OpenDRIVE file is at fault"
+    } else if case.context.loading_map {
         "restart it; if that map crashes it again, the map or its OpenDRIVE file is at fault, or \
          was made for another build"
     } else if !case.renders() {

@@ -43,7 +43,7 @@ causes! {
     RunAsRoot "RUN_AS_ROOT" No "CARLA refuses to run as root"
         "give --run-as USER to 'carlad serve', or to this command if it uses no daemon; CARLAD_RUN_AS does the same";
     MissingLibrary "MISSING_LIBRARY" No "a shared library is missing"
-        "install the library that the evidence names; libomp.so.5 is in the package libomp5";
+        "install the library that the evidence names; libomp.so.5 is in the package libomp5; for one of CARLA's own, such as libChronoEngine.so, extract the archive again";
     WrongArchitecture "WRONG_ARCHITECTURE" No "the simulator was built for another processor"
         "use an x86-64 host with a 64-bit system";
     InstallUnreadable "INSTALL_UNREADABLE" No "the simulator's user may not run the install"
@@ -103,6 +103,8 @@ causes! {
         "free space in the home folder of the simulator's user, in /tmp and in /dev/shm";
     ClientMismatch "CLIENT_MISMATCH" Yes "the server crashed on a message that it could not decode"
         "use a client of the server's version, and keep other programs off its ports";
+    MapNotFound "MAP_NOT_FOUND" No "the editor does not have the map that it was started with"
+        "check the map's name, and that the checkout's content has it";
 }
 
 impl Cause {

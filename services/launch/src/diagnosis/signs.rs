@@ -4,7 +4,7 @@ use super::Cause::{self, *};
 
 /// Each of these names its cause wherever it stands. The first row that matches counts.
 const DECISIVE: &[(Cause, &[&str])] = &[
-    (RunAsRoot, &["refusing to run with the root privileges"]),
+    (RunAsRoot, &["refusing to run with the root", "refusing to run with root"]),
     (SystemTooOld, &["version `glibc", "version `cxxabi_", "fatal: kernel too old"]),
     (
         IncompleteInstall,
@@ -47,7 +47,7 @@ const DECISIVE: &[(Cause, &[&str])] = &[
             "vk_error_incompatible_driver",
             "vk_error_initialization_failed",
             "failed to link program",
-            "opengl 4.3 is not supported",
+            "could not create opengl",
         ],
     ),
     (
@@ -75,6 +75,7 @@ const DECISIVE: &[(Cause, &[&str])] = &[
     (TraceDaemon, &["writer_workerthread"]),
     (SocketClose, &["close: bad file descriptor"]),
     (TooManyFiles, &["too many open files"]),
+    (MapNotFound, &["the map specified on the commandline"]),
     (ClientMismatch, &["uncaught exception of type clmdep_msgpack"]),
     (DamagedContent, &["serial size mismatch", "corrupt data found", "corrupt pak"]),
 ];
@@ -117,7 +118,7 @@ const WHEN_FATAL: &[(Cause, &[&str])] = &[
 const HINTS: &[(Cause, &[&str])] = &[
     (SoftwareRenderer, &["lavapipe is not a conformant vulkan implementation"]),
     (OutOfVideoMemory, &["failed to allocate device memory"]),
-    (IncompleteInstall, &["couldn't find file for package", "could not be found. would you like"]),
+    (IncompleteInstall, &["couldn't find file for package"]),
     (DiskFull, &["no space left on device", "disk quota exceeded"]),
     (
         DisplayUnusable,

@@ -133,6 +133,13 @@ fn faults_that_last_have_causes_of_their_own() {
             "CarlaUE4: /lib/x86_64-linux-gnu/libm.so.6: version `GLIBC_2.23' not found",
             Cause::SystemTooOld,
         ),
+        (9049, "Refusing to run with root privileges", Cause::RunAsRoot),
+        (733, "LogInit: Error: Could not create OpenGL 4.3 context", Cause::NoGraphics),
+        (
+            1700,
+            "The map specified on the commandline '/Game/Maps/Town01' could not be found.",
+            Cause::MapNotFound,
+        ),
         (
             1570,
             "CarlaUE4: 2: CarlaUE4: Syntax error: word unexpected (expecting \")\")",
