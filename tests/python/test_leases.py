@@ -175,8 +175,8 @@ def test_a_pool_that_cannot_start_says_so_while_it_asks_its_peers(pool):
         pools = [{{ name = "{pool.cli("lease", "pools")[0]["name"]}", standin = true }}]"""
     with support.daemon(broken) as front, carlad.Client(front.address) as client:
         support.until("it has given up", lambda: front.cli("lease", "pools")[0].get("cannotStart"))
-        with pytest.warns(RuntimeWarning, match="a peer granted.*before its first answer"):
-            first, _second = client.lease(), client.lease()
+        first, _second = client.lease(), client.lease()
+        assert "before its first answer" in first.warnings[0]
         with pytest.warns(RuntimeWarning, match="only a peer"), pytest.raises(carlad.PoolExhausted):
             client.lease(timeout=8)
         first.release()

@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result};
 use carlad_api::{
     Client, ConnectOptions,
-    v1::{self, launch_spec, launch_spec::Source},
+    v1::{self, launch_spec::Source},
 };
 use carlad_daemon::Config;
 use carlad_launch::{Environment, Mode, Search, detect};
@@ -77,11 +77,7 @@ fn check_unnamed_install(spec: &v1::LaunchSpec) -> Result<()> {
     let env = Environment::current()?;
     let by_variable = install_from_variables(&env).map(|path| env.resolve(&path));
     if spec.source == by_variable.map(|path| Source::Install(path.display().to_string())) {
-        let mode = match spec.mode() {
-            launch_spec::Mode::Unspecified => Mode::Auto,
-            launch_spec::Mode::Package => Mode::Package,
-            launch_spec::Mode::Editor => Mode::Editor,
-        };
+        let mode = spec.mode().as_str_name().parse().unwrap_or(Mode::Auto);
         detect(&Search { mode, ..Search::default() }, &env).map_err(carlad_daemon::Error::from)?;
     }
     Ok(())

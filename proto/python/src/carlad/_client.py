@@ -11,7 +11,6 @@ from carlad import _pool_watch, _recordings, _rig_file
 from carlad._arguments import ActorLike
 from carlad._connection import DEFAULT_ADDRESS, Api, Credentials
 from carlad._lease import Lease
-from carlad._warning import warn
 from carlad.v1 import lease_pb2
 from carlad.v1.launch_pb2 import LaunchSpec, RosSpec, StandinSpec
 from carlad.v1.recording_pb2 import GetRecordingRequest, Recording
@@ -40,8 +39,6 @@ class Client:
             lease = self._acquire(request, timeout or None)
         with ExitStack() as on_failure:
             on_failure.push(lease)
-            for warning in lease.warnings:
-                warn(warning)
             if map is not None and lease.world().map != map:
                 lease.load_map(map)
             on_failure.pop_all()

@@ -26,7 +26,7 @@ class Lease(Stepping):
     death of this process; each of them undoes what it changed.
 
     Give `host`, `port` and `tm_port` to a `carla.Client`. `api` is the daemon that owns the lease,
-    and `info` is the lease's state as that daemon last reported it.
+    and `info` is the lease's state as that daemon last reported it. `warnings` has the server's.
     """
 
     def __init__(self, api: Api, info: lease_pb2.Lease, *, hold: bool) -> None:

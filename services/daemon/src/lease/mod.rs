@@ -171,6 +171,7 @@ impl Leases {
             endpoint: view.endpoint,
             ros: view.ros,
             pool: view.pool,
+            warnings: view.warnings,
             daemon: self.config.name.clone(),
             daemon_address: self.config.advertised_address().unwrap_or_default(),
             create_time: Some(grant.created.into()),

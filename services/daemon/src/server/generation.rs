@@ -92,6 +92,8 @@ impl Generation {
             launch.options.extra_env.extend(claim.simulator_environment());
         }
         let plan = context.launcher.plan(&launch, ports)?;
+        // No caller waits for the start of a pool's server, to be told.
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let log = supervisor.open_log()?;
         supervisor.publish(|status| {
             status.view.install = Some(launch.install_view());

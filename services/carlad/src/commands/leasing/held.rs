@@ -75,7 +75,9 @@ impl HeldLease {
 
     pub async fn describe(&self) -> Result<String> {
         let server = self.server().await?;
-        server.warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
+        // Those of a pool's lease were shown when it was granted.
+        let is_new = |it: &&String| self.lease.pool.is_empty() || !self.lease.warnings.contains(it);
+        server.warnings.iter().filter(is_new).for_each(|it| say(&format!("warning: {it}")));
         let v1::Endpoint { host, rpc_port, .. } = self.lease.endpoint.clone().unwrap_or_default();
         let what = match server.install.unwrap_or_default().shape() {
             Shape::Standin => "the stand-in, which is not CARLA,",

@@ -2,14 +2,16 @@
 
 mod log;
 
-use std::{env, net::SocketAddr, path::PathBuf, process, thread};
+use std::{net::SocketAddr, path::PathBuf, process, thread};
 
 use anyhow::Result;
 use carlad_daemon::{Config, Token};
 use carlad_launch::Environment;
 use clap::Args;
 
-use crate::{common::Common, launch_args::install_from_variables, output::Output, signals};
+use crate::{
+    common::Common, launch_args::install_from_variables, local::variable, output::Output, signals,
+};
 
 #[derive(Debug, Args)]
 pub struct ServeArgs {
@@ -107,11 +109,10 @@ impl ServeArgs {
     /// A flag beats the environment, which beats the file.
     fn into_config(self) -> Result<Config> {
         let mut config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         if let (None, Some(token)) = (&self.token_file, variable("CARLAD_TOKEN")) {
             config.token = Some(Token::new(&token.to_string_lossy())?);
         }
-        let token_file = self.token_file.or(variable("CARLAD_TOKEN_FILE").map(Into::into));
+        let token_file = self.token_file.or(variable("CARLAD_TOKEN_FILE"));
         config.token_file = token_file.or(config.token_file);
         config.insecure |= self.insecure;
         config.health_listen = self.health_listen.or(config.health_listen);
