@@ -40,6 +40,7 @@
 #pragma pop_macro("REFUSED")
 
 // These come last, as gRPC's headers may be the first to define one of the macros.
+#include "carlad/v1/history.grpc.pb.h"
 #include "carlad/v1/lease.grpc.pb.h"
 #include "carlad/v1/loop.grpc.pb.h"
 #include "carlad/v1/recording.grpc.pb.h"

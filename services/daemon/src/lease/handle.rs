@@ -178,7 +178,8 @@ impl Lease {
 
     /// Whether a process of its holder's command may still use the simulator.
     pub(super) fn is_occupied(&self) -> bool {
-        self.grant().runs_command && !self.vacated.is_cancelled()
+        self.grant().runs_command
+            && !(self.vacated.is_cancelled() || self.state.borrow().is_unconfirmed())
     }
 
     pub(crate) fn keep_alive(&self) -> Result<()> {

@@ -73,6 +73,11 @@ impl LeaseState {
         self.renew(now);
     }
 
+    /// Whether nobody has shown that the provisional grant reached them.
+    pub(super) fn is_unconfirmed(&self) -> bool {
+        self.provisional && self.holds == 0
+    }
+
     /// When it expires if nothing else happens.
     fn deadline(&self) -> Option<Instant> {
         let ttl = self.ttl.filter(|_| self.holds == 0 && self.phase == Phase::Active)?;

@@ -108,6 +108,18 @@ impl Pool {
         failures.collect::<Option<Vec<_>>>()?.into_iter().next()
     }
 
+    /// As [`Self::permanent_failure`], but also while the servers are being tried again.
+    fn why_none_starts(&self, all: &Pools) -> Option<String> {
+        let problems = self.slots.iter().map(|slot| {
+            let status = all.servers.get(&slot.id).ok()?.status();
+            let lasts =
+                status.view.diagnosis.as_ref().is_some_and(|it| it.at_boot && !it.retryable);
+            let is_down = matches!(status.view.state(), State::Failed | State::Starting);
+            (lasts && is_down && self.matches_slot(slot, &status.view)).then(|| problem(&status))
+        });
+        problems.collect::<Option<Vec<_>>>()?.into_iter().next()
+    }
+
     fn matches_slot(&self, slot: &Slot, server: &v1::Server) -> bool {
         server.pool == self.name && server.spec.as_ref() == Some(&slot.spec)
     }
@@ -120,7 +132,7 @@ impl Pool {
             free_count: self.free(all).len() as u32,
             waiting_count: self.queue.lock().len() as u32,
             detail: self.refusal.lock().clone().unwrap_or_default(),
-            cannot_start: self.permanent_failure(all).is_some(),
+            cannot_start: self.why_none_starts(all).is_some(),
             ..Default::default()
         };
         for server in self.slots.iter().filter_map(|slot| all.servers.get(&slot.id).ok()) {

@@ -193,7 +193,7 @@ impl Caller<'_> {
 
     async fn accept(&self, offer: Offer<'_>) -> Option<Granted> {
         let mut lease = offer.confirm().await?;
-        if let Some(failure) = self.pool.permanent_failure(self.all) {
+        if let Some(failure) = self.pool.why_none_starts(self.all) {
             let (pool, daemon) = (&self.pool.name, &self.all.config.name);
             let warning = format!(
                 "a peer granted this lease, as no server of the pool {pool:?} starts on {daemon}: \

@@ -62,7 +62,8 @@ impl Attempt<'_> {
         // The daemon finishes a release that we do not wait for.
         let late_loss = tokio::select! {
             loss = simulators.release(end) => loss,
-            _ = self.signals.termination() => None,
+            // The simulator is not judged then, so the run cannot count as done.
+            _ = self.signals.termination() => return outcome.map(Outcome::asked_to_end),
         };
         // A command often notices a crash before the daemon does, and some then exit with 0.
         let Some(loss) = late_loss else { return outcome };
@@ -84,8 +85,9 @@ impl Attempt<'_> {
             tokio::select! {
                 biased;
                 status = self.reaper.exited() => {
+                    let outcome = Outcome::Exited(status?);
                     let was_asked = self.signals.is_terminating();
-                    return Ok(if was_asked { Outcome::AskedToEnd } else { Outcome::Exited }(status?));
+                    return Ok(if was_asked { outcome.asked_to_end() } else { outcome });
                 }
                 received = self.signals.next() => if !received.from_terminal {
                     self.reaper.signal(received.signal);

@@ -25,6 +25,13 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    pub fn asked_to_end(self) -> Self {
+        match self {
+            Self::Exited(status) => Self::AskedToEnd(status),
+            other => other,
+        }
+    }
+
     pub fn loss(&self) -> Option<&Loss> {
         match self {
             Self::NoSimulator(_, loss) | Self::Lost(loss, _) => Some(loss),

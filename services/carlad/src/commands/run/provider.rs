@@ -154,7 +154,11 @@ impl<'a> Provider<'a> {
         let retryable = match &diagnosis {
             // Whatever had the GPU's memory may have ended since.
             Some(diagnosis) => diagnosis.retryable || diagnosis.cause() == Cause::OutOfVideoMemory,
-            None => status.and_then(error_reason) == Some(ErrorReason::ServerFailed),
+            // A lease ends at once if its simulator fails just after the grant.
+            None => matches!(
+                status.and_then(error_reason),
+                Some(ErrorReason::ServerFailed | ErrorReason::LeaseEnded)
+            ),
         };
         let explanation = failure::describe(&error, self.common);
         (error, Loss { explanation, retryable, diagnosis })

@@ -112,3 +112,20 @@ async fn only_an_exclusive_lease_may_run_a_command() {
         v1::ErrorReason::InvalidRequest,
     );
 }
+
+/// As when a daemon gives back a peer's grant that came too late.
+#[tokio::test]
+async fn a_grant_that_never_reached_its_holder_needs_no_restart() {
+    let daemon = Daemon::with_config(POOL).await;
+    for (provisional, generation) in [(true, 1), (false, 2)] {
+        let target = Some(v1::acquire_lease_request::Target::Pool(String::new()));
+        let request = v1::AcquireLeaseRequest {
+            target,
+            runs_command: true,
+            provisional,
+            ..Default::default()
+        };
+        daemon.release(&daemon.leases().acquire_lease(request).await.unwrap().get_ref().name).await;
+        assert_eq!(next_generation(&daemon).await, generation);
+    }
+}
