@@ -56,7 +56,9 @@ impl HeldLease {
     pub async fn hold(lease: v1::Lease, asked: &ConnectOptions) -> Result<Self> {
         let daemon = asked.for_lease(&lease);
         let client = Client::new(&daemon)?;
-        let call = open(&client, &lease).await?;
+        // In a task, so that the lease also ends at once if this future is dropped.
+        let (caller, granted) = (client.clone(), lease.clone());
+        let call = tokio::spawn(async move { open(&caller, &granted).await }).await??;
         let holding = tokio::spawn(hold_until_lost(client.clone(), lease.clone(), call));
         Ok(Self { lease, daemon, client, holding: Some(AbortOnDropHandle::new(holding)) })
     }

@@ -8,6 +8,7 @@ use carlad_api::{
     v1::{self, ErrorReason, acquire_lease_request::Target, diagnosis::Cause},
 };
 use clap::Args;
+use tokio::time::{sleep, timeout};
 use tonic::Status;
 
 use super::record::Record;
@@ -18,6 +19,10 @@ use crate::{
     launch_args::{LaunchArgs, SourceArgs},
     local::{self, LocalDaemon},
 };
+
+/// Longer than a lease that nobody holds lives, and than its server then takes to stop.
+const PORT_TIMEOUT: Duration = Duration::from_secs(60);
+const PORT_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Args)]
 pub struct SimulatorArgs {
@@ -130,6 +135,24 @@ impl<'a> Provider<'a> {
             Some(loss) => Err((error, loss)),
             None => Err(self.failed_start(error).await),
         }
+    }
+
+    /// Waits until no server of the daemon has this port. If one keeps it, the next start says so.
+    pub async fn wait_for_port(&self, port: u16) {
+        let has_port = |server: &v1::Server| {
+            let asked = server.spec.as_ref().map(|spec| spec.port);
+            let given = server.endpoint.as_ref().map(|endpoint| endpoint.rpc_port);
+            [asked, given].contains(&Some(port.into()))
+        };
+        let wait = async {
+            let mut servers = Client::new(&self.daemon)?.servers();
+            let request = v1::ListServersRequest::default;
+            while servers.list_servers(request()).await?.get_ref().servers.iter().any(has_port) {
+                sleep(PORT_INTERVAL).await;
+            }
+            anyhow::Ok(())
+        };
+        let _ = timeout(PORT_TIMEOUT, wait).await;
     }
 
     async fn acquire(&self, spec: &v1::LaunchSpec) -> Result<HeldLease> {

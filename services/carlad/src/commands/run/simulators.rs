@@ -1,6 +1,6 @@
 //! The leases of one attempt: the first, and one for each launcher that the command starts.
 
-use std::{future::pending, rc::Rc, time::Duration};
+use std::{cell::RefCell, collections::HashSet, future::pending, rc::Rc, time::Duration};
 
 use carlad_api::v1::{self, diagnosis::Cause};
 use futures::{
@@ -50,6 +50,8 @@ struct Shared<'a> {
     end: watch::Sender<Option<CommandEnd>>,
     /// Read while a launcher's simulator is given back, as the next one may want its ports.
     releasing: RwLock<()>,
+    /// Of launchers that left before they had a simulator, which the daemon may still be stopping.
+    abandoned_ports: RefCell<HashSet<u16>>,
 }
 
 impl<'a> Simulators<'a> {
@@ -59,8 +61,8 @@ impl<'a> Simulators<'a> {
         first: HeldLease,
         root: Option<CarlaRoot>,
     ) -> Self {
-        let (end, releasing, launchers) = Default::default();
-        let shared = Rc::new(Shared { provider, record, end, releasing });
+        let (end, releasing, abandoned_ports, launchers) = Default::default();
+        let shared = Rc::new(Shared { provider, record, end, releasing, abandoned_ports });
         Self { shared, first: Some(first), root, launchers }
     }
 
@@ -107,7 +109,10 @@ impl Shared<'_> {
                 Ok(obtained) => obtained,
                 Err(loss) => return Some(loss),
             },
-            () = self.left(&mut launcher) => return None,
+            () = self.left(&mut launcher) => {
+                self.abandoned_ports.borrow_mut().insert(port);
+                return None;
+            }
         };
         say(&format!("the command's launcher has {} on port {port}", held.lease.server));
         let loss = tokio::select! {
@@ -161,6 +166,9 @@ impl Shared<'_> {
                 Ok(forward) if fits || self.provider.has_pool() => return Ok((first, forward)),
                 _ => drop(self.release(first, CommandEnd { patience: None, is_gone: false }).await),
             }
+        }
+        if self.abandoned_ports.borrow_mut().remove(&port) && !self.provider.has_pool() {
+            self.provider.wait_for_port(port).await;
         }
         let spec = v1::LaunchSpec { port: port.into(), ..spec };
         let held = self.provider.lease(spec).await.map_err(|(_, loss)| loss)?;

@@ -7,7 +7,7 @@ use carlad_wire::Client;
 use super::{POOL, Running, servers, simulator};
 use crate::support::{
     Daemon, eventually,
-    install::{Install, can_bind, host, spare_port},
+    install::{Install, can_bind, host, script, spare_port},
     until,
 };
 
@@ -15,7 +15,7 @@ use crate::support::{
 const HARNESS: &str = r#"echo "$CARLAD_SERVER"
     while read -r flags && [ -n "$flags" ]; do
         setsid "$CARLA_ROOT/CarlaUE4.sh" -RenderOffScreen -nosound $flags &
-        read -r _; kill -KILL $!
+        read -r _; kill -KILL $!; wait
     done"#;
 
 async fn answers(port: u16) {
@@ -64,6 +64,31 @@ async fn other_options_and_a_second_start_get_a_new_simulator_in_place_of_the_la
     }
     until("its simulator goes with its launcher", async || servers(&daemon).await.is_empty()).await;
     run.send("\n").await;
+    run.finish().await.ok();
+}
+
+#[tokio::test]
+async fn a_launcher_that_is_killed_during_the_boot_leaves_its_port_to_the_next() {
+    let (daemon, port) = (host("stop_grace_seconds = 1").await, spare_port());
+    let install = Install::with_program(&daemon, "carla", "boots.sh", "");
+    // At Low quality it never boots and is slow to stop.
+    let body = r#"case "$*" in *=Low*) trap '' TERM; echo stuck; exec sleep 600; esac
+        exec "$(dirname "$0")/boots.sh" "$@""#;
+    script(&install.root.join("CarlaUE4.sh"), body);
+    let options = ["--nullrhi", "--install", "installs/carla"];
+    let mut run = Running::script(&daemon, &options, HARNESS);
+    let first = run.line().await;
+    run.send(&format!("-carla-rpc-port={port} -quality-level=Low\n")).await;
+    until("its simulator is stuck", async || {
+        let Some(server) = servers(&daemon).await.pop() else { return false };
+        server.name != first
+            && daemon.cli(&["server", "logs", &server.name]).await.out.contains("stuck")
+    })
+    .await;
+
+    run.send(&format!("\n-carla-rpc-port={port}\n")).await;
+    answers(port).await;
+    run.send("\n\n").await;
     run.finish().await.ok();
 }
 
