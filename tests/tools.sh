@@ -45,6 +45,13 @@ build_carlad() {
   export CARLAD="${CARGO_TARGET_DIR:-$PWD/target}/debug/carlad"
 }
 
+# Keeps the official Traffic Manager from hanging in the programs that start after this.
+preload_spurious_wakeups() {
+  local library="$CARLAD_TEST_TOOLS/spurious_wakeups.so"
+  cc -Wall -Wextra -Werror -shared -fPIC -o "$library" tests/spurious_wakeups.c
+  export LD_PRELOAD="$library"
+}
+
 # Puts the Python client on PYTHONPATH from its source, which is quicker to get than its wheel.
 python_client_from_source() {
   client=$(mktemp -d)
