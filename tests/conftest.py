@@ -20,9 +20,19 @@ def standin():
         yield started
 
 
+def outside_data(variable):
+    if not os.getenv(variable):
+        pytest.skip(f"needs {variable}")
+    return Path(os.environ[variable]).resolve()
+
+
 @pytest.fixture
 def real_recordings():
     """The folder of recordings that real CARLA servers wrote."""
-    if not os.getenv("CARLAD_REAL_RECORDINGS"):
-        pytest.skip("needs CARLAD_REAL_RECORDINGS")
-    return Path(os.environ["CARLAD_REAL_RECORDINGS"]).resolve()
+    return outside_data("CARLAD_REAL_RECORDINGS")
+
+
+@pytest.fixture
+def real_maps():
+    """The folder of the OpenDRIVE files of CARLA's towns."""
+    return outside_data("CARLAD_REAL_MAPS")

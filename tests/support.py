@@ -20,6 +20,8 @@ PROTOS = Path(__file__).resolve().parent.parent / "proto"
 TIMEOUT = 60.0
 # The only vehicle that every build has.
 COMMON_CAR = "vehicle.nissan.patrol"
+# The files in CARLAD_REAL_MAPS.
+REAL_TOWNS = ["Town01", "Town03", "Town10HD"]
 
 
 def until(what: str, ask: Callable[[], T | None]) -> T:
