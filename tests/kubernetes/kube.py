@@ -21,7 +21,10 @@ TIMEOUT = 120.0
 STANDIN: Json = {
     "image": {"repository": "localhost/carlad", "tag": "standin", "pullPolicy": "Never"},
     "pool": {"standin": True},
-    "env": [{"name": "CARLAD_STANDIN_CATALOGUE", "value": "exact"}],
+    "env": [
+        {"name": "CARLAD_STANDIN_CATALOGUE", "value": "exact"},
+        {"name": "CARLAD_STANDIN_SUBSCRIBE_DELAY", "value": "0.01"},
+    ],
     "gpu": {"count": 0},
     "resources": {"requests": {"cpu": "10m", "memory": "10Mi"}},
 }

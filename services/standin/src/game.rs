@@ -15,8 +15,10 @@ use carlad_wire::Settings;
 use carlad_wire::stream::{Header, WorldHeader};
 
 use crate::call_log::Event;
+use crate::calls;
 use crate::clock::{Clock, DEFAULT_STEP};
 use crate::life::{SEGFAULT, Stage};
+use crate::maps::Map;
 use crate::net::rpc::{Job, answer_directly};
 use crate::net::streams::WORLD_STATE;
 use crate::recorder::{Recorder, Replayer};
@@ -24,7 +26,6 @@ use crate::ros::Ros;
 use crate::sensors::{self, Renderer};
 use crate::server::Server;
 use crate::world::World;
-use crate::{calls, maps};
 
 /// For how long an asynchronous world serves calls before each frame.
 const CALL_WINDOW: Duration = Duration::from_millis(1);
@@ -48,21 +49,21 @@ pub(crate) struct Game {
     pub replayer: Replayer,
     /// Hosts by port. A Traffic Manager runs in a client, and only registers here.
     pub traffic_managers: HashMap<u16, String>,
-    next_map: Option<&'static str>,
+    next_map: Option<Map>,
     renderer: Renderer,
     ros: Ros,
     started: Instant,
     last_frame: Instant,
 }
 
-pub(crate) fn spawn(server: Arc<Server>, jobs: Receiver<Job>) {
+pub(crate) fn spawn(server: Arc<Server>, first_map: Map, jobs: Receiver<Job>) {
     let booting = Arc::clone(&server);
     thread::spawn(move || {
         booting.life.sleep(booting.switches.boot_time);
         booting.life.pass(Stage::Boot);
         booting.rpc.queue(Job::Booted);
     });
-    thread::spawn(move || Game::new(server).run(&jobs));
+    thread::spawn(move || Game::new(server, first_map).run(&jobs));
 }
 
 impl Drop for Game {
@@ -74,9 +75,9 @@ impl Drop for Game {
 }
 
 impl Game {
-    fn new(server: Arc<Server>) -> Self {
+    fn new(server: Arc<Server>, first_map: Map) -> Self {
         Self {
-            world: World::new(Arc::clone(&server)),
+            world: World::new(Arc::clone(&server), first_map),
             settings: Settings::default(),
             clock: Clock::new(server.switches.build),
             caller: 0,
@@ -98,7 +99,7 @@ impl Game {
     }
 
     /// Schedules a map load for after the next frame. A world that stays synchronous needs a cue first.
-    pub fn request_map(&mut self, map: &'static str, reset_settings: bool) {
+    pub fn request_map(&mut self, map: Map, reset_settings: bool) {
         self.next_map = Some(map);
         if reset_settings {
             self.apply_settings(Settings::default());
@@ -132,6 +133,7 @@ impl Game {
         }
         while life.is_running() {
             self.serve_until_frame(jobs);
+            self.server.streams.expected.wait();
             life.pass(Stage::Game);
             self.step();
             life.honour_exit_request();
@@ -184,12 +186,7 @@ impl Game {
                     ..self.settings.clone()
                 });
             }
-            Job::Booted => {
-                let build = self.server.switches.build;
-                let asked =
-                    self.server.flags.map_arguments().find_map(|name| maps::find(build, name));
-                self.begin_episode(asked.unwrap_or(maps::DEFAULT));
-            }
+            Job::Booted => self.begin_episode(self.world.map.clone()),
         }
         true
     }
@@ -241,8 +238,8 @@ impl Game {
         server.streams.send(WORLD_STATE, &build.message(header, vec![state.encode().into()]));
     }
 
-    fn load(&mut self, map: &'static str) {
-        self.server.log.write(Event::Loading { map: map.into() });
+    fn load(&mut self, map: Map) {
+        self.server.log.write(Event::Loading { map: map.name.clone() });
         self.recorder = None;
         self.world.destroy_where(|_| true);
         self.server.life.sleep(self.server.switches.map_load_time);
@@ -255,11 +252,11 @@ impl Game {
         self.begin_episode(map);
     }
 
-    fn begin_episode(&mut self, map: &'static str) {
+    fn begin_episode(&mut self, map: Map) {
         self.world.begin_episode(map);
         self.replayer.begin_episode(&mut self.world);
-        self.ros.publish_map(&maps::open_drive(map));
+        self.ros.publish_map(&self.world.map.town.open_drive);
         self.last_frame = Instant::now();
-        self.server.log.write(Event::Ready { map: map.into() });
+        self.server.log.write(Event::Ready { map: self.world.map.name.clone() });
     }
 }

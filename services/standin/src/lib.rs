@@ -12,6 +12,7 @@ mod catalogue;
 mod clock;
 mod dialect;
 mod game;
+mod ground;
 mod life;
 mod maps;
 mod net;
@@ -22,6 +23,7 @@ mod remote;
 mod ros;
 mod sensors;
 mod server;
+mod volume;
 mod world;
 
 pub use call_log::{Entry, Event, read_call_log};

@@ -36,6 +36,9 @@ pub(crate) struct Switches {
         default_value = "extended"
     )]
     pub catalogue: Catalogue,
+    /// Serve each NAME.xodr in this folder as the maps NAME and NAME_Opt, in place of the built-in town
+    #[arg(long = "standin-maps", value_name = "DIR")]
+    pub maps: Option<PathBuf>,
     /// The address to listen on; 0.0.0.0 opens the ports and DDS to the network
     #[arg(long = "standin-bind", value_name = "ADDRESS", default_value = "127.0.0.1")]
     pub bind: Ipv4Addr,
@@ -63,8 +66,7 @@ pub(crate) struct Switches {
     /// set_actor_collisions succeeds, but does not give an actor its collision back
     #[arg(long = "standin-collision-stays-off")]
     pub collision_stays_off: bool,
-    /// Actors report boxes as CARLA can: a two-wheeler's has no width, a turned prop's is
-    /// distorted, and a light's or a sign's is its trigger volume
+    /// Actors report boxes as CARLA can: a two-wheeler's has no width, and a turned prop's is distorted
     #[arg(long = "standin-faulty-boxes")]
     pub faulty_boxes: bool,
     /// Each map has parked vehicles and a bin, which are no actors
@@ -83,9 +85,9 @@ pub(crate) struct Switches {
     /// Time for which a map load blocks the game thread
     #[arg(long = "standin-map-load-time", value_name = "SECONDS", default_value = "0.05", value_parser = seconds)]
     pub map_load_time: Duration,
-    /// Time before a subscription to a sensor takes effect
-    #[arg(long = "standin-subscribe-delay", value_name = "SECONDS", default_value = "0.01", value_parser = seconds)]
-    pub subscribe_delay: Duration,
+    /// Time before a subscription to a sensor takes effect [default: the next frame waits for it]
+    #[arg(long = "standin-subscribe-delay", env = "CARLAD_STANDIN_SUBSCRIBE_DELAY", value_name = "SECONDS", value_parser = seconds)]
+    pub subscribe_delay: Option<Duration>,
     /// Stop at this stage until `standin_release` is called; may be repeated
     #[arg(long = "standin-hold", value_name = "STAGE")]
     pub hold: Vec<Stage>,

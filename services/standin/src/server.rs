@@ -10,6 +10,7 @@ use std::time::Duration;
 use crate::call_log::{CallLog, Event};
 use crate::game;
 use crate::life::{Life, Stage, print};
+use crate::maps::Maps;
 use crate::net::accept;
 use crate::net::rpc::{self, Job, Rpc};
 use crate::net::streams::{self, Streams};
@@ -26,6 +27,8 @@ pub enum StartError {
     Bind(io::Error),
     #[error("cannot write the call log: {0}; give --standin-call-log a writable path")]
     CallLog(io::Error),
+    #[error("{0}")]
+    Maps(String),
     #[error("the stand-in ended before it opened its ports")]
     Ended,
 }
@@ -34,6 +37,7 @@ pub enum StartError {
 pub(crate) struct Server {
     pub switches: Switches,
     pub flags: Flags,
+    pub maps: Maps,
     pub life: Arc<Life>,
     pub log: CallLog,
     pub rpc: Rpc,
@@ -67,6 +71,8 @@ pub(crate) fn start(
     flags: Flags,
 ) -> Result<Arc<Server>, StartError> {
     let log = CallLog::open(switches.call_log.as_deref()).map_err(StartError::CallLog)?;
+    let maps = Maps::new(&switches).map_err(StartError::Maps)?;
+    let first_map = maps.first(&flags).map_err(StartError::Maps)?;
     if switches.crash_after == Some(Duration::ZERO) {
         life.crash(&switches.crash_output.join("\n"), switches.crash_status);
     }
@@ -90,6 +96,7 @@ pub(crate) fn start(
         streams: Streams::new(switches.build, log.clone()),
         switches,
         flags,
+        maps,
         life,
         log,
         rpc_port,
@@ -101,7 +108,7 @@ pub(crate) fn start(
     after(&server, server.switches.hang_after, |server| server.life.hold(Stage::Game));
     after(&server, server.switches.crash_after, Server::crash_as_configured);
     after(&server, (server.switches.log_flood > 0).then_some(Duration::ZERO), flood);
-    game::spawn(Arc::clone(&server), jobs);
+    game::spawn(Arc::clone(&server), first_map, jobs);
     Ok(server)
 }
 

@@ -6,8 +6,10 @@ use crate::Dialect;
 
 pub const NONE: u8 = 0;
 pub const ROAD: u8 = 1;
+pub const SIDEWALK: u8 = 2;
 pub const TRAFFIC_LIGHT: u8 = 7;
 pub const TRAFFIC_SIGN: u8 = 8;
+pub const TERRAIN: u8 = 10;
 pub const SKY: u8 = 11;
 pub const PEDESTRIAN: u8 = 12;
 pub const RIDER: u8 = 13;
@@ -19,6 +21,7 @@ pub const BICYCLE: u8 = 19;
 pub const STATIC: u8 = 20;
 pub const DYNAMIC: u8 = 21;
 pub const OTHER: u8 = 22;
+pub const ROAD_LINE: u8 = 24;
 /// In a query, every tag.
 pub const ANY: u8 = 255;
 

@@ -1,18 +1,18 @@
 //! Calls on actors, alone or in a batch.
 
 use carlad_recording::ActorKind;
-use carlad_wire::stream::{LightColor, TrafficLightState, WalkerState};
+use carlad_wire::stream::WalkerState;
 use carlad_wire::{ActorId, Command, Spawn, Transform, Vec3, VehicleControl};
 use rmpv::Value;
 
 use super::Method::{self, Batch, Does, Returns};
-use super::{NO_EFFECT, Outcome, carlas_verdict, physics, set, value};
+use super::{NO_EFFECT, Outcome, carlas_verdict, set, value};
 use crate::dialect::Build;
 use crate::game::Game;
 use crate::net::call::{Call, Refusal, Reply, failure, field, success};
 use crate::net::{decode, encode};
 use crate::remote::LiveActor;
-use crate::world::{Actor, Entry, MASS, World};
+use crate::world::{Actor, Entry, World};
 
 // The indexes of batch commands.
 const VEHICLE_CONTROL: u8 = 2;
@@ -42,12 +42,8 @@ pub(super) fn method(build: Build, name: &str) -> Option<(usize, Method)> {
         ),
         "get_spectator" => (0, Returns(|game, _| describe(game, game.world.spectator))),
         "get_actors_by_id" => (1, Returns(actors_by_id)),
-        "get_actor_bounding_box" if build.follows_0_9_16() => (
-            1,
-            Returns(|game, call| {
-                value(game.world.actor(call.arg(0)?)?.describe(&game.server).bounding_box)
-            }),
-        ),
+        "get_actor_bounding_box" if build.follows_0_9_16() => (1, Returns(bounding_box)),
+        "get_traffic_sign_trigger_volume" if build.is_development() => (1, Returns(bounding_box)),
         "standin_actors" => (0, Returns(live_actors)),
         "spawn_actor" => (2, Returns(spawn_actor)),
         "spawn_actor_with_parent" => (
@@ -75,28 +71,15 @@ pub(super) fn method(build: Build, name: &str) -> Option<(usize, Method)> {
         | "add_actor_angular_impulse"
         | "add_actor_torque"
         | "set_actor_enable_gravity"
-        | "apply_physics_control"
         | "open_vehicle_door"
         | "close_vehicle_door"
         | "show_vehicle_debug_telemetry" => (2, NO_EFFECT),
+        "add_actor_force_at_location" => (3, NO_EFFECT),
+        "set_actor_dead" => (1, NO_EFFECT),
         "get_vehicle_light_state" => {
             (1, Returns(|game, call| value((game.world.actor(call.arg(0)?)?.vehicle_lights,))))
         }
-        "get_physics_control" => (1, Returns(physics_control)),
         "get_vehicle_light_states" => (0, Returns(vehicle_lights)),
-
-        "set_traffic_light_green_time" => {
-            (2, Does(|game, call| set(&mut signal(game, call)?.green_time, call.arg(1)?)))
-        }
-        "set_traffic_light_yellow_time" => {
-            (2, Does(|game, call| set(&mut signal(game, call)?.yellow_time, call.arg(1)?)))
-        }
-        "set_traffic_light_red_time" => {
-            (2, Does(|game, call| set(&mut signal(game, call)?.red_time, call.arg(1)?)))
-        }
-        "freeze_traffic_light" => (2, Does(|game, call| freeze_lights(game, call.arg(1)?))),
-        "freeze_all_traffic_lights" => (1, Does(|game, call| freeze_lights(game, call.arg(0)?))),
-        "reset_all_traffic_lights" => (0, Does(reset_lights)),
 
         "enable_sensor_for_ros" if by_stream => {
             (1, Does(|game, call| set(ros_switch(game, call)?, true)))
@@ -120,6 +103,10 @@ fn describe(game: &mut Game, id: ActorId) -> Outcome<Value> {
     value(game.world.actor(id)?.describe(&game.server))
 }
 
+fn bounding_box(game: &mut Game, call: &Call) -> Outcome<Value> {
+    value(game.world.actor(call.arg(0)?)?.describe(&game.server).bounding_box)
+}
+
 fn actors_by_id(game: &mut Game, call: &Call) -> Outcome<Value> {
     let ids = call.args[0].as_array().ok_or(Refusal::BadArgument)?;
     let known = ids.iter().filter_map(|id| game.world.actors.get(&(id.as_u64()? as ActorId)));
@@ -135,33 +122,9 @@ fn live_actors(game: &mut Game, _: &Call) -> Outcome<Value> {
     value(Vec::from_iter(game.world.actors.values().map(live)))
 }
 
-fn physics_control(game: &mut Game, call: &Call) -> Outcome<Value> {
-    let vehicle = game.world.actor(call.arg(0)?)?;
-    require_kind(vehicle, ActorKind::Vehicle)?;
-    Ok(physics::of(vehicle, game.server.switches.build.is_ue5()))
-}
-
 fn vehicle_lights(game: &mut Game, _: &Call) -> Outcome<Value> {
     let vehicles = game.world.actors.values().filter(|actor| actor.body.kind == ActorKind::Vehicle);
     value(Vec::from_iter(vehicles.map(|vehicle| (vehicle.id, vehicle.vehicle_lights))))
-}
-
-fn signal<'a>(game: &'a mut Game, call: &Call) -> Outcome<&'a mut TrafficLightState> {
-    Ok(&mut game.world.actor(call.arg(0)?)?.signal)
-}
-
-/// Freezes or releases every traffic light, as CARLA does when it is asked for one.
-fn freeze_lights(game: &mut Game, frozen: bool) -> Outcome {
-    game.world.actors.values_mut().for_each(|actor| actor.signal.frozen = frozen);
-    Ok(())
-}
-
-/// Puts every traffic light at the start of its cycle. Seeding a Traffic Manager does this.
-fn reset_lights(game: &mut Game, _: &Call) -> Outcome {
-    for Actor { signal, .. } in game.world.actors.values_mut() {
-        (signal.color, signal.elapsed_time) = (LightColor::Green, 0.0);
-    }
-    Ok(())
 }
 
 fn ros_switch<'a>(game: &'a mut Game, call: &Call) -> Outcome<&'a mut bool> {
@@ -233,7 +196,7 @@ fn execute(world: &mut World, command: Command, spawned: ActorId) -> Outcome<Act
     }
 }
 
-fn require_kind(actor: &Actor, kind: ActorKind) -> Result<(), String> {
+pub(super) fn require_kind(actor: &Actor, kind: ActorKind) -> Result<(), String> {
     if actor.body.kind == kind {
         return Ok(());
     }
@@ -256,7 +219,9 @@ fn adjust(actor: &mut Actor, index: u8, fields: &[Value]) -> Outcome {
         WALKER_STATE => actor.place(field(fields, 1)?),
         TARGET_VELOCITY => actor.set_velocity(field(fields, 1)?),
         TARGET_ANGULAR_VELOCITY => actor.kept_spin = Some(field::<Vec3>(fields, 1)?.z),
-        IMPULSE => actor.velocity = actor.velocity + field::<Vec3>(fields, 1)? * MASS.recip(),
+        IMPULSE => {
+            actor.velocity = actor.velocity + field::<Vec3>(fields, 1)? * actor.tuning.mass.recip()
+        }
         SIMULATE_PHYSICS => actor.set_physics(field(fields, 1)?),
         // A batch sends the bare mask, and the single call a struct around it.
         VEHICLE_LIGHTS => {

@@ -2,18 +2,17 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use carlad_wire::{ByteBuf, EpisodeInfo, Token};
+use carlad_wire::{ByteBuf, EpisodeInfo, MapInfo, Token};
 use rmpv::Value;
 
 use super::Method::{self, Does, Returns};
 use super::{EMPTY_LIST, NO_EFFECT, Outcome, set, value};
 use crate::dialect::Build;
 use crate::game::Game;
-use crate::maps;
 use crate::net::call::Call;
 use crate::net::streams::WORLD_STATE;
 
-pub(super) fn method(_: Build, name: &str) -> Option<(usize, Method)> {
+pub(super) fn method(build: Build, name: &str) -> Option<(usize, Method)> {
     Some(match name {
         "get_episode_info" => (
             0,
@@ -23,10 +22,11 @@ pub(super) fn method(_: Build, name: &str) -> Option<(usize, Method)> {
         ),
         "get_sensor_token" => (1, Returns(sensor_token)),
         // Only 1.0 leaves this call to the game thread.
-        "get_available_maps" => (0, Returns(|game, _| value(maps::list(&game.server.switches)))),
-        "get_map_info" => (0, Returns(|game, _| value(maps::info(game.world.map)))),
-        "get_map_data" => (0, Returns(|game, _| value(maps::open_drive(game.world.map)))),
+        "get_available_maps" => (0, Returns(|game, _| value(game.server.maps.list()))),
+        "get_map_info" => (0, Returns(map_info)),
+        "get_map_data" => (0, Returns(|game, _| value(&game.world.map.town.open_drive))),
         "load_new_episode" => (3, Does(load_new_episode)),
+        "copy_opendrive_to_file" => (2, Does(copy_open_drive)),
         "get_episode_settings" => (0, Returns(|game, _| value(game.settings()))),
         "set_episode_settings" => (1, Returns(set_episode_settings)),
         "tick_cue" => (0, Returns(tick_cue)),
@@ -54,6 +54,7 @@ pub(super) fn method(_: Build, name: &str) -> Option<(usize, Method)> {
         "get_required_files" | "query_lights_state" | "get_environment_objects" => (1, EMPTY_LIST),
         "load_map_layer" | "unload_map_layer" | "draw_debug_shape" => (1, NO_EFFECT),
         "enable_environment_objects" | "update_day_night_cycle" => (2, NO_EFFECT),
+        "clear_debug_shape" | "clear_debug_string" if build.is_development() => (0, NO_EFFECT),
         "update_lights_state" => (3, NO_EFFECT),
         _ => return None,
     })
@@ -72,14 +73,29 @@ fn sensor_token(game: &mut Game, call: &Call) -> Outcome<Value> {
     {
         return Err("this server cannot render (-nullrhi)".to_owned().into());
     }
+    if game.server.switches.subscribe_delay.is_none() {
+        game.server.streams.expected.add(stream);
+    }
     value(token(game, stream))
 }
 
+fn map_info(game: &mut Game, _: &Call) -> Outcome<Value> {
+    let map = &game.world.map;
+    let spawn_points = map.town.spawn_points.clone();
+    value(MapInfo { name: format!("Carla/Maps/{}", map.name), spawn_points })
+}
+
 fn load_new_episode(game: &mut Game, call: &Call) -> Outcome {
-    let (name, build): (String, _) = (call.arg(0)?, game.server.switches.build);
-    let map = if name.is_empty() { Some(game.world.map) } else { maps::find(build, &name) };
-    game.request_map(map.ok_or_else(|| format!("Map '{name}' not found"))?, call.arg(1)?);
+    let name: String = call.arg(0)?;
+    let map =
+        if name.is_empty() { game.world.map.clone() } else { game.server.maps.open(&name)? };
+    game.request_map(map, call.arg(1)?);
     Ok(())
+}
+
+fn copy_open_drive(game: &mut Game, call: &Call) -> Outcome {
+    let generated = game.server.maps.generate(call.arg(0)?);
+    Ok(generated.map_err(|cause| format!("opendrive could not be correctly parsed: {cause}"))?)
 }
 
 fn set_episode_settings(game: &mut Game, call: &Call) -> Outcome<Value> {

@@ -6,6 +6,8 @@ mod episode;
 mod physics;
 mod rays;
 mod recording;
+mod signals;
+mod vehicles;
 
 use carlad_wire::rpc::VoidReply;
 use rmpv::Value;
@@ -63,7 +65,15 @@ fn set<T>(place: &mut T, value: T) -> Outcome {
 }
 
 pub(crate) fn find(build: Build, call: &Call) -> Result<Method, Refusal> {
-    let tables = [episode::method, rays::method, boxes::method, actors::method, recording::method];
+    let tables = [
+        episode::method,
+        rays::method,
+        boxes::method,
+        actors::method,
+        vehicles::method,
+        signals::method,
+        recording::method,
+    ];
     let (count, method) =
         tables.iter().find_map(|table| table(build, &call.method)).ok_or(Refusal::UnknownMethod)?;
     call.takes(count).map(|_| method)

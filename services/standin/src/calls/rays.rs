@@ -15,6 +15,7 @@ pub(super) fn method(_: Build, name: &str) -> Option<(usize, Method)> {
     Some(match name {
         "set_actor_collisions" => (2, Does(set_collision)),
         "project_point" => (3, Returns(project_point)),
+        "cast_ray" => (2, Returns(cast_ray)),
         _ => return None,
     })
 }
@@ -31,4 +32,9 @@ fn project_point(game: &mut Game, call: &Call) -> Outcome<Value> {
     let hit =
         sensors::cast(&game.world, from, direction * direction.length().recip(), call.arg(2)?);
     value((hit.is_some(), hit.unwrap_or((Vec3::default(), tag::NONE))))
+}
+
+fn cast_ray(game: &mut Game, call: &Call) -> Outcome<Value> {
+    let (from, to): (Vec3, Vec3) = (call.arg(0)?, call.arg(1)?);
+    value(sensors::cast_through(&game.world, from, to))
 }

@@ -9,6 +9,8 @@ pub(super) const WALKER: &str =
 pub(super) const CONTROLLER: &str = "s:role_name=default";
 pub(super) const PROP: &str = "s:role_name=prop s:size!=small";
 pub(super) const MESH: &str = "s:role_name=prop s:mesh_path= mass=0.0 scale=1.0";
+pub(super) const FRICTION_TRIGGER: &str =
+    "s:role_name=default friction=3.5 extent_x=1.0 extent_y=1.0 extent_z=1.0";
 
 pub(super) const PLACED: &str =
     "s:role_name=front|back|left|right|front_left|front_right|back_left|back_right";

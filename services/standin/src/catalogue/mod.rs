@@ -15,6 +15,8 @@ pub(crate) use self::models::Catalogue;
 pub(crate) use self::variants::sensor_index as variant_index;
 use crate::dialect::Build;
 
+pub(crate) const FRICTION_TRIGGER: &str = "static.trigger.friction";
+
 /// What an actor is, whatever its description calls it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Body {
@@ -93,13 +95,17 @@ pub(crate) fn blueprints(build: Build, catalogue: Catalogue) -> Vec<Blueprint> {
         others.push(blueprint(model.id.into(), body, &[list::WALKER, age]));
     }
     others.push(blueprint("controller.ai.walker".into(), Body::default(), &[list::CONTROLLER]));
-    for (name, extent) in props::PROPS {
+    let prop = |(name, extent)| {
         let body = Body::standing(ActorKind::Other, tag::DYNAMIC, extent, [190, 150, 100]);
         let attributes = if name == "mesh" { list::MESH } else { list::PROP };
-        others.push(blueprint(format!("static.prop.{name}"), body, &[attributes]));
-    }
+        blueprint(format!("static.prop.{name}"), body, &[attributes])
+    };
+    others.extend(props::PROPS.map(prop));
 
     others.rotate_right(build as usize);
+    // Last, as the indexes before them are in recordings that users have.
+    others.extend(props::SCENARIO_PROPS.map(prop));
+    others.push(blueprint(FRICTION_TRIGGER.into(), Body::default(), &[list::FRICTION_TRIGGER]));
     vehicles.append(&mut others);
     vehicles.iter_mut().zip(1..).for_each(|(blueprint, uid)| blueprint.definition.uid = uid);
     vehicles

@@ -2,6 +2,7 @@
 
 pub(crate) mod call;
 mod controls;
+mod expected;
 pub(crate) mod rpc;
 pub(crate) mod streams;
 mod subscriber;

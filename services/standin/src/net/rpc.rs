@@ -16,10 +16,10 @@ use rmpv::Value;
 use super::call::{Call, Refusal, Reply, failure, success};
 use super::controls::control;
 use crate::call_log::{Event, readable};
+use crate::calls;
 use crate::dialect::Build;
 use crate::life::{lock, shut};
 use crate::server::Server;
-use crate::{calls, maps};
 
 const MAX_REQUEST_BYTES: u64 = 64 << 20;
 const MAX_REQUEST_DEPTH: usize = 64;
@@ -115,7 +115,7 @@ pub(crate) fn answer_directly(server: &Server, call: &Call) -> Option<Reply> {
     match call.method.as_str() {
         "version" => Some(call.takes(0).map(|_| success(server.switches.build.version()))),
         "get_available_maps" if server.switches.build != Build::V1_0 => {
-            Some(call.takes(0).map(|_| success(maps::list(&server.switches))))
+            Some(call.takes(0).map(|_| success(server.maps.list())))
         }
         _ => calls::find(server.switches.build, call).err().map(Err),
     }

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::expected::Expected;
 use super::subscriber::Subscriber;
 use crate::call_log::{CallLog, Event};
 use crate::dialect::Build;
@@ -35,6 +36,7 @@ pub(crate) struct Streams {
     pub lossless: AtomicBool,
     /// Whether the frame after this one is cued already.
     pub back_to_back: AtomicBool,
+    pub expected: Expected,
     build: Build,
     log: CallLog,
 }
@@ -42,8 +44,8 @@ pub(crate) struct Streams {
 impl Streams {
     pub fn new(build: Build, log: CallLog) -> Self {
         let streams = Mutex::new(HashMap::from([(WORLD_STATE, Stream::default())]));
-        let (lossless, back_to_back) = Default::default();
-        Self { streams, last_id: WORLD_STATE.into(), lossless, back_to_back, build, log }
+        let (lossless, back_to_back, expected) = Default::default();
+        Self { streams, last_id: WORLD_STATE.into(), lossless, back_to_back, expected, build, log }
     }
 
     pub fn open(&self, actor: u32) -> u32 {
@@ -161,10 +163,12 @@ pub(crate) fn serve(server: &Arc<Server>, socket: Arc<TcpStream>) {
     let id = u32::from_le_bytes(id);
     // The official client subscribes to the world state and ticks at once, which works against CARLA.
     if id != WORLD_STATE {
-        server.life.sleep(server.switches.subscribe_delay);
+        server.life.sleep(server.switches.subscribe_delay.unwrap_or_default());
     }
     server.life.pass(Stage::Subscribe);
-    let Some(subscriber) = server.streams.join(id, socket) else {
+    let joined = server.streams.join(id, socket);
+    server.streams.expected.remove(id);
+    let Some(subscriber) = joined else {
         return print(&invalid_session(id));
     };
     thread::scope(|scope| {

@@ -36,7 +36,7 @@ impl Recorder {
         let date =
             SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as i64;
         let (width, order) = world.server.switches.build.recording_format();
-        let mut header = log::Header::new(world.map, date);
+        let mut header = log::Header::new(&world.map.name, date);
         header.version += u16::from(world.server.switches.build.is_development());
         let writer = Writer::new(File::create(path)?, &header, width, order)?;
         Ok(Self { writer, additional_data, known: BTreeSet::new(), contacts: 0, time: None })

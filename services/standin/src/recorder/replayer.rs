@@ -9,7 +9,7 @@ use carlad_wire::{ReplayOptions, VehicleControl};
 use super::playback::Playback;
 use super::queries::{figure, not_found};
 use crate::life::Stage;
-use crate::maps;
+use crate::maps::Map;
 use crate::world::World;
 
 /// The settings that outlive a replay and a map change.
@@ -41,7 +41,7 @@ impl Replayer {
         world: &mut World,
         path: PathBuf,
         options: ReplayOptions,
-    ) -> (String, Option<&'static str>) {
+    ) -> (String, Option<Map>) {
         self.stop(world, false);
         let mut text = format!("Replaying File: {}\n", path.display());
         let (mut survey, reader) =
@@ -52,10 +52,10 @@ impl Replayer {
                 Err(_) => return (text + "Could not load mapfile \n", None),
             };
         let name = options.map_override.as_ref().unwrap_or(&reader.header().map);
-        let Some(map) = maps::find(world.server.switches.build, name) else {
+        let Ok(map) = world.server.maps.open(name) else {
             return (format!("{text}Could not load mapfile {name}\n"), None);
         };
-        let other_map = (map != world.map).then_some(map);
+        let other_map = (map.name != world.map.name).then_some(map);
         if other_map.is_some() {
             text += &format!("Loading map {name}\nReplayer will start after map is loaded...\n");
         }

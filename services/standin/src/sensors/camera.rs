@@ -1,7 +1,7 @@
 //! The cameras. They are drawn on a thread of their own, so their frames arrive after the world state.
 
 use std::sync::mpsc::{SyncSender, sync_channel};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 
 use bytes::Bytes;
@@ -12,9 +12,10 @@ use super::Sensor;
 use super::exposure::Exposure;
 use super::fisheye::Fisheye;
 use super::scene::{Axes, Scene, UP};
-use super::view::{FAR, GROUND, SKY, View};
+use super::view::{FAR, FIRST_FACE, SKY, View};
 use crate::catalogue::tag;
 use crate::dialect::Build;
+use crate::ground::Surface;
 use crate::life::lock;
 use crate::server::Server;
 
@@ -22,7 +23,8 @@ const MAX_IMAGE_SIDE: u32 = 8192;
 const SUN: Vec3 = Vec3::new(-0.48, -0.36, 0.8);
 const HORIZON: [f32; 3] = [205.0, 218.0, 230.0];
 const ZENITH: [f32; 3] = [80.0, 140.0, 220.0];
-const TILES: [[f32; 3]; 2] = [[88.0, 90.0, 94.0], [112.0, 114.0, 118.0]];
+/// The ground is chequered, so that motion shows. The lighter tiles are this much brighter.
+const TILE_CONTRAST: f32 = 24.0;
 const TILE_METRES: f32 = 3.5;
 /// The distance at which haze hides half of the ground's colour.
 const HAZE_METRES: f32 = 150.0;
@@ -119,15 +121,14 @@ impl Camera {
             let palette = palette.as_slice();
             bytes(view.paint(|sample| palette[sample.surface]))
         };
+        let ground = |surface: Surface| label(surface.tag(), 0);
         match self.kind {
             SensorKind::Depth => bytes(view.paint(|sample| Bgra::from_depth(sample.depth / FAR))),
             SensorKind::SemanticSegmentation => {
-                flat(view.palette(label(tag::SKY, 0), label(tag::ROAD, 0), |solid, _| {
-                    label(solid.body.tag, 0)
-                }))
+                flat(view.palette(label(tag::SKY, 0), ground, |solid, _| label(solid.body.tag, 0)))
             }
             SensorKind::InstanceSegmentation => {
-                flat(view.palette(label(tag::SKY, 0), label(tag::ROAD, 0), |solid, _| {
+                flat(view.palette(label(tag::SKY, 0), ground, |solid, _| {
                     label(solid.body.tag, solid.instance)
                 }))
             }
@@ -137,9 +138,11 @@ impl Camera {
                     let Vec3 { x, y, z } = view.axes.inward(normal);
                     pixel([y, z, -x].map(|part| 127.5 * (part + 1.0)))
                 };
-                flat(view.palette(colour(Vec3::default()), colour(UP), |solid, face| {
-                    colour(solid.normal(face))
-                }))
+                flat(view.palette(
+                    colour(Vec3::default()),
+                    |_| colour(UP),
+                    |solid, face| colour(solid.normal(face)),
+                ))
             }
             SensorKind::OpticalFlow => bytes(flow(&view, job.previous_pose)),
             SensorKind::Dvs => bytes(self.events(&colours(&view), job.header.timestamp)),
@@ -193,22 +196,41 @@ fn gradient(from: [f32; 3], to: [f32; 3]) -> [Bgra; 256] {
     })
 }
 
+/// A surface's colour on the dark tiles and on the light ones.
+fn tiles(surface: Surface) -> [[f32; 3]; 2] {
+    let dark = match surface {
+        Surface::Terrain => [84.0, 118.0, 72.0],
+        Surface::Pavement => [156.0, 150.0, 142.0],
+        Surface::Road => [88.0, 90.0, 94.0],
+        Surface::WhiteLine => return [[240.0; 3]; 2],
+        Surface::YellowLine => return [[236.0, 196.0, 60.0]; 2],
+    };
+    [dark, dark.map(|channel| channel + TILE_CONTRAST)]
+}
+
 fn colours(view: &View) -> Vec<Bgra> {
-    let (sky, ground) = (gradient(HORIZON, ZENITH), TILES.map(|tile| gradient(tile, HORIZON)));
-    let faces = view.palette(sky[0], sky[0], |solid, face| {
-        let light = 0.72 + 0.35 * solid.normal(face).dot(SUN);
-        pixel(solid.body.colour.map(|channel| (f32::from(channel) + 12.0) * light))
+    static GROUND: LazyLock<[[[Bgra; 256]; 2]; Surface::ALL.len()]> = LazyLock::new(|| {
+        Surface::ALL.map(|surface| tiles(surface).map(|it| gradient(it, HORIZON)))
     });
+    let (sky, ground) = (gradient(HORIZON, ZENITH), &*GROUND);
+    let faces = view.palette(
+        sky[0],
+        |_| sky[0],
+        |solid, face| {
+            let light = 0.72 + 0.35 * solid.normal(face).dot(SUN);
+            pixel(solid.body.colour.map(|channel| (f32::from(channel) + 12.0) * light))
+        },
+    );
     let faces = faces.as_slice();
     // The offset keeps tile numbers positive, so that truncating them rounds down.
     let (x, y) = (view.origin.x / TILE_METRES + 4096.0, view.origin.y / TILE_METRES + 4096.0);
     view.paint(|sample| match sample.surface {
         SKY => sky[(sample.ray.z * 400.0) as u8 as usize],
-        GROUND => {
+        surface @ ..FIRST_FACE => {
             let tiles = sample.depth * (1.0 / TILE_METRES);
             let parity =
                 ((x + sample.ray.x * tiles) as i32 ^ (y + sample.ray.y * tiles) as i32) & 1;
-            ground[parity as usize]
+            ground[surface - 1][parity as usize]
                 [(290.0 * sample.depth / (sample.depth + HAZE_METRES)) as u8 as usize]
         }
         face => faces[face],
@@ -222,9 +244,11 @@ fn flow(view: &View, previous_pose: Transform) -> Vec<Flow> {
         (location, Axes::of(rotation))
     };
     let still = into_previous_view(Transform::default());
-    let moves = view.palette(still, still, |solid, _| {
-        into_previous_view(solid.motion.from.compose(solid.pose.inverse()))
-    });
+    let moves = view.palette(
+        still,
+        |_| still,
+        |solid, _| into_previous_view(solid.motion.from.compose(solid.pose.inverse())),
+    );
     view.paint(|sample| {
         let (shift, turn) = &moves[sample.surface];
         let before = view.project(*shift + turn.outward(view.origin + sample.ray * sample.depth));

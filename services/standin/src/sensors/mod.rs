@@ -4,6 +4,7 @@ mod camera;
 mod exposure;
 mod fisheye;
 mod ranging;
+mod raster;
 mod scene;
 mod view;
 
@@ -110,6 +111,14 @@ pub(crate) fn cast(world: &World, from: Vec3, direction: Vec3, range: f32) -> Op
     Some((from + direction * hit.distance, hit.tag))
 }
 
+/// The same for everything that lies between two points.
+pub(crate) fn cast_through(world: &World, from: Vec3, to: Vec3) -> Vec<(Vec3, u8)> {
+    let range = (to - from).length();
+    let direction = (to - from) * range.recip();
+    let hits = Scene::of(world).around(from, range).cast_through(from, direction, range);
+    hits.iter().map(|hit| (from + direction * hit.distance, hit.tag)).collect()
+}
+
 impl Sensor {
     pub fn new(kind: SensorKind, stream: u32, settings: Description) -> Self {
         let random = fastrand::Rng::with_seed(0);
@@ -178,7 +187,7 @@ impl Sensor {
             SensorKind::SemanticLidar => vec![self.semantic_lidar(actor, scene, seconds)],
             SensorKind::Radar => vec![self.radar(actor, scene, seconds)],
             SensorKind::Imu => vec![self.imu(actor, world.actors.get(&actor.parent()), seconds)],
-            SensorKind::Gnss => vec![self.gnss(actor.pose.location)],
+            SensorKind::Gnss => vec![self.gnss(actor.pose.location, world.map.town.geo_origin)],
             SensorKind::Obstacle => {
                 Vec::from_iter(self.obstacle(actor, scene).map(|(other, distance)| {
                     Payload::Obstacle(
@@ -223,10 +232,12 @@ impl Sensor {
         })
     }
 
-    /// A Mercator projection about latitude and longitude 0, where CARLA's towns lie.
-    fn gnss(&mut self, location: Vec3) -> Payload {
-        let [east, north] =
-            [location.x, -location.y].map(|metres| f64::from(metres) / EARTH_RADIUS);
+    /// A Mercator projection that is true to scale at the map's origin.
+    fn gnss(&mut self, location: Vec3, origin: [f64; 2]) -> Payload {
+        let [latitude, longitude] = origin.map(f64::to_radians);
+        let [east, north] = [location.x, -location.y]
+            .map(|metres| f64::from(metres) / (EARTH_RADIUS * latitude.cos()));
+        let (east, north) = (longitude + east, latitude.tan().asinh() + north);
         Payload::Gnss(Gnss {
             latitude: north.sinh().atan().to_degrees() + f64::from(self.error("noise_lat_*")),
             longitude: east.to_degrees() + f64::from(self.error("noise_lon_*")),

@@ -1,9 +1,12 @@
-//! The one scene that every sensor looks at: boxes on the plane z = 0.
+//! The one scene that every sensor looks at: boxes on the ground.
+
+use std::sync::Arc;
 
 use carlad_wire::{ActorId, Rotation, Transform, Vec3};
 
-use crate::catalogue::{Body, tag};
-use crate::maps;
+use crate::catalogue::Body;
+use crate::ground::GroundHit;
+use crate::maps::Town;
 use crate::world::{Motion, World};
 
 pub(super) const UP: Vec3 = Vec3::new(0.0, 0.0, 1.0);
@@ -46,6 +49,12 @@ impl Solid {
         self.axes.0[face / 2] * if face.is_multiple_of(2) { -1.0 } else { 1.0 }
     }
 
+    fn hit(&self, origin: Vec3, direction: Vec3) -> Option<Hit> {
+        let (distance, face) = self.enter(origin, direction, 0.0)?;
+        let (normal, velocity) = (self.normal(face), self.motion.velocity);
+        Some(Hit { distance, normal, actor: self.id, tag: self.body.tag, velocity })
+    }
+
     /// Where a ray in world terms enters this box, grown by `margin`.
     pub fn enter(&self, origin: Vec3, direction: Vec3, margin: f32) -> Option<(f32, usize)> {
         let extent = self.body.extent + Vec3::new(margin, margin, margin);
@@ -83,12 +92,6 @@ pub(super) fn enter_box(
     if near <= far { Some((near, face?)) } else { None }
 }
 
-/// How far along a ray the ground lies: infinitely, if the ray misses it.
-#[inline]
-pub(super) fn reach_ground(height: f32, rise: f32) -> f32 {
-    if height > 0.0 && rise < 0.0 { -height / rise } else { f32::INFINITY }
-}
-
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Hit {
     pub distance: f32,
@@ -107,13 +110,14 @@ fn object_id(actor: ActorId) -> u32 {
 #[derive(Debug)]
 pub(super) struct Scene {
     pub solids: Vec<Solid>,
+    pub town: Arc<Town>,
 }
 
 impl Scene {
     pub fn of(world: &World) -> Self {
         let build = world.server.switches.build;
         let has_actor_ids =
-            build.is_development() || (build.follows_0_9_16() && !maps::is_large(world.map));
+            build.is_development() || (build.follows_0_9_16() && !world.map.is_large());
         let solids = world.visible().map(|actor| Solid {
             id: actor.id,
             // All scenery has one id, as the copies of an instanced mesh do.
@@ -125,14 +129,17 @@ impl Scene {
             centre: actor.centre(),
             axes: Axes::of(actor.pose.rotation),
         });
-        Self { solids: solids.collect() }
+        Self { solids: solids.collect(), town: Arc::clone(&world.map.town) }
     }
 
     /// The part of the scene that rays of this length can hit.
     pub fn around(&self, origin: Vec3, range: f32) -> Self {
         let near =
             |solid: &&Solid| (solid.centre - origin).length() <= range + solid.body.extent.length();
-        Self { solids: self.tangible().filter(near).copied().collect() }
+        Self {
+            solids: self.tangible().filter(near).copied().collect(),
+            town: Arc::clone(&self.town),
+        }
     }
 
     /// The solids that have collision.
@@ -142,17 +149,29 @@ impl Scene {
 
     /// The first thing that a ray with a unit direction hits.
     pub fn cast(&self, origin: Vec3, direction: Vec3, range: f32) -> Option<Hit> {
-        let distance = reach_ground(origin.z, direction.z);
-        let mut hit =
-            Hit { distance, normal: UP, actor: 0, tag: tag::ROAD, velocity: Vec3::default() };
+        let mut first = self.hit_ground(origin, direction, range);
         for solid in &self.solids {
-            if let Some((distance, face)) = solid.enter(origin, direction, 0.0)
-                && distance < hit.distance
+            if let Some(hit) = solid.hit(origin, direction)
+                && hit.distance <= first.map_or(range, |first| first.distance.next_down())
             {
-                let (normal, velocity) = (solid.normal(face), solid.motion.velocity);
-                hit = Hit { distance, normal, actor: solid.id, tag: solid.body.tag, velocity };
+                first = Some(hit);
             }
         }
-        (hit.distance <= range).then_some(hit)
+        first
+    }
+
+    /// Everything that it hits, the nearest first.
+    pub fn cast_through(&self, origin: Vec3, direction: Vec3, range: f32) -> Vec<Hit> {
+        let hits = self.solids.iter().filter_map(|solid| solid.hit(origin, direction));
+        let mut hits = Vec::from_iter(hits.filter(|hit| hit.distance <= range));
+        hits.extend(self.hit_ground(origin, direction, range));
+        hits.sort_by(|a, b| a.distance.total_cmp(&b.distance));
+        hits
+    }
+
+    fn hit_ground(&self, origin: Vec3, direction: Vec3, range: f32) -> Option<Hit> {
+        let GroundHit { distance, normal, surface } =
+            self.town.ground.cast(origin, direction, range)?;
+        Some(Hit { distance, normal, actor: 0, tag: surface.tag(), velocity: Vec3::default() })
     }
 }

@@ -6,16 +6,17 @@ use carlad_wire::stream::ImageHeader;
 use carlad_wire::{Transform, Vec3};
 
 use super::fisheye::Fisheye;
-use super::scene::{Axes, Scene, Solid, enter_box, reach_ground};
+use super::raster::{Raster, Rays};
+use super::scene::{Axes, Scene, Solid, enter_box};
+use crate::ground::{Surface, point};
 
 /// The range of CARLA's depth camera, in metres.
 pub(super) const FAR: f32 = 1000.0;
 const NEAR: f32 = 0.01;
 
-/// Surfaces are numbered: the sky, the ground, then six faces for each solid.
+/// Surfaces are numbered: the sky, those of the ground, then six faces for each solid.
 pub(super) const SKY: usize = 0;
-pub(super) const GROUND: usize = 1;
-const FIRST_FACE: usize = 2;
+pub(super) const FIRST_FACE: usize = 1 + Surface::ALL.len();
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sample {
@@ -24,6 +25,13 @@ pub(super) struct Sample {
     pub surface: usize,
     /// The ray in the world, scaled so that `depth` times it reaches the surface.
     pub ray: Vec3,
+}
+
+impl Sample {
+    /// The number of a surface of the ground.
+    pub const fn ground(surface: Surface) -> usize {
+        1 + surface as usize
+    }
 }
 
 #[derive(Debug)]
@@ -59,10 +67,19 @@ impl<'a> View<'a> {
     }
 
     /// One value for each surface, to be indexed by [`Sample::surface`].
-    pub fn palette<T>(&self, sky: T, ground: T, face: impl Fn(&Solid, usize) -> T) -> Vec<T> {
+    pub fn palette<T>(
+        &self,
+        sky: T,
+        ground: impl Fn(Surface) -> T,
+        face: impl Fn(&Solid, usize) -> T,
+    ) -> Vec<T> {
         let faces =
             self.scene.solids.iter().flat_map(|solid| (0..6).map(move |index| (solid, index)));
-        [sky, ground].into_iter().chain(faces.map(|(solid, index)| face(solid, index))).collect()
+        [sky]
+            .into_iter()
+            .chain(Surface::ALL.map(ground))
+            .chain(faces.map(|(solid, index)| face(solid, index)))
+            .collect()
     }
 
     /// Where a point in the camera's frame lands, from -1 to 1, rightwards and downwards.
@@ -92,10 +109,11 @@ impl<'a> View<'a> {
             (Vec::with_capacity(self.width * self.height), vec![P::default(); self.width]);
         let (samples, line) = (samples.as_mut_slice(), line.as_mut_slice());
 
+        let (ground, terrain) = (&self.scene.town.ground, Sample::ground(Surface::Terrain));
+        let raster = Raster::new(ground, self.rays());
+
         for row in 0..self.height {
-            let (right, up) =
-                (0.5 - self.width as f32 / 2.0, self.height as f32 / 2.0 - 0.5 - row as f32);
-            let first = self.axes.outward(Vec3::new(1.0, right / self.focal, up / self.focal));
+            let first = self.first_ray(row);
             let mut column = 0;
             while column < self.width {
                 let steps = column as i32 as f32;
@@ -104,14 +122,15 @@ impl<'a> View<'a> {
                     y: first.y + step.y * steps,
                     z: first.z + step.z * steps,
                 };
-                let depth = reach_ground(self.origin.z, ray.z);
+                let depth = ground.reach_terrain(self.origin.z, ray.z);
                 samples[column] = if depth < FAR {
-                    Sample { depth, surface: GROUND, ray }
+                    Sample { depth, surface: terrain, ray }
                 } else {
                     Sample { depth: FAR, surface: SKY, ray }
                 };
                 column += 1;
             }
+            raster.draw(row, samples);
             for (index, solid, [columns, _]) in
                 visible.iter().filter(|(.., [_, rows])| rows.contains(&row))
             {
@@ -134,13 +153,28 @@ impl<'a> View<'a> {
         pixels
     }
 
+    /// The ray of a row's leftmost pixel.
+    fn first_ray(&self, row: usize) -> Vec3 {
+        let (right, up) =
+            (0.5 - self.width as f32 / 2.0, self.height as f32 / 2.0 - 0.5 - row as f32);
+        self.axes.outward(Vec3::new(1.0, right / self.focal, up / self.focal))
+    }
+
+    fn rays(&self) -> Rays {
+        let [_, right, up] = self.axes.0.map(|axis| point(axis * self.focal.recip()));
+        let (origin, first) = (point(self.origin), point(self.first_ray(0)));
+        Rays { origin, first, right, down: up * -1.0, width: self.width, height: self.height }
+    }
+
     /// What one pixel of a fisheye camera sees. Its rays lie on no plane, so each is cast alone.
     fn through(&self, lens: Fisheye, pixel: usize) -> Sample {
         let right = (pixel % self.width) as f32 + 0.5 - self.width as f32 / 2.0;
         let up = self.height as f32 / 2.0 - 0.5 - (pixel / self.width) as f32;
         let ray = self.axes.outward(lens.ray(right, up));
-        let depth = reach_ground(self.origin.z, ray.z).min(FAR);
-        let mut sample = [Sample { depth, surface: if depth < FAR { GROUND } else { SKY }, ray }];
+        let hit = self.scene.town.ground.cast(self.origin, ray, FAR);
+        let (depth, surface) =
+            hit.map_or((FAR, SKY), |hit| (hit.distance, Sample::ground(hit.surface)));
+        let mut sample = [Sample { depth, surface, ray }];
         for (index, solid) in self.scene.solids.iter().enumerate() {
             self.draw(&mut sample, solid, FIRST_FACE + 6 * index, ray, Vec3::default());
         }

@@ -6,9 +6,15 @@ use carlad_wire::stream::{
 };
 use carlad_wire::{ActorId, BoundingBox, Description, Token, Transform, Vec3, VehicleControl};
 
+use super::Tuning;
+use super::signals::Effect;
 use crate::catalogue::{Body, tag};
 use crate::sensors::Sensor;
 use crate::server::Server;
+use crate::volume::Volume;
+
+/// Kilometres an hour, until a vehicle passes a sign.
+const DEFAULT_SPEED_LIMIT: f32 = 30.0;
 
 /// How an actor moved in the last frame, as its poses show.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,10 +53,20 @@ pub(crate) struct Actor {
     pub acceleration: Vec3,
     /// The traffic light that a vehicle is at, and what that shows.
     pub light: Option<(ActorId, LightColor)>,
+    /// That of the last sign that it passed.
+    pub speed_limit: Option<f32>,
+    /// That of the friction trigger that it touches, which stands in for its tyres'.
+    pub road_friction: Option<f32>,
+    /// The forward speed that a client holds it at.
+    pub constant_speed: Option<f32>,
+    pub tuning: Tuning,
     pub control: VehicleControl,
     pub walk: WalkerState,
     pub vehicle_lights: u32,
     pub signal: TrafficLightState,
+    pub trigger: Option<(Effect, Vec<Volume>)>,
+    /// The centre and half sizes that a light or a sign reports in place of its box, as in CARLA.
+    pub trigger_volume: Option<(Vec3, Vec3)>,
     pub sensor: Option<Sensor>,
 }
 
@@ -71,6 +87,10 @@ impl Actor {
     /// The middle of its box, in the world.
     pub fn centre(&self) -> Vec3 {
         self.pose.transform_point(self.body.centre)
+    }
+
+    pub fn volume(&self) -> Volume {
+        Volume { centre: self.centre(), yaw: self.pose.rotation.yaw, extent: self.body.extent }
     }
 
     /// Moves it at once; `to` is relative to the parent, if it has one. It keeps its velocities
@@ -105,7 +125,6 @@ impl Actor {
     pub fn set_signal(&mut self, code: u8) {
         let known = [LightColor::Red, LightColor::Yellow, LightColor::Green, LightColor::Off];
         self.signal.color = known.get(usize::from(code)).copied().unwrap_or_default();
-        self.signal.elapsed_time = 0.0;
     }
 
     /// The half sizes that CARLA gets when it merges the boxes of meshes.
@@ -120,9 +139,6 @@ impl Actor {
             tag::BICYCLE | tag::MOTORCYCLE => {
                 (Vec3 { y: extent.y, ..centre }, Vec3 { y: 0.0, ..extent })
             }
-            tag::TRAFFIC_LIGHT | tag::TRAFFIC_SIGN => {
-                (Vec3::new(-4.0, -5.0, 1.0), Vec3::new(1.5, 3.0, 1.0))
-            }
             tag::DYNAMIC => (centre, self.between_turned_corners()),
             _ => return None,
         })
@@ -135,7 +151,7 @@ impl Actor {
             .map(|sensor| Token::new(sensor.stream, server.streaming_port).to_bytes());
         let right = (self.body.centre, self.body.extent);
         let faulty = self.faulty_box().filter(|_| server.switches.faulty_boxes);
-        let (location, extent) = faulty.unwrap_or(right);
+        let (location, extent) = self.trigger_volume.or(faulty).unwrap_or(right);
         carlad_wire::Actor {
             id: self.id,
             parent_id: self.parent(),
@@ -158,7 +174,7 @@ impl Actor {
                 let (traffic_light, color) = self.light.unzip();
                 let vehicle = VehicleState {
                     control: Some(self.control),
-                    speed_limit: 30.0,
+                    speed_limit: self.speed_limit.unwrap_or(DEFAULT_SPEED_LIMIT),
                     light_color: color.unwrap_or(LightColor::Green),
                     traffic_light,
                     ..VehicleState::default()
@@ -167,6 +183,11 @@ impl Actor {
             }
             ActorKind::Walker => ActorDetail::from_walker(&self.walk),
             ActorKind::TrafficLight => ActorDetail::from_traffic_light(&self.signal),
+            // A sign's state is its id alone, in the same place as a light's.
+            ActorKind::TrafficSign => ActorDetail::from_traffic_light(&TrafficLightState {
+                opendrive_id: self.signal.opendrive_id.clone(),
+                ..TrafficLightState::default()
+            }),
             _ => ActorDetail::default(),
         };
         ActorState {

@@ -3,19 +3,22 @@
 mod actor;
 mod origin;
 mod physics;
+mod signals;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use carlad_recording::ActorKind;
-use carlad_wire::stream::{LightColor, TrafficLightState};
 use carlad_wire::{ActorId, Description, Rotation, SensorKind, Transform, Vec3, Weather};
 
 pub(crate) use self::actor::{Actor, Motion};
-pub(crate) use self::physics::{FULL_LOCK_RADIANS, GRAVITY, MASS, shorter_turn};
-use crate::catalogue::{self, Blueprint, Body, tag};
+pub(crate) use self::physics::{
+    FULL_LOCK_RADIANS, GRAVITY, MASS, TYRE_FRICTION, Tuning, shorter_turn,
+};
+use self::signals::LightGroup;
+use crate::catalogue::{self, Blueprint, Body};
 use crate::life::Stage;
-use crate::maps;
+use crate::maps::{self, Map};
 use crate::sensors::Sensor;
 use crate::server::Server;
 
@@ -41,7 +44,7 @@ pub(crate) struct World {
     pub server: Arc<Server>,
     pub blueprints: Vec<Blueprint>,
     pub episode: u64,
-    pub map: &'static str,
+    pub map: Map,
     /// Where the engine's origin is, in whole metres.
     pub origin: Vec3,
     pub elapsed: f64,
@@ -50,6 +53,7 @@ pub(crate) struct World {
     /// What belongs to the map and is no actor. Each has the id 0.
     scenery: Vec<Actor>,
     pub contacts: Vec<Contact>,
+    pub light_groups: Vec<LightGroup>,
     pub spectator: ActorId,
     /// What the latest replay spawned.
     pub replayed: Vec<ActorId>,
@@ -59,7 +63,7 @@ pub(crate) struct World {
 
 impl World {
     /// A world with no episode yet.
-    pub fn new(server: Arc<Server>) -> Self {
+    pub fn new(server: Arc<Server>, map: Map) -> Self {
         let mesh = |&(tag, extent, [x, y, yaw]): &(u8, [f32; 3], [f32; 3])| Actor {
             body: Body::standing(ActorKind::Other, tag, extent, [150, 150, 140]),
             pose: Transform::new(Vec3::new(x, y, 0.0), Rotation::new(0.0, yaw, 0.0)),
@@ -70,19 +74,20 @@ impl World {
             blueprints: catalogue::blueprints(server.switches.build, server.switches.catalogue),
             server,
             episode: 0,
-            map: maps::DEFAULT,
+            map,
             origin: Vec3::default(),
             elapsed: 0.0,
             weather: Weather::default(),
             actors: BTreeMap::new(),
             contacts: Vec::new(),
+            light_groups: Vec::new(),
             spectator: 0,
             replayed: Vec::new(),
             last_id: 0,
         }
     }
 
-    pub fn begin_episode(&mut self, map: &'static str) {
+    pub fn begin_episode(&mut self, map: Map) {
         (self.episode, self.map, self.elapsed) = (fastrand::u64(1..), map, 0.0);
         self.replayed.clear();
         self.origin = Vec3::default();
@@ -93,30 +98,12 @@ impl World {
             ..Weather::default()
         };
         self.weather = if self.server.switches.no_weather { Weather::default() } else { weather };
-        let spectator_pose =
-            Transform::new(Vec3::new(-20.0, 0.0, 10.0), Rotation::new(-15.0, 0.0, 0.0));
-        self.spectator = self.add_map_actor("spectator", Body::default(), spectator_pose);
-        for (name, x, y) in maps::MAP_ACTORS {
-            let body = match name {
-                "traffic.traffic_light" => Body::standing(
-                    ActorKind::TrafficLight,
-                    tag::TRAFFIC_LIGHT,
-                    [0.2, 0.2, 2.2],
-                    [60, 70, 60],
-                ),
-                _ => Body::standing(
-                    ActorKind::TrafficSign,
-                    tag::TRAFFIC_SIGN,
-                    [0.1, 0.3, 1.2],
-                    [225, 225, 225],
-                ),
-            };
-            self.add_map_actor(
-                name,
-                body,
-                Transform::new(Vec3::new(x, y, 0.0), Rotation::default()),
-            );
-        }
+        self.spectator = self.add_map_actor(Actor {
+            description: Description { id: "spectator".into(), ..Description::default() },
+            pose: Transform::new(Vec3::new(-20.0, 0.0, 10.0), Rotation::new(-15.0, 0.0, 0.0)),
+            ..Actor::default()
+        });
+        self.add_signs();
     }
 
     /// The actors and the scenery that have a size.
@@ -124,18 +111,9 @@ impl World {
         self.actors.values().chain(&self.scenery).filter(|actor| actor.body.extent.z > 0.0)
     }
 
-    fn add_map_actor(&mut self, name: &str, body: Body, pose: Transform) -> ActorId {
+    fn add_map_actor(&mut self, actor: Actor) -> ActorId {
         let id = self.next_id(Entry::Spawned);
-        let signal = TrafficLightState {
-            opendrive_id: id.to_string(),
-            green_time: 10.0,
-            yellow_time: 3.0,
-            red_time: 13.0,
-            color: LightColor::Green,
-            ..TrafficLightState::default()
-        };
-        let description = Description { id: name.into(), ..Description::default() };
-        self.actors.insert(id, Actor { id, description, body, pose, signal, ..Actor::default() });
+        self.actors.insert(id, Actor { id, ..actor });
         id
     }
 
@@ -181,6 +159,9 @@ impl World {
         actor.id = id;
         actor.set_physics(true);
         actor.walk.direction.x = 1.0;
+        if settings.id == catalogue::FRICTION_TRIGGER {
+            actor.set_friction_trigger(&settings);
+        }
         actor.sensor = SensorKind::from_blueprint(&settings.id)
             .map(|kind| Sensor::new(kind, self.server.streams.open(id), settings));
         if let Some(sensor) = &mut actor.sensor {

@@ -3,7 +3,6 @@
 use carlad_wire::{Transform, Vec3};
 
 use super::{Actor, World};
-use crate::maps;
 
 /// A tile's side, and also how far from the origin the hero may get.
 const TILE_METRES: f32 = 2000.0;
@@ -11,7 +10,7 @@ const TILE_METRES: f32 = 2000.0;
 impl World {
     /// Moves the origin to the tile of the hero, or else of the spectator, once that is too far.
     pub fn rebase(&mut self) {
-        if !maps::is_large(self.map) || self.server.switches.build.is_ue5() {
+        if !self.map.is_large() || self.server.switches.build.is_ue5() {
             return;
         }
         let is_followed = |actor: &&Actor| {

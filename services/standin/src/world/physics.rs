@@ -1,13 +1,15 @@
-//! Just enough motion to drive and walk about: a bicycle model on flat ground, and boxes that stop each other.
+//! Just enough motion to drive and walk about: a bicycle model that follows the ground, and boxes that stop each other.
 
 use carlad_recording::ActorKind;
-use carlad_wire::stream::LightColor;
 use carlad_wire::{Rotation, Vec3};
+use rmpv::Value;
 
 use super::{Actor, Contact, Motion, World};
+use crate::ground::Ground;
+use crate::volume::heading;
 
 pub(crate) const GRAVITY: f32 = 9.81;
-/// Every actor's mass, in kilograms.
+/// An actor's mass, in kilograms.
 pub(crate) const MASS: f32 = 1500.0;
 const ENGINE: f32 = 5.0;
 const BRAKES: f32 = 9.0;
@@ -15,11 +17,28 @@ const BRAKES: f32 = 9.0;
 const DRAG: f32 = 0.15;
 /// The share of a skid that the tyres take away in a second.
 const GRIP: f32 = 4.0;
-/// How far from a traffic light's pole a vehicle is at it, in metres.
-const LIGHT_REACH: f32 = 8.0;
+/// The acceleration that tyres can pass on, in units of gravity.
+pub(crate) const TYRE_FRICTION: f32 = 3.5;
 pub(crate) const FULL_LOCK_RADIANS: f32 = 0.6;
 /// The height below which an actor is driven over.
 const LOWEST_OBSTACLE: f32 = 0.2;
+
+/// What a client can change of a vehicle's physics.
+#[derive(Clone, Debug)]
+pub(crate) struct Tuning {
+    pub mass: f32,
+    pub friction: f32,
+    /// Radians.
+    pub full_lock: f32,
+    /// The whole physics control, as the client gave it.
+    pub applied: Option<Value>,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { mass: MASS, friction: TYRE_FRICTION, full_lock: FULL_LOCK_RADIANS, applied: None }
+    }
+}
 
 impl World {
     /// Moves what has physics, and turns the traffic lights.
@@ -29,7 +48,7 @@ impl World {
         for id in Vec::from_iter(moving.map(|actor| actor.id)) {
             let Some(mut actor) = self.actors.remove(&id) else { continue };
             let before = actor.pose;
-            actor.advance(delta);
+            actor.advance(delta, &self.map.town.ground);
             // One that already overlaps another may still back away from it.
             let ahead =
                 |other: &&Actor| (other.centre() - actor.centre()).dot(actor.velocity) > 0.0;
@@ -40,7 +59,7 @@ impl World {
                 .filter(ahead)
                 .map(|other| other.id)
             {
-                let impulse = actor.velocity * MASS;
+                let impulse = actor.velocity * actor.tuning.mass;
                 self.contacts.push(Contact { actor: id, other, impulse: -impulse });
                 self.contacts.push(Contact { actor: other, other: id, impulse });
                 (actor.pose, actor.velocity) = (before, Vec3::default());
@@ -48,9 +67,7 @@ impl World {
             }
             self.actors.insert(id, actor);
         }
-        let lights =
-            self.actors.values_mut().filter(|actor| actor.body.kind == ActorKind::TrafficLight);
-        lights.filter(|light| !light.signal.frozen).for_each(|light| light.turn_signal(delta));
+        self.turn_lights(delta);
     }
 
     /// Ends a frame: children follow their parents, and every actor's motion is read off its poses.
@@ -63,12 +80,8 @@ impl World {
                 child.pose = base.compose(relative);
             }
         }
-        let lights = self.actors.values().filter(|it| it.body.kind == ActorKind::TrafficLight);
-        let lights = Vec::from_iter(lights.map(|it| (it.pose.location, (it.id, it.signal.color))));
+        self.apply_triggers();
         for actor in self.actors.values_mut() {
-            let near =
-                |(pole, _): &&(Vec3, _)| (*pole - actor.pose.location).length() < LIGHT_REACH;
-            actor.light = lights.iter().find(near).map(|(_, light)| *light);
             let before = std::mem::replace(&mut actor.settled_velocity, actor.velocity);
             actor.acceleration = (actor.velocity - before) * delta.recip();
             let (from, to) = (actor.settled.replace(actor.pose).unwrap_or(actor.pose), actor.pose);
@@ -91,7 +104,12 @@ impl World {
                 && !other.lacks_collision
                 && 2.0 * other.body.extent.z > LOWEST_OBSTACLE
         };
-        self.actors.values().filter(solid).find(|other| overlap(actor, other))
+        let own = actor.volume();
+        self.actors
+            .values()
+            .filter(solid)
+            .filter(|other| is_near(actor, other))
+            .find(|other| own.overlaps(&other.volume()))
     }
 }
 
@@ -100,7 +118,12 @@ impl Actor {
         1.2 * self.body.extent.x
     }
 
-    fn advance(&mut self, delta: f32) {
+    /// The front wheels', in radians to the right.
+    pub fn steer_angle(&self) -> f32 {
+        self.control.steer.clamp(-1.0, 1.0) * self.tuning.full_lock
+    }
+
+    fn advance(&mut self, delta: f32, ground: &Ground) {
         let fall = self.velocity.z - GRAVITY * delta;
         if self.body.kind == ActorKind::Vehicle {
             self.drive(delta);
@@ -111,10 +134,24 @@ impl Actor {
             }
         }
         self.velocity.z = fall;
-        self.pose.location = self.pose.location + self.velocity * delta;
         let resting_height = self.body.extent.z - self.body.centre.z;
-        if self.pose.location.z <= resting_height {
-            (self.pose.location.z, self.velocity.z) = (resting_height, 0.0);
+        let feet = self.pose.location.z - resting_height;
+        self.pose.location = self.pose.location + self.velocity * delta;
+        if let Some((height, normal)) = ground.under(Vec3 { z: feet, ..self.pose.location })
+            && self.pose.location.z <= height + resting_height
+        {
+            self.pose.location.z = height + resting_height;
+            self.follow_slope(normal);
+        }
+    }
+
+    fn follow_slope(&mut self, normal: Vec3) {
+        // Subtracted from zero, as level ground must not give -0.
+        let rise =
+            |along: Vec3| 0.0 - (normal.x * along.x + normal.y * along.y) / normal.z.max(0.5);
+        self.velocity.z = rise(self.velocity);
+        if self.body.kind == ActorKind::Vehicle {
+            self.pose.rotation.pitch = rise(heading(self.pose.rotation.yaw)).atan().to_degrees();
         }
     }
 
@@ -124,12 +161,17 @@ impl Actor {
             control.throttle.clamp(0.0, 1.0) * if control.reverse { -ENGINE } else { ENGINE };
         let braking = BRAKES * if control.hand_brake { 1.0 } else { control.brake.clamp(0.0, 1.0) };
         let before = self.velocity.dot(heading(self.pose.rotation.yaw));
-        let speed = before + (push - DRAG * before) * delta;
-        let speed = (speed.abs() - braking * delta).max(0.0).copysign(speed);
+        let grip = GRAVITY * self.road_friction.unwrap_or(self.tuning.friction).max(0.0);
+        let speed = before + (push.clamp(-grip, grip) - DRAG * before) * delta;
+        let speed = (speed.abs() - braking.min(grip) * delta).max(0.0).copysign(speed);
+        let speed = self.constant_speed.unwrap_or(speed);
 
         let wheelbase = self.wheelbase();
-        let lock = (control.steer.clamp(-1.0, 1.0) * FULL_LOCK_RADIANS).tan();
-        let steered = |speed: f32| (speed / wheelbase * lock).to_degrees();
+        let curvature = self.steer_angle().tan() / wheelbase;
+        let steered = |speed: f32| {
+            let most = grip / speed.abs().max(1.0);
+            (speed * curvature).clamp(-most, most).to_degrees()
+        };
         if let Some(kept) = self.kept_spin.take() {
             self.skid = kept - steered(before);
         }
@@ -138,25 +180,6 @@ impl Actor {
         self.pose.rotation.yaw = wrap(self.pose.rotation.yaw + self.spin * delta);
         self.velocity = heading(self.pose.rotation.yaw) * speed;
     }
-
-    fn turn_signal(&mut self, delta: f32) {
-        let signal = &mut self.signal;
-        signal.elapsed_time += delta;
-        let (lasts, next) = match signal.color {
-            LightColor::Green => (signal.green_time, LightColor::Yellow),
-            LightColor::Yellow => (signal.yellow_time, LightColor::Red),
-            LightColor::Red => (signal.red_time, LightColor::Green),
-            LightColor::Off | LightColor::Unknown => return,
-        };
-        if signal.elapsed_time >= lasts {
-            (signal.color, signal.elapsed_time) = (next, 0.0);
-        }
-    }
-}
-
-fn heading(yaw: f32) -> Vec3 {
-    let (sin, cos) = yaw.to_radians().sin_cos();
-    Vec3::new(cos, sin, 0.0)
 }
 
 fn wrap(degrees: f32) -> f32 {
@@ -168,20 +191,8 @@ pub(crate) fn shorter_turn(from: Rotation, to: Rotation) -> Rotation {
     Rotation::new(wrap(to.pitch - from.pitch), wrap(to.yaw - from.yaw), wrap(to.roll - from.roll))
 }
 
-/// Two upright boxes overlap unless one of their edges, or the vertical, separates them.
-fn overlap(a: &Actor, b: &Actor) -> bool {
-    if (a.pose.location - b.pose.location).length()
-        > 2.0 * (a.body.extent.length() + b.body.extent.length())
-    {
-        return false;
-    }
-    let edges =
-        |actor: &Actor| [heading(actor.pose.rotation.yaw), heading(actor.pose.rotation.yaw + 90.0)];
-    let reach = |actor: &Actor, axis: Vec3| {
-        let ([along, across], extent) = (edges(actor), actor.body.extent);
-        extent.x * along.dot(axis).abs() + extent.y * across.dot(axis).abs() + extent.z * axis.z
-    };
-    let gap = b.centre() - a.centre();
-    let mut axes = edges(a).into_iter().chain(edges(b)).chain([Vec3::new(0.0, 0.0, 1.0)]);
-    axes.all(|axis| gap.dot(axis).abs() < reach(a, axis) + reach(b, axis))
+/// A quick test, which spares most pairs the exact one.
+fn is_near(a: &Actor, b: &Actor) -> bool {
+    (a.pose.location - b.pose.location).length()
+        <= 2.0 * (a.body.extent.length() + b.body.extent.length())
 }

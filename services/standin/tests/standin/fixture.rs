@@ -52,6 +52,7 @@ impl Fixture {
             format!("--standin-call-log={path}/calls"),
             format!("--standin-saved={path}/Saved"),
             "--standin-catalogue=exact".into(),
+            "--standin-subscribe-delay=0.01".into(),
         ];
         let standin =
             Standin::start(ours.iter().map(String::as_str).chain(args.iter().copied())).unwrap();

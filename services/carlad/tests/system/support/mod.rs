@@ -78,7 +78,7 @@ pub fn carlad_after(shell_commands: &str) -> Command {
 
 fn isolated(mut command: Command) -> Command {
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-    command.env("CARLAD_STANDIN_CATALOGUE", "exact");
+    command.env("CARLAD_STANDIN_CATALOGUE", "exact").env("CARLAD_STANDIN_SUBSCRIBE_DELAY", "0.01");
     // Keeps what has no daemon out of the user's own history.
     command.env("XDG_STATE_HOME", env!("CARGO_TARGET_TMPDIR"));
     command.current_dir("/").stdin(Stdio::null()).kill_on_drop(true);
