@@ -171,6 +171,7 @@ const HARMLESS: &[&str] = &[
     "engine crash handling finished",
     "failed to find symbol file",
     "exiting abnormally (error code",
+    "warning: the stand-in lacks",
 ];
 
 const FATAL: &[&str] = &[

@@ -3,6 +3,7 @@
 pub(crate) mod call;
 mod controls;
 mod expected;
+mod missing;
 pub(crate) mod rpc;
 pub(crate) mod streams;
 mod subscriber;

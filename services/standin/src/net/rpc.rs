@@ -15,10 +15,11 @@ use rmpv::Value;
 
 use super::call::{Call, Refusal, Reply, failure, success};
 use super::controls::control;
+use super::missing::MissingCalls;
 use crate::call_log::{Event, readable};
 use crate::calls;
 use crate::dialect::Build;
-use crate::life::{lock, shut};
+use crate::life::{lock, print, shut};
 use crate::server::Server;
 
 const MAX_REQUEST_BYTES: u64 = 64 << 20;
@@ -73,6 +74,7 @@ pub(crate) struct Rpc {
     threads_taken: AtomicUsize,
     connections: AtomicU64,
     peers: Mutex<HashMap<u64, Arc<Peer>>>,
+    missing: MissingCalls,
 }
 
 impl Rpc {
@@ -83,6 +85,7 @@ impl Rpc {
             threads_taken: 0.into(),
             connections: 0.into(),
             peers: Mutex::default(),
+            missing: MissingCalls::default(),
         }
     }
 
@@ -117,7 +120,15 @@ pub(crate) fn answer_directly(server: &Server, call: &Call) -> Option<Reply> {
         "get_available_maps" if server.switches.build != Build::V1_0 => {
             Some(call.takes(0).map(|_| success(server.maps.list())))
         }
-        _ => calls::find(server.switches.build, call).err().map(Err),
+        _ => {
+            let refusal = calls::find(server.switches.build, call).err()?;
+            if matches!(refusal, Refusal::UnknownMethod)
+                && let Some(line) = server.rpc.missing.report(call)
+            {
+                print(&line);
+            }
+            Some(Err(refusal))
+        }
     }
 }
 

@@ -49,7 +49,7 @@ impl Attempt<'_> {
         };
         invocation.set_carla_root(root.as_ref().map(CarlaRoot::path));
         self.record.set_carla_root(root.as_ref().map(CarlaRoot::folder));
-        let mut simulators = Simulators::new(self.provider, self.record, held, root);
+        let mut simulators = Simulators::new(self.provider, self.record, held, root).await;
 
         let outcome = self.run_command(invocation, &mut simulators).await;
         let patience = match &outcome {
@@ -58,7 +58,9 @@ impl Attempt<'_> {
             _ => None,
         };
         let has_exited = matches!(outcome, Ok(Outcome::Exited(_) | Outcome::AskedToEnd(_)));
-        let end = CommandEnd { patience, is_gone: self.reaper.end_all(has_exited).await };
+        let succeeded = matches!(&outcome, Ok(Outcome::Exited(status)) if status.success());
+        let is_gone = self.reaper.end_all(has_exited).await;
+        let end = CommandEnd { patience, is_gone, failed: !succeeded };
         // The daemon finishes a release that we do not wait for.
         let late_loss = tokio::select! {
             loss = simulators.release(end) => loss,

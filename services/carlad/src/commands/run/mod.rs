@@ -12,6 +12,7 @@ mod attempt;
 mod cleanup;
 mod command;
 pub mod harness;
+mod missing_calls;
 mod outcome;
 mod provider;
 pub mod reaper;

@@ -15,6 +15,7 @@ use tokio::{
 
 use super::{
     harness::{CarlaRoot, Forward, Launcher},
+    missing_calls::MissingCalls,
     provider::Provider,
     record::Record,
 };
@@ -27,13 +28,15 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 pub const BUSY_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// How the command's processes ended.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct CommandEnd {
     /// How long an unresponsive simulator may still only be busy. `None` if the outcome does not
     /// depend on the simulator.
     pub patience: Option<Duration>,
     /// None of them is left for sure.
     pub is_gone: bool,
+    /// The command has ended, in any other way than with status 0.
+    pub failed: bool,
 }
 
 pub struct Simulators<'a> {
@@ -52,17 +55,21 @@ struct Shared<'a> {
     releasing: RwLock<()>,
     /// Of launchers that left before they had a simulator, which the daemon may still be stopping.
     abandoned_ports: RefCell<HashSet<u16>>,
+    missing_calls: MissingCalls,
 }
 
 impl<'a> Simulators<'a> {
-    pub fn new(
+    pub async fn new(
         provider: &'a Provider<'a>,
         record: &'a Record<'a>,
         first: HeldLease,
         root: Option<CarlaRoot>,
     ) -> Self {
         let (end, releasing, abandoned_ports, launchers) = Default::default();
-        let shared = Rc::new(Shared { provider, record, end, releasing, abandoned_ports });
+        let missing_calls = MissingCalls::default();
+        missing_calls.watch(&first).await;
+        let shared =
+            Rc::new(Shared { provider, record, end, releasing, abandoned_ports, missing_calls });
         Self { shared, first: Some(first), root, launchers }
     }
 
@@ -126,7 +133,7 @@ impl Shared<'_> {
         }
         let _releasing = self.releasing.read().await;
         let wait = if held.lease.pool.is_empty() { Duration::ZERO } else { EXIT_TIMEOUT };
-        let goes_on = CommandEnd { patience: Some(BUSY_TIMEOUT), is_gone: false };
+        let goes_on = CommandEnd { patience: Some(BUSY_TIMEOUT), ..Default::default() };
         self.release(held, timeout(wait, self.command_end()).await.unwrap_or(goes_on)).await
     }
 
@@ -164,7 +171,7 @@ impl Shared<'_> {
         if let Some(first) = first {
             match Forward::to(&first.lease, port).await {
                 Ok(forward) if fits || self.provider.has_pool() => return Ok((first, forward)),
-                _ => drop(self.release(first, CommandEnd { patience: None, is_gone: false }).await),
+                _ => drop(self.release(first, CommandEnd::default()).await),
             }
         }
         if self.abandoned_ports.borrow_mut().remove(&port) && !self.provider.has_pool() {
@@ -172,6 +179,7 @@ impl Shared<'_> {
         }
         let spec = v1::LaunchSpec { port: port.into(), ..spec };
         let held = self.provider.lease(spec).await.map_err(|(_, loss)| loss)?;
+        self.missing_calls.watch(&held).await;
         let forward = Forward::to(&held.lease, port).await.map_err(|error| {
             let summary = format!("The command's launcher cannot have its ports: {error}.");
             Loss::inferred(Cause::PortInUse, summary, "Give the command another port.")
@@ -182,7 +190,9 @@ impl Shared<'_> {
     /// Returns the simulator's failure, unless it still answered after the command's end: the
     /// reset of its world is no longer the command's concern.
     async fn release(&self, held: HeldLease, end: CommandEnd) -> Option<Loss> {
-        let game_thread = OptionFuture::from(end.patience.map(|it| held.game_thread(it))).await;
+        let game_thread = OptionFuture::from(end.patience.map(|it| held.game_thread(it)));
+        let (game_thread, ()) =
+            tokio::join!(game_thread, self.missing_calls.finish(&held, end.failed));
         if end.is_gone && game_thread != Some(GameThread::Silent) {
             held.vacate().await;
         }
