@@ -6,24 +6,39 @@ use anyhow::Result;
 use carlad_api::v1::{self, launch_spec, launch_spec::Source, restart_policy::When, ros_spec};
 use carlad_launch::{
     Environment, Mode, Quality, ROOT_VARIABLES, Rmw, Search, VariableError, Variables,
+    resolve_standin_switch,
 };
-use clap::{Args, ValueEnum};
+use clap::{ArgGroup, Args, ValueEnum};
 
 use crate::failure::Usage;
 
 /// What to run.
 #[derive(Debug, Default, Args)]
+#[command(group = ArgGroup::new("any_standin").multiple(true))]
 pub struct SourceArgs {
     /// A CARLA install or its launcher [default: CARLA_TARGET, CARLA_PACKAGE_ROOT, CARLA_UE4_ROOT,
     /// CARLA_UE58_ROOT, the working directory, then the daemon's own]
-    #[arg(long, value_name = "PATH", conflicts_with = "standin")]
+    #[arg(long, value_name = "PATH", conflicts_with = "any_standin")]
     pub install: Option<PathBuf>,
     /// Run the stand-in, which needs no GPU and is not CARLA
-    #[arg(long)]
+    #[arg(long, group = "any_standin")]
     pub standin: bool,
+    /// Run the stand-in, with each NAME.xodr of this folder as the towns NAME and NAME_Opt
+    #[arg(long, value_name = "DIR", group = "any_standin")]
+    pub standin_maps: Option<PathBuf>,
+    /// Run the stand-in with --standin-NAME, such as fps=20; may be repeated, and 'carlad standin
+    /// --help' lists them
+    #[arg(long = "standin-switch", value_name = "NAME[=VALUE]", group = "any_standin")]
+    pub standin_switches: Vec<String>,
     /// The version that the stand-in speaks [default: 0.9.16]
-    #[arg(long, requires = "standin", value_parser = ["0.9.15", "0.9.16", "0.10.0", "dev", "ue5-dev", "1.0"])]
+    #[arg(long, requires = "any_standin", value_parser = ["0.9.15", "0.9.16", "0.10.0", "dev", "ue5-dev", "1.0"])]
     pub dialect: Option<String>,
+}
+
+impl SourceArgs {
+    pub fn is_standin(&self) -> bool {
+        self.standin || self.standin_maps.is_some() || !self.standin_switches.is_empty()
+    }
 }
 
 /// How to run it.
@@ -126,7 +141,7 @@ impl LaunchArgs {
             Search { mode: self.mode.or(variables.mode).unwrap_or_default(), ..Search::default() };
         search.path = source.install.clone().or_else(|| install_from_variables(&env));
         // The daemon may be on another host, so a path that is not found here is still sent.
-        let found = carlad_launch::detect(&search, &env).ok().filter(|_| !source.standin);
+        let found = carlad_launch::detect(&search, &env).ok().filter(|_| !source.is_standin());
         let path = search
             .path
             .map(|path| env.resolve(&path))
@@ -141,13 +156,19 @@ impl LaunchArgs {
             Mode::Editor => launch_spec::Mode::Editor,
         };
         Ok(v1::LaunchSpec {
-            source: if source.standin {
+            source: if source.is_standin() {
                 Some(Source::Standin(v1::StandinSpec {
                     dialect: source.dialect.clone().unwrap_or_default(),
                 }))
             } else {
                 path.map(text).map(Source::Install)
             },
+            standin_maps: (source.standin_maps.as_ref())
+                .map(|folder| text(env.resolve(folder)))
+                .unwrap_or_default(),
+            standin_switches: (source.standin_switches.iter())
+                .map(|switch| resolve_standin_switch(switch, &env))
+                .collect(),
             mode: mode.into(),
             engine_root: found
                 .and_then(|install| install.engine_root)

@@ -20,6 +20,7 @@ mod plan;
 mod ports;
 mod process;
 mod receipt;
+mod standin;
 mod variables;
 
 pub use command::Command;
@@ -44,4 +45,5 @@ pub use process::{
     User, UserError, raise_file_limit, rpc_port_of, use_original_file_limit,
 };
 pub use receipt::{Receipts, Unconfirmed};
+pub use standin::resolve_standin_switch;
 pub use variables::{VariableError, Variables};

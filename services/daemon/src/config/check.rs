@@ -46,6 +46,11 @@ impl Config {
         if listen.ip().is_loopback() {
             return Ok(());
         }
+        if self.private {
+            return Err(Error::invalid(format!(
+                "{listen} is not on loopback, where a private daemon must be; unset CARLAD_PRIVATE"
+            )));
+        }
         let mutual = self.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some());
         if self.token.is_none() && !mutual {
             if !self.insecure {

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use carlad_launch::{Environment, with_remedy};
+use carlad_launch::{Environment, resolve_standin_switch, with_remedy};
 
 use super::Config;
 use crate::{Error, Result};
@@ -26,14 +26,20 @@ impl Config {
 
     /// Makes every path absolute, with `~` expanded.
     pub(super) fn resolve_paths(&mut self, env: &Environment) -> Result<()> {
+        for switch in self.pools.iter_mut().flat_map(|pool| &mut pool.standin_switches) {
+            *switch = resolve_standin_switch(switch, env);
+        }
         let mut paths = vec![("state_dir", &mut self.state_dir)];
         paths.extend(self.installs.iter_mut().map(|path| ("installs", path)));
         paths.extend(self.recordings_dir.as_mut().map(|path| ("recordings_dir", path)));
         paths.extend(self.history.dir.as_mut().map(|path| ("history.dir", path)));
         paths.extend(self.token_file.as_mut().map(|path| ("token_file", path)));
         paths.extend(self.peers.tls_ca.as_mut().map(|path| ("peers.tls_ca", path)));
-        let pooled = self.pools.iter_mut().filter_map(|pool| pool.install.as_mut());
-        paths.extend(pooled.map(|path| ("pools.install", path)));
+        paths.extend(self.standin_maps.iter_mut().map(|path| ("standin_maps", path)));
+        for pool in &mut self.pools {
+            paths.extend(pool.install.as_mut().map(|path| ("pools.install", path)));
+            paths.extend(pool.standin_maps.as_mut().map(|path| ("pools.standin_maps", path)));
+        }
         // A bare name is a program on PATH.
         let probe = self.ros.probe.as_mut().filter(|probe| probe.components().count() != 1);
         paths.extend(probe.map(|path| ("ros.probe", path)));

@@ -48,6 +48,8 @@ pub struct Config {
     pub state_dir: PathBuf,
     /// The folders that requests may start CARLA from. The first is the default.
     pub installs: Vec<PathBuf>,
+    /// The folders that requests may have the stand-in read maps from.
+    pub standin_maps: Vec<PathBuf>,
     /// The recording store. By default it is `recordings` in the state folder.
     pub recordings_dir: Option<PathBuf>,
     /// The user that simulators run as, since CARLA refuses root.
@@ -69,6 +71,10 @@ pub struct Config {
     /// No daemon will follow this one, so its simulators die with it.
     #[serde(skip)]
     pub ephemeral: bool,
+    /// It serves only the user who started it, so requests may use any of the stand-in's folders
+    /// and switches.
+    #[serde(skip)]
+    pub private: bool,
     /// The `carlad` binary, which is also the stand-in.
     #[serde(skip)]
     pub program: PathBuf,
@@ -166,6 +172,7 @@ impl Default for Config {
             drain_seconds: 0,
             state_dir: state_home.unwrap_or_default().join("carlad"),
             installs: Vec::new(),
+            standin_maps: Vec::new(),
             recordings_dir: None,
             run_as: None,
             attach_hosts: Vec::new(),
@@ -180,6 +187,7 @@ impl Default for Config {
             peers: PeersConfig::default(),
             pools: Vec::new(),
             ephemeral: false,
+            private: false,
             program: env::current_exe().unwrap_or_else(|_| "carlad".into()),
         }
     }
@@ -239,6 +247,7 @@ impl Config {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
             ephemeral: true,
+            private: true,
             name,
             state_dir,
             installs,

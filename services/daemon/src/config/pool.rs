@@ -25,6 +25,8 @@ const PORT_STEP: u32 = 4;
 pub(crate) struct PoolConfig {
     pub name: String,
     pub install: Option<PathBuf>,
+    pub standin_maps: Option<PathBuf>,
+    pub standin_switches: Vec<String>,
     pub map: String,
     pub recycle_after_uses: Option<NonZeroU32>,
     pub recycle_above_memory_mib: Option<NonZeroU32>,
@@ -83,7 +85,11 @@ impl PoolConfig {
         check_id("server", &self.server_id(self.size()))?;
         let has_ros_keys =
             self.rmw.is_some() || self.ros_domain_id.is_some() || self.ros_map_topic.is_some();
-        let problem: String = if self.standin && self.install.is_some() {
+        let has_standin_keys = self.standin_maps.is_some() || !self.standin_switches.is_empty();
+        self.standin |= has_standin_keys;
+        let problem: String = if has_standin_keys && self.install.is_some() {
+            "standin_maps and standin_switches are for the stand-in; remove them or install".into()
+        } else if self.standin && self.install.is_some() {
             "give it an install or standin = true, not both".into()
         } else if !self.standin && !self.dialect.is_empty() {
             "dialect needs standin = true".into()
@@ -147,6 +153,10 @@ impl PoolConfig {
         v1::LaunchSpec {
             source,
             mode: mode.into(),
+            standin_maps: (self.standin_maps.as_ref())
+                .map(|folder| folder.display().to_string())
+                .unwrap_or_default(),
+            standin_switches: self.standin_switches.clone(),
             map: self.map.clone(),
             port: self.port.map_or(0, |port| u32::from(port.get()) + PORT_STEP * u32::from(index)),
             nullrhi: self.nullrhi,

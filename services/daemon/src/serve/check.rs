@@ -10,7 +10,7 @@ pub(super) fn check_pools(config: &Config) -> Result<()> {
     let (mut ports, mut domains) = (BTreeSet::new(), BTreeSet::new());
     for pool in &config.pools {
         for slot in pool.slots() {
-            launcher.describe(&slot.spec).map_err(|error| pool.cannot_work(error))?;
+            launcher.check_pooled(&slot.spec).map_err(|error| pool.cannot_work(error))?;
             let first = slot.spec.port;
             if first != 0 && !(first..first + 3).all(|port| ports.insert(port)) {
                 let clash = format!("its ports from {first} overlap another pool's; move them");

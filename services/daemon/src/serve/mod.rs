@@ -44,6 +44,12 @@ pub async fn listen(config: Config) -> Result<Listening> {
     for install in config.installs.iter().filter(|install| !install.exists()) {
         tracing::warn!("the install {} does not exist; check the path", install.display());
     }
+    for folder in config.standin_maps.iter().filter(|folder| !folder.is_dir()) {
+        tracing::warn!(
+            "standin_maps holds {}, which is no folder; check the path",
+            folder.display()
+        );
+    }
     let server = auth::secure(pinging_server(&config.limits), &config)?
         .max_frame_size(1 << 20)
         .trace_fn(call_span);

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use carlad_api::v1::{self, ErrorReason, diagnosis::Cause};
+use carlad_api::v1::{self, ErrorReason, diagnosis::Cause, install::Shape};
 use carlad_launch::{Conditions, Context, Engine, Exit, OutputLog, Rendering, Retry};
 
 use tokio::{task::spawn_blocking, time::timeout};
@@ -158,6 +158,8 @@ impl Failure {
         };
         let mut conditions = Conditions::default();
         conditions.engine = engine(&view);
+        conditions.is_standin =
+            view.install.as_ref().is_some_and(|it| it.shape() == Shape::Standin);
         conditions.rendering = simulator.map(|it| match it.origin().renders() {
             false => Rendering::Off,
             true if spec.is_some_and(|spec| spec.window) => Rendering::Window,

@@ -20,6 +20,7 @@ use super::{
     status::{Record, failure},
     supervisor::Supervisor,
     surroundings::Surroundings,
+    trust::Author,
 };
 use crate::{
     Error, Result,
@@ -61,7 +62,9 @@ enum Event {
 impl Generation {
     pub(super) async fn begin(supervisor: &mut Supervisor, source: &ServerSource) -> Result<Self> {
         match source {
-            ServerSource::Launch { spec, .. } => Self::launch(supervisor, spec).await,
+            ServerSource::Launch { spec, pool } => {
+                Self::launch(supervisor, spec, Author::of_pool(pool)).await
+            }
             ServerSource::Attach(request) => {
                 let generation = Self::attach(supervisor, request)?;
                 let record = Record::of(&supervisor.status.borrow());
@@ -71,10 +74,14 @@ impl Generation {
         }
     }
 
-    async fn launch(supervisor: &mut Supervisor, spec: &v1::LaunchSpec) -> Result<Self> {
+    async fn launch(
+        supervisor: &mut Supervisor,
+        spec: &v1::LaunchSpec,
+        author: Author,
+    ) -> Result<Self> {
         let context = supervisor.context.clone();
         supervisor.rotate_log()?;
-        let mut launch = context.launcher.resolve(spec)?;
+        let mut launch = context.launcher.resolve(spec, author)?;
         let kept = supervisor.ports.take().filter(|kept| {
             launch.port.is_none_or(|port| port == kept.ports().rpc) && kept.ports().can_bind()
         });

@@ -12,12 +12,12 @@ use carlad_launch::{
 use super::{
     attach::second_name,
     restarts::Restarts,
-    trust::{Roots, check_host, is_loopback},
+    standin,
+    trust::{Author, Roots, check_host, is_loopback},
 };
 use crate::{Config, Error, Result, names::seconds_or, ros::Ros};
 
 const DEFAULT_ATTACH_TIMEOUT: Duration = Duration::from_secs(10);
-const STANDIN_DIALECTS: [&str; 6] = ["0.9.15", "0.9.16", "0.10.0", "dev", "ue5-dev", "1.0"];
 
 /// Plans and checks starts. It needs no running daemon.
 #[derive(Debug)]
@@ -62,7 +62,15 @@ impl Launcher {
 
     /// What a start would run.
     pub fn describe(&self, spec: &v1::LaunchSpec) -> Result<v1::LaunchPlan> {
-        let mut launch = self.resolve(spec)?;
+        self.plan_view(self.resolve(spec, Author::Caller)?)
+    }
+
+    /// Refuses the spec of a pool's server if its start would be refused.
+    pub(crate) fn check_pooled(&self, spec: &v1::LaunchSpec) -> Result<()> {
+        self.plan_view(self.resolve(spec, Author::Operator)?).map(drop)
+    }
+
+    fn plan_view(&self, mut launch: Launch) -> Result<v1::LaunchPlan> {
         let hidden = std::mem::take(&mut launch.options.extra_env);
         // Ports that are taken are for the checks to report.
         let ports = self.reserve("detect", &launch).map_or_else(
@@ -82,7 +90,7 @@ impl Launcher {
 
     /// Looks at each prerequisite of a start.
     pub async fn preflight(&self, spec: &v1::LaunchSpec) -> Result<Vec<v1::Check>> {
-        let launch = self.resolve(spec)?;
+        let launch = self.resolve(spec, Author::Caller)?;
         let mut checks = self.checks(&launch).await;
         checks.push(carlad_launch::check_ports(&self.ports, launch.port));
         Ok(checks.into_iter().map(check_view).collect())
@@ -105,9 +113,9 @@ impl Launcher {
         carlad_launch::doctor(&launch.install, &launch.options, self.run_as(), &launch.env).await
     }
 
-    pub(super) fn resolve(&self, spec: &v1::LaunchSpec) -> Result<Launch> {
+    pub(super) fn resolve(&self, spec: &v1::LaunchSpec, author: Author) -> Result<Launch> {
         Restarts::new(spec.restart_policy)?;
-        let install = self.install(spec)?;
+        let install = self.install(spec, author)?;
         let quality = non_empty(&spec.quality).map(str::parse).transpose();
         let options = LaunchOptions {
             map: non_empty(&spec.map).map(Into::into),
@@ -129,9 +137,13 @@ impl Launcher {
         Ok(Launch { options, port, timeout: self.start_timeout(spec)?, install, env })
     }
 
-    fn install(&self, spec: &v1::LaunchSpec) -> Result<Install> {
+    fn install(&self, spec: &v1::LaunchSpec, author: Author) -> Result<Install> {
+        if let Some(launch_spec::Source::Standin(v1::StandinSpec { dialect })) = &spec.source {
+            let arguments = standin::arguments(spec, dialect, author, &self.config, &self.env)?;
+            return Ok(Install::standin(&self.config.program, arguments));
+        }
+        standin::check_unused(spec)?;
         let path = match &spec.source {
-            Some(launch_spec::Source::Standin(standin)) => return self.standin(standin),
             Some(launch_spec::Source::Install(path)) if !path.is_empty() => path.into(),
             _ => self.config.installs.first().cloned().ok_or_else(|| {
                 Error::new(
@@ -158,20 +170,6 @@ impl Launcher {
             carlad_launch::detect(&Search { path: Some(path), mode, engine_root }, &self.env)?;
         roots.check_install(&install)?;
         Ok(install)
-    }
-
-    fn standin(&self, spec: &v1::StandinSpec) -> Result<Install> {
-        let mut arguments = vec!["standin".to_owned()];
-        if let Some(dialect) = non_empty(&spec.dialect) {
-            if !STANDIN_DIALECTS.contains(&dialect) {
-                let known = STANDIN_DIALECTS.join(", ");
-                return Err(Error::invalid(format!(
-                    "the dialect {dialect:?} is not one of {known}"
-                )));
-            }
-            arguments.push(format!("--standin-dialect={dialect}"));
-        }
-        Ok(Install::standin(&self.config.program, arguments))
     }
 
     fn ros_flags(&self, spec: &v1::RosSpec) -> Result<Ros2> {

@@ -22,6 +22,7 @@ mod logs;
 mod monitor;
 mod recovery;
 mod restarts;
+mod standin;
 mod status;
 mod supervisor;
 mod surroundings;
@@ -36,7 +37,7 @@ use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 pub use self::launcher::Launcher;
-use self::{desired::Request, supervisor::Supervisor};
+use self::{desired::Request, supervisor::Supervisor, trust::Author};
 pub(crate) use self::{
     desired::{ServerSource, is_terminal},
     handle::{PendingRequest, Server},
@@ -142,7 +143,9 @@ impl Servers {
         let id = id_in("servers", name);
         check_id("server", id)?;
         match &source {
-            ServerSource::Launch { spec, .. } => drop(self.0.launcher.resolve(spec)?),
+            ServerSource::Launch { spec, pool } => {
+                drop(self.0.launcher.resolve(spec, Author::of_pool(pool))?)
+            }
             ServerSource::Attach(request) => drop(self.0.launcher.attach_target(request)?),
         }
 

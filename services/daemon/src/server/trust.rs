@@ -1,4 +1,4 @@
-//! Which installs a request may start, and which hosts it may attach to.
+//! Which installs a request may start, which maps it may have read, and which hosts it may attach to.
 
 use std::{
     net::IpAddr,
@@ -12,7 +12,22 @@ use crate::{Error, Result};
 
 const ENGINE_VARIABLES: [&str; 2] = ["UE4_ROOT", "CARLA_UNREAL_ENGINE_PATH"];
 
-/// The folders that the operator allows programs to be started from.
+/// Who wrote a spec.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Author {
+    Caller,
+    /// In a `[[pools]]` table.
+    Operator,
+}
+
+impl Author {
+    /// For a server of this pool. The empty name is no pool.
+    pub(super) fn of_pool(pool: &str) -> Self {
+        if pool.is_empty() { Self::Caller } else { Self::Operator }
+    }
+}
+
+/// The folders that the operator allows programs to be started from, or maps to be read from.
 #[derive(Debug)]
 pub(super) struct Roots(Vec<PathBuf>);
 
@@ -30,8 +45,32 @@ impl Roots {
         Self(named.map(folder).collect())
     }
 
+    /// For the stand-in's maps. They too are resolved anew for each request.
+    pub(super) fn of_maps(folders: &[PathBuf]) -> Self {
+        Self(folders.iter().map(|path| path.canonicalize().unwrap_or(path.clone())).collect())
+    }
+
     /// Comes before detection, so that errors reveal nothing of what lies outside the roots.
     pub(super) fn check_path(&self, path: &Path) -> Result<()> {
+        if self.contain(path) { Ok(()) } else { Err(outside(path)) }
+    }
+
+    /// Checks a folder and its OpenDRIVE files, which may be links. The stand-in itself reports a
+    /// folder that cannot be read.
+    pub(super) fn check_maps(&self, folder: &Path) -> Result<()> {
+        if !self.contain(folder) {
+            return Err(outside_maps(folder, "is outside"));
+        }
+        let is_map =
+            |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("xodr"));
+        let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        match files.filter(is_map).find(|file| !self.contain(file)) {
+            Some(link) => Err(outside_maps(&link, "is a link to a file outside")),
+            None => Ok(()),
+        }
+    }
+
+    fn contain(&self, path: &Path) -> bool {
         let resolved = path.canonicalize().ok().or_else(|| {
             let plain = !path.components().any(|part| part == Component::ParentDir);
             path.ancestors().find_map(|above| above.canonicalize().ok()).filter(|_| plain)
@@ -39,7 +78,7 @@ impl Roots {
         let under = |root: &PathBuf| {
             path == root || resolved.as_ref().is_some_and(|path| path.starts_with(root))
         };
-        if self.0.iter().any(under) { Ok(()) } else { Err(outside(path)) }
+        self.0.iter().any(under)
     }
 
     /// A launcher inside a root may be a link to a program outside.
@@ -54,6 +93,17 @@ fn outside(path: &Path) -> Error {
         format!(
             "{} is outside the installs that this daemon may start; give it to \
              'carlad serve --install', or list it under 'installs' in the configuration",
+            path.display()
+        ),
+    )
+}
+
+fn outside_maps(path: &Path, fault: &str) -> Error {
+    Error::new(
+        ErrorReason::NotAllowed,
+        format!(
+            "{} {fault} the folders that this daemon may read maps from; give that folder to \
+             'carlad serve --standin-maps', or list it under 'standin_maps' in the configuration",
             path.display()
         ),
     )

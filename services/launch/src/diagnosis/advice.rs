@@ -20,6 +20,7 @@ pub(super) fn summary(cause: Cause, case: &Case<'_>) -> String {
             let message = case.output.fatal_message().map(|text| format!(": {text}"));
             format!("{usual}{phase}{signal}{}", message.unwrap_or_default())
         }
+        Cause::BadStandinOption => format!("{usual}: {}", case.standin_error().unwrap_or_default()),
         Cause::Killed => {
             format!("{usual} by a {} that carlad did not send", signal.unwrap_or_default())
         }

@@ -105,6 +105,8 @@ causes! {
         "use a client of the server's version, and keep other programs off its ports";
     MapNotFound "MAP_NOT_FOUND" No "the editor does not have the map that it was started with"
         "check the map's name, and that the checkout's content has it";
+    BadStandinOption "BAD_STANDIN_OPTION" No "the stand-in cannot use its options"
+        "correct that switch or the folder of maps; 'carlad standin --help' lists the switches";
 }
 
 impl Cause {

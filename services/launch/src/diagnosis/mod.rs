@@ -52,6 +52,8 @@ pub struct Conditions {
     pub kernel_killed_for_memory: bool,
     /// Another client seemed to be loading a map, or a load had just ended.
     pub near_map_load: bool,
+    /// It is carlad's stand-in, whose own errors can be read.
+    pub is_standin: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

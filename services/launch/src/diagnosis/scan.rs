@@ -27,6 +27,8 @@ pub(super) struct Output {
     frames: Vec<Line>,
     /// What the crash handler caught, or else what the launcher's shell reported.
     signal: Option<(i32, Line)>,
+    /// The first line that starts with `error: `, without that.
+    error: Option<String>,
     last: VecDeque<Line>,
     /// The lines so far that were not harmless.
     count: usize,
@@ -60,6 +62,9 @@ impl Output {
         {
             self.signal.get_or_insert((signal, line));
             return;
+        }
+        if self.error.is_none() {
+            self.error = line.1.strip_prefix("error: ").map(Into::into);
         }
         let is_open = self.signal.is_none() && (1..FATAL_LINES).contains(&self.fatal.len());
         let is_fatal = is_open || (self.fatal.is_empty() && signs::begins_fatal_error(lower));
@@ -112,6 +117,10 @@ impl Output {
 
     pub fn signal(&self) -> Option<i32> {
         self.signal.as_ref().map(|(signal, _)| *signal)
+    }
+
+    pub fn error_message(&self) -> Option<&str> {
+        self.error.as_deref()
     }
 
     pub fn has_fatal_error(&self) -> bool {

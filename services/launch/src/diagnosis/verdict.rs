@@ -21,6 +21,7 @@ pub(super) struct Case<'a> {
 impl Case<'_> {
     pub fn cause(&self) -> Cause {
         match self.output.sign() {
+            _ if self.standin_error().is_some() => Cause::BadStandinOption,
             Some(sign) => self.refine(sign),
             None => self.hinted_cause().unwrap_or_else(|| self.cause_from_circumstances()),
         }
@@ -38,6 +39,14 @@ impl Case<'_> {
             }
             _ => cause.row().retry,
         }
+    }
+
+    /// What the stand-in said when it refused to start. It exits with 2 for a switch, else with 1.
+    pub fn standin_error(&self) -> Option<&str> {
+        let refused = self.conditions.is_standin
+            && !self.context.was_ready
+            && matches!(self.context.exit, Some(Exit::Code(1 | 2)));
+        self.output.error_message().filter(|_| refused)
     }
 
     /// The signal that began its end. The crash handler may then die of another.

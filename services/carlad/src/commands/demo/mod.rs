@@ -70,7 +70,8 @@ impl DemoArgs {
         let (env, variables) = variables()?;
         let install = env.get("CARLA_TARGET").map(PathBuf::from);
         let standin = install.is_none();
-        let mut spec = LaunchArgs::default().spec(&SourceArgs { install, standin, dialect })?;
+        let source = SourceArgs { install, standin, dialect, ..Default::default() };
+        let mut spec = LaunchArgs::default().spec(&source)?;
         if variables.detect_only {
             return show_plan(spec, common);
         }

@@ -27,7 +27,7 @@ const PORT_INTERVAL: Duration = Duration::from_millis(100);
 #[derive(Debug, Args)]
 pub struct SimulatorArgs {
     /// Lease from this pool [default: the daemon's first, unless options describe a server]
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["install", "standin"])]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["install", "any_standin"])]
     pool: Option<String>,
     /// How long to wait for a simulator [default: the daemon's limit for a start; none for a pool]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
@@ -49,7 +49,7 @@ impl SimulatorArgs {
     /// Whether a pool's server fits. It can load any map, but its other options are fixed.
     fn fits_pool(&self, spec: &v1::LaunchSpec) -> bool {
         let v1::LaunchSpec { source, engine_root, map, .. } = spec.clone();
-        let named = self.source.install.is_some() || self.source.standin;
+        let named = self.source.install.is_some() || self.source.is_standin();
         !named && *spec == v1::LaunchSpec { source, engine_root, map, ..Default::default() }
     }
 }

@@ -27,6 +27,12 @@ pub struct ServeArgs {
     /// A folder that requests may start CARLA from; the first is the default [env: CARLA_TARGET]
     #[arg(long, value_name = "PATH")]
     install: Vec<PathBuf>,
+    /// A folder that requests may have the stand-in read maps from; may be repeated
+    #[arg(long, value_name = "DIR")]
+    standin_maps: Vec<PathBuf>,
+    /// Let requests use any of the stand-in's folders and switches, as Python's local_daemon does
+    #[arg(long, hide = true, env = "CARLAD_PRIVATE")]
+    private: bool,
     /// The user that simulators run as, since CARLA refuses root
     #[arg(long, value_name = "USER", env = "CARLAD_RUN_AS")]
     run_as: Option<String>,
@@ -125,6 +131,10 @@ impl ServeArgs {
         config.history.dir = self.history_dir.or(config.history.dir);
         config.run_as = self.run_as.or(config.run_as);
         config.keep_servers |= self.keep_servers;
+        config.private = self.private;
+        if !self.standin_maps.is_empty() {
+            config.standin_maps = self.standin_maps;
+        }
         if self.install.is_empty() {
             config.installs.splice(..0, install_from_variables(&Environment::current()?));
         } else {

@@ -64,9 +64,12 @@ pub fn in_full(server: &v1::Server) -> String {
     let usage = server.usage.map(|usage| {
         format!("{}, {:.1} s of CPU", HumanBytes(usage.memory_bytes), usage.cpu_seconds)
     });
+    let spec = server.spec.clone().unwrap_or_default();
     let mut lines = vec![
         ("shape", shape(server)),
         ("install", server.install.clone().unwrap_or_default().root),
+        ("maps from", spec.standin_maps),
+        ("switches", spec.standin_switches.join(" ")),
         ("address", address(server)),
         ("ports", ports.unwrap_or_default()),
         ("map", server.map.clone()),

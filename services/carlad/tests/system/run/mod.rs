@@ -6,6 +6,7 @@ mod harness;
 mod results;
 mod signals;
 mod sources;
+mod standin;
 
 use std::process::Stdio;
 

@@ -4,6 +4,7 @@ mod attach;
 mod commands;
 mod diagnosis;
 mod journal;
+mod standin;
 mod start;
 mod stop;
 mod survive;

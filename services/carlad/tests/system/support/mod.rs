@@ -4,6 +4,7 @@ mod daemon;
 pub mod install;
 mod relay;
 mod simulator;
+mod towns;
 
 use std::{
     fmt::Debug,
@@ -21,6 +22,7 @@ pub use self::{
     daemon::{Daemon, standin},
     relay::Relay,
     simulator::{External, Simulator},
+    towns::{open_drive, write_town},
 };
 
 pub const CARLAD: &str = env!("CARGO_BIN_EXE_carlad");
