@@ -32,10 +32,10 @@ pub use frame::{
     Spawn, TrafficLight, VehicleControl, VehicleLights, Velocity, WalkerSpeed,
 };
 pub use geometry::{BoundingBox, Pose, Rotation, Vector};
-pub use plot::{Plot, plot};
+pub use plot::{ColourBy, Plot, PlotOptions, plot, plot_with};
 pub use query::{
     Actor, Answer, BlockedOptions, Collision, Info, Participant, Party, Sample, Scene, Selection,
-    Spell, Step, Trajectories, actors, blocked, collisions, info, trajectories,
+    Spell, Step, Trajectories, actors, blocked, collisions, info, selected_actors, trajectories,
 };
 pub use reader::{Ending, FrameView, Reader};
 pub use tracks::{Motion, Tracks};

@@ -92,6 +92,19 @@ impl RecordingService for Api {
         )
     }
 
+    type QuerySelectedActorsStream = Replies<v1::QueryActorsResponse>;
+
+    async fn query_selected_actors(
+        &self,
+        request: Request<v1::QuerySelectedActorsRequest>,
+    ) -> Reply<Self::QuerySelectedActorsStream> {
+        let batches = self.0.store.selected_actors(request.into_inner());
+        self.streaming(
+            (batches.await?)
+                .map_ok(|Batch { rows, warning }| v1::QueryActorsResponse { lives: rows, warning }),
+        )
+    }
+
     type QueryCollisionsStream = Replies<v1::QueryCollisionsResponse>;
 
     async fn query_collisions(

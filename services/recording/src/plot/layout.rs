@@ -1,171 +1,160 @@
-//! Arranges the map, its scale and the legend.
+//! Arranges the picture: the title, the map from the ground up, and the legend.
 
+use super::drawing::{CHARACTER_WIDTH, Drawing, INK, MUTED, PALETTE, UNNAMED, printable};
+use super::labels::Labels;
+use super::legend::Legend;
+use super::speed::SpeedScale;
 use super::tracks::{PlotData, Track};
 use super::viewport::{CORNER, SIDE, Viewport};
-use super::{Colour, Point, Shape};
+use super::{Colour, ColourBy, PlotOptions, Point, Shape, decimal, distance, roads, round_step};
 use crate::Ending;
 
-const INK: Colour = [33, 37, 41];
-const MUTED: Colour = [108, 117, 125];
 const GRID: Colour = [226, 229, 233];
-const WHITE: Colour = [255; 3];
-const COLLISION: Colour = [214, 20, 40];
-/// For the tracks that the legend names. Red is kept for collisions.
-const PALETTE: [Colour; 8] = [
-    [0, 114, 178],
-    [230, 159, 0],
-    [0, 158, 115],
-    [204, 121, 167],
-    [86, 180, 233],
-    [120, 94, 240],
-    [140, 86, 75],
-    [153, 153, 51],
-];
-const UNNAMED: Colour = [165, 172, 180];
+/// The most intervals between time marks.
+const TIME_MARKS: f64 = 12.0;
+/// In pixels. A time mark this close to the one before is left out, as when the actor stood.
+const MARK_SPACING: f64 = 9.0;
 
-const LEGEND_LEFT: f64 = CORNER[0] + SIDE + 24.0;
-const LINE_HEIGHT: f64 = 24.0;
-const LABEL_CHARACTERS: usize = 42;
-
-#[derive(Debug, Default)]
-struct Drawing {
-    shapes: Vec<Shape>,
-    legend_lines: u8,
+/// What the tracks are drawn by.
+struct Style {
+    view: Viewport,
+    /// `None` gives each actor a colour.
+    speeds: Option<SpeedScale>,
+    mark_times: Vec<f64>,
 }
 
-pub(super) fn shapes(map: &str, data: &PlotData, ending: Ending) -> Vec<Shape> {
+pub(super) fn shapes(
+    map: &str,
+    data: &PlotData,
+    ending: Ending,
+    options: &PlotOptions,
+) -> Vec<Shape> {
     let view = Viewport::fitting(data);
     let mut tracks: Vec<_> =
         data.tracks.values().filter(|track| view.shows(track.ends()[0])).collect();
     tracks.sort_by_key(|track| (!track.spawn.is_hero(), track.waypoints.is_empty()));
+    let (start, end) = (*options.times.start(), options.times.end().min(data.duration));
+    let interval = round_step(((end - start) / TIME_MARKS).max(0.1));
+    let first = (start / interval).floor() + 1.0;
+    let times = (0..=TIME_MARKS as u32).map(|mark| (first + f64::from(mark)) * interval);
+    let style = Style {
+        view,
+        speeds: (options.colour_by == ColourBy::Speed).then(|| SpeedScale::fitting(&tracks)),
+        mark_times: times.collect(),
+    };
 
     let mut drawing = Drawing::default();
+    let part = if start > 0.0 || end < data.duration {
+        format!("{start:.1} to {end:.1} s of ")
+    } else {
+        String::new()
+    };
     let cut = if ending == Ending::Whole { "" } else { " (cut off)" };
     drawing.text(
         [CORNER[0], 26.0],
-        format!("{}, {:.1} s{cut}", printable(map), data.duration),
+        format!("{}, {part}{:.1} s{cut}", printable(map), data.duration),
         INK,
     );
-    drawing.grid(&view);
+    grid(&mut drawing, &view);
+    let ground = options.roads.map(|network| roads::draw(&mut drawing, network, &view));
+    border(&mut drawing);
     // Backwards, so that the hero lies on top.
     for (rank, track) in tracks.iter().enumerate().rev() {
-        drawing.track(track, &view, rank);
+        style.track(&mut drawing, track, rank);
     }
+    let mut labels = Labels::default();
     for &collision in &data.collisions {
         drawing.cross(view.pixel(collision));
+        labels.avoid(view.pixel(collision));
     }
-    drawing.legend(&tracks, data);
-    drawing.scale_bar(&view);
+    style.label(&mut drawing, &tracks[..tracks.len().min(PALETTE.len())], labels);
+
+    let mut legend = Legend::new(&mut drawing);
+    legend.actors(&tracks, style.speeds.is_none());
+    legend.symbols(data, tracks.len(), interval);
+    ground.inspect(|ground| ground.explain(&mut legend));
+    style.speeds.inspect(|scale| legend.speeds(*scale));
+    legend.scale_bar(&view);
     drawing.shapes
 }
 
-/// Shortens a name from the file, and replaces what XML cannot hold or a line cannot show.
-fn printable(text: &str) -> String {
-    let is_unfit = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
-    let mut characters = text.chars().map(|c| if is_unfit(c) { '?' } else { c });
-    let start: String = characters.by_ref().take(LABEL_CHARACTERS).collect();
-    if characters.next().is_some() { start + "..." } else { start }
+fn grid(drawing: &mut Drawing, view: &Viewport) {
+    let ([left, top], [right, bottom]) = (CORNER, CORNER.map(|edge| edge + SIDE));
+    let width = |label: &str| CHARACTER_WIDTH * label.len() as f64;
+    for metres in view.grid(0) {
+        let ([x, _], label) = (view.pixel([metres; 2]), metres.to_string());
+        drawing.stroke([[x, top], [x, bottom]], 1.0, GRID);
+        drawing.text([x - width(&label) / 2.0, bottom + 16.0], label, MUTED);
+    }
+    for metres in view.grid(1) {
+        let ([_, y], label) = (view.pixel([metres; 2]), metres.to_string());
+        drawing.stroke([[left, y], [right, y]], 1.0, GRID);
+        drawing.text([left - 10.0 - width(&label), y], label, MUTED);
+    }
 }
 
-impl Drawing {
-    fn stroke(&mut self, points: impl Into<Vec<Point>>, width: f64, colour: Colour) {
-        self.shapes.push(Shape::Stroke { points: points.into(), width, colour });
+fn border(drawing: &mut Drawing) {
+    let ([left, top], [right, bottom]) = (CORNER, CORNER.map(|edge| edge + SIDE));
+    let corners = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]];
+    drawing.stroke(corners, 1.0, MUTED);
+}
+
+impl Style {
+    /// The colour of a track's symbols, and of its line unless that shows speed.
+    fn colour(&self, rank: usize) -> Colour {
+        PALETTE.get(rank).map_or(UNNAMED, |&own| if self.speeds.is_some() { INK } else { own })
     }
 
-    fn text(&mut self, at: Point, text: impl Into<String>, colour: Colour) {
-        self.shapes.push(Shape::Text { at, text: text.into(), colour });
-    }
-
-    fn ring(&mut self, at: Point, colour: Colour) {
-        self.stroke([at], 12.0, colour);
-        self.stroke([at], 7.0, WHITE);
-    }
-
-    fn dot(&mut self, at: Point, colour: Colour) {
-        self.stroke([at], 9.0, colour);
-    }
-
-    fn cross(&mut self, [x, y]: Point) {
-        for slope in [6.0, -6.0] {
-            self.stroke([[x - 6.0, y - slope], [x + 6.0, y + slope]], 3.0, COLLISION);
-        }
-    }
-
-    fn grid(&mut self, view: &Viewport) {
-        let ([left, top], [right, bottom]) = (CORNER, CORNER.map(|edge| edge + SIDE));
-        for metres in view.grid(0) {
-            let [x, _] = view.pixel([metres; 2]);
-            let label = metres.to_string();
-            self.stroke([[x, top], [x, bottom]], 1.0, GRID);
-            self.text([x - 3.5 * label.len() as f64, bottom + 16.0], label, MUTED);
-        }
-        for metres in view.grid(1) {
-            let [_, y] = view.pixel([metres; 2]);
-            let label = metres.to_string();
-            self.stroke([[left, y], [right, y]], 1.0, GRID);
-            self.text([left - 10.0 - 7.0 * label.len() as f64, y], label, MUTED);
-        }
-        let border = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]];
-        self.stroke(border, 1.0, MUTED);
-    }
-
-    fn track(&mut self, track: &Track, view: &Viewport, rank: usize) {
-        let (colour, width) = PALETTE.get(rank).map_or((UNNAMED, 1.5), |&colour| (colour, 2.5));
-        for run in track.waypoints.chunk_by(|_, next| !next.starts_run) {
-            let points: Vec<_> = run.iter().map(|waypoint| view.pixel(waypoint.at)).collect();
-            self.stroke(points, width, colour);
-        }
-        let [start, end] = track.ends().map(|point| view.pixel(point));
-        self.ring(start, colour);
-        self.dot(end, colour);
-    }
-
-    /// Adds a line to the legend, and says where its symbol goes.
-    fn entry(&mut self, text: impl Into<String>) -> Point {
-        let y = CORNER[1] + 10.0 + LINE_HEIGHT * f64::from(self.legend_lines);
-        self.legend_lines += 1;
-        self.text([LEGEND_LEFT + 30.0, y], text, INK);
-        [LEGEND_LEFT + 10.0, y]
-    }
-
-    fn line_entry(&mut self, text: String, colour: Colour) {
-        let [x, y] = self.entry(text);
-        self.stroke([[x - 10.0, y], [x + 10.0, y]], 3.0, colour);
-    }
-
-    fn legend(&mut self, tracks: &[&Track], data: &PlotData) {
-        for (Track { spawn, .. }, colour) in tracks.iter().zip(PALETTE) {
-            let role = spawn.role().map(|role| format!("{role}: ")).unwrap_or_default();
-            self.line_entry(printable(&format!("{} {role}{}", spawn.id, spawn.blueprint)), colour);
-        }
-        if tracks.len() > PALETTE.len() {
-            self.line_entry(format!("{} more", tracks.len() - PALETTE.len()), UNNAMED);
-        }
-        if data.all_actors == 0 {
-            self.entry("no selected actor has a position");
-        }
-        self.legend_lines += 1;
-        let at = self.entry("start");
-        self.ring(at, INK);
-        let at = self.entry("end");
-        self.dot(at, INK);
-        let at = self.entry(format!("collision ({})", data.all_collisions));
-        self.cross(at);
-        for (what, left_out) in [
-            ("actors", data.all_actors - tracks.len()),
-            ("collisions", data.all_collisions - data.collisions.len()),
-        ] {
-            if left_out > 0 {
-                self.entry(format!("{what} not shown: {left_out}"));
+    fn track(&self, drawing: &mut Drawing, track: &Track, rank: usize) {
+        let (colour, width) = (self.colour(rank), if rank < PALETTE.len() { 3.0 } else { 1.5 });
+        let mut draw = |mut lines: Vec<Vec<Point>>, colour| {
+            lines.iter_mut().flatten().for_each(|point| *point = self.view.pixel(*point));
+            drawing.strokes(lines, width, colour);
+        };
+        match self.speeds {
+            Some(scale) => (scale.split(track).into_iter().zip(scale.bands()))
+                .for_each(|(lines, (_, colour))| draw(lines, colour)),
+            None => {
+                draw(track.runs().map(|run| run.iter().map(|it| it.at).collect()).collect(), colour)
             }
         }
+        for (_, at) in self.time_marks(track) {
+            drawing.time_mark(at, colour);
+        }
+        let [start, end] = self.ends(track);
+        drawing.ring(start, colour);
+        drawing.dot(end, colour);
     }
 
-    fn scale_bar(&mut self, view: &Viewport) {
-        let (metres, y) = (view.grid_step(), CORNER[1] + SIDE);
-        let (left, right) = (LEGEND_LEFT, LEGEND_LEFT + view.pixels(metres));
-        self.stroke([[left, y - 7.0], [left, y], [right, y], [right, y - 7.0]], 2.0, INK);
-        self.text([right + 10.0, y - 4.0], format!("{metres} m"), INK);
-        self.text([left, y - 32.0], "x to the right, y down, in metres", MUTED);
+    fn ends(&self, track: &Track) -> [Point; 2] {
+        track.ends().map(|point| self.view.pixel(point))
+    }
+
+    /// Each with its time, in pixels.
+    fn time_marks(&self, track: &Track) -> Vec<(f64, Point)> {
+        let [start, end] = self.ends(track);
+        let mut marks: Vec<(f64, Point)> = Vec::new();
+        for &time in &self.mark_times {
+            let before = marks.last().map_or(start, |(_, at)| *at);
+            let is_clear =
+                |at: &Point| distance(*at, before).min(distance(*at, end)) >= MARK_SPACING;
+            let at = track.place_at(time).map(|point| self.view.pixel(point));
+            marks.extend(at.filter(is_clear).map(|at| (time, at)));
+        }
+        marks
+    }
+
+    /// Writes the ids of the tracks that the legend names at their ends, and the times at their marks.
+    fn label(&self, drawing: &mut Drawing, named: &[&Track], mut labels: Labels) {
+        named.iter().flat_map(|track| self.ends(track)).for_each(|at| labels.avoid(at));
+        for (rank, track) in named.iter().enumerate() {
+            let id = format!("#{}", track.spawn.id);
+            labels.place(drawing, self.ends(track)[1], id, self.colour(rank));
+        }
+        for (rank, track) in named.iter().enumerate() {
+            for (time, at) in self.time_marks(track) {
+                labels.place(drawing, at, format!("{} s", decimal(time)), self.colour(rank));
+            }
+        }
     }
 }

@@ -4,10 +4,12 @@ use std::io::{self, Write};
 
 use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster};
 
-use super::{Colour, HEIGHT, Point, Shape, WIDTH, distance};
+use super::{Colour, HEIGHT, Point, Shape, WIDTH, between, distance_to_segment};
 
 /// A slanted line is drawn in pieces this many pixels across, so that little around it is visited.
 const PIECE: f64 = 8.0;
+/// A fill is sampled along this many lines in each row of pixels.
+const SAMPLES: usize = 4;
 
 struct Canvas(Vec<Colour>);
 
@@ -15,7 +17,10 @@ pub(super) fn write_png(shapes: &[Shape], sink: impl Write) -> io::Result<()> {
     let mut canvas = Canvas(vec![[255; 3]; WIDTH * HEIGHT]);
     for shape in shapes {
         match shape {
-            Shape::Stroke { points, width, colour } => canvas.stroke(points, width / 2.0, *colour),
+            Shape::Stroke { lines, width, colour } => {
+                lines.iter().for_each(|line| canvas.stroke(line, width / 2.0, *colour));
+            }
+            Shape::Fill { outlines, colour } => canvas.fill(outlines, *colour),
             Shape::Text { at, text, colour } => canvas.text(*at, text, *colour),
         }
     }
@@ -54,14 +59,35 @@ impl Canvas {
         let reach = |i: usize| {
             (from[i].min(to[i]) - radius - 1.0) as usize..=(from[i].max(to[i]) + radius) as usize
         };
-        let length_squared = distance(from, to).powi(2).max(f64::EPSILON);
         for y in reach(1) {
             for x in reach(0) {
                 let pixel = [x as f64 + 0.5, y as f64 + 0.5];
-                let along: f64 = (0..2).map(|i| (pixel[i] - from[i]) * (to[i] - from[i])).sum();
-                let nearest = between(from, to, (along / length_squared).clamp(0.0, 1.0));
-                self.blend(x, y, colour, (radius + 0.5 - distance(pixel, nearest)).min(1.0));
+                let cover = radius + 0.5 - distance_to_segment(pixel, from, to);
+                self.blend(x, y, colour, cover.min(1.0));
             }
+        }
+    }
+
+    /// Covers the pixels that the outlines wind around, and those on an edge in part.
+    fn fill(&mut self, outlines: &[Vec<Point>], colour: Colour) {
+        // For each sampled line, where an edge crosses it and in which direction.
+        let mut crossings = vec![Vec::new(); HEIGHT * SAMPLES];
+        let first_line_below =
+            |y: f64| ((y * SAMPLES as f64 - 0.5).ceil() as usize).min(HEIGHT * SAMPLES);
+        for outline in outlines {
+            for (&from, &to) in outline.iter().zip(outline.iter().cycle().skip(1)) {
+                let [top, bottom] = [from[1].min(to[1]), from[1].max(to[1])].map(first_line_below);
+                for (line, found) in (top..).zip(&mut crossings[top..bottom]) {
+                    let share =
+                        ((line as f64 + 0.5) / SAMPLES as f64 - from[1]) / (to[1] - from[1]);
+                    found.push((between(from, to, share)[0], if to[1] > from[1] { 1 } else { -1 }));
+                }
+            }
+        }
+        for (y, lines) in crossings.chunks_mut(SAMPLES).enumerate() {
+            let mut covers = [0.0; WIDTH];
+            lines.iter_mut().for_each(|line| add_cover(&mut covers, line));
+            (0..WIDTH).for_each(|x| self.blend(x, y, colour, covers[x].min(1.0)));
         }
     }
 
@@ -80,6 +106,16 @@ impl Canvas {
     }
 }
 
-fn between(from: Point, to: Point, share: f64) -> Point {
-    [0, 1].map(|i| from[i] + (to[i] - from[i]) * share)
+/// Adds one sampled line's share to the cover of each pixel in its row.
+fn add_cover(covers: &mut [f64; WIDTH], crossings: &mut [(f64, i32)]) {
+    crossings.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let mut winding = 0;
+    for pair in crossings.windows(2) {
+        let ((left, turn), (right, _)) = (pair[0], pair[1]);
+        winding += turn;
+        let pixels = covers.iter_mut().enumerate().take(right.ceil() as usize).skip(left as usize);
+        for (x, cover) in pixels.take_while(|_| winding != 0) {
+            *cover += (right.min(x as f64 + 1.0) - left.max(x as f64)) / SAMPLES as f64;
+        }
+    }
 }

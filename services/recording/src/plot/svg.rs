@@ -1,6 +1,6 @@
 use std::io::{self, BufWriter, Write};
 
-use super::{Colour, HEIGHT, Shape, WIDTH};
+use super::{Colour, HEIGHT, Point, Shape, WIDTH};
 
 pub(super) fn write(shapes: &[Shape], sink: impl Write) -> io::Result<()> {
     let mut sink = BufWriter::new(sink);
@@ -18,18 +18,21 @@ pub(super) fn write(shapes: &[Shape], sink: impl Write) -> io::Result<()> {
 
 fn write_shape(sink: &mut impl Write, shape: &Shape) -> io::Result<()> {
     match shape {
-        Shape::Stroke { points, width, colour } => {
+        Shape::Stroke { lines, width, colour } => {
             let colour = hex(*colour);
-            if let [[x, y]] = points[..] {
+            if let [line] = &lines[..]
+                && let [[x, y]] = line[..]
+            {
                 let radius = width / 2.0;
                 return writeln!(
                     sink,
                     "<circle cx='{x:.1}' cy='{y:.1}' r='{radius}' fill='{colour}'/>"
                 );
             }
-            write!(sink, "<polyline stroke='{colour}' stroke-width='{width}' points='")?;
-            points.iter().try_for_each(|[x, y]| write!(sink, "{x:.1},{y:.1} "))?;
-            writeln!(sink, "'/>")
+            write_path(sink, &format!("stroke='{colour}' stroke-width='{width}'"), lines)
+        }
+        Shape::Fill { outlines, colour } => {
+            write_path(sink, &format!("fill='{}'", hex(*colour)), outlines)
         }
         Shape::Text { at: [x, y], text, colour } => {
             let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
@@ -37,6 +40,15 @@ fn write_shape(sink: &mut impl Write, shape: &Shape) -> io::Result<()> {
             writeln!(sink, "<text x='{x:.1}' y='{baseline:.1}' fill='{colour}'>{text}</text>")
         }
     }
+}
+
+fn write_path(sink: &mut impl Write, attributes: &str, lines: &[Vec<Point>]) -> io::Result<()> {
+    write!(sink, "<path {attributes} d='")?;
+    for line in lines {
+        write!(sink, "M")?;
+        line.iter().try_for_each(|[x, y]| write!(sink, "{x:.1},{y:.1} "))?;
+    }
+    writeln!(sink, "'/>")
 }
 
 fn hex([red, green, blue]: Colour) -> String {

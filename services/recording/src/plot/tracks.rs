@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::{Point, distance};
-use crate::query::{ActorTable, ContactTracker};
+use super::{Point, between, distance};
+use crate::query::{ActorTable, ContactTracker, require, require_range};
 use crate::{Actor, Ending, Reader, Result, Selection, Spawn, Vector};
 
 const MAX_TRACKS: usize = 2000;
@@ -36,6 +37,8 @@ pub(super) struct PlotData {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Waypoint {
     pub at: Point,
+    /// When the actor got here, in recorded seconds.
+    pub time: f64,
     /// Whether the actor was put here, so that no line leads to it.
     pub starts_run: bool,
 }
@@ -48,7 +51,7 @@ pub(super) struct Track {
     /// Empty if the actor never set off.
     pub waypoints: Vec<Waypoint>,
     /// Where it was put, until it sets off from there.
-    standing: Option<Point>,
+    standing: Option<Waypoint>,
     last: Vector,
     last_time: f64,
 }
@@ -56,14 +59,26 @@ pub(super) struct Track {
 pub(super) fn collect(
     reader: &mut Reader<impl Read>,
     selection: &Selection,
+    times: &RangeInclusive<f64>,
 ) -> Result<(PlotData, Ending)> {
+    require_range(times)?;
+    let (start, end) = (*times.start(), *times.end());
     let mut data = PlotData { spacing: 0.1, ..PlotData::default() };
     let (mut table, mut contacts) = (ActorTable::selecting(selection), ContactTracker::default());
+    let is_drawable =
+        |actor: &&Actor| actor.selected && actor.first_pose.is_some() && actor.created <= end;
     let ending = reader.for_each(|frame| {
-        data.duration = frame.time();
-        table.apply_frame(frame, |actor| data.follow(actor));
-        data.all_actors += table.destroyed().iter().filter(|actor| is_drawable(actor)).count();
-        for contact in contacts.begun_in(frame) {
+        let before = std::mem::replace(&mut data.duration, frame.time());
+        let is_shown = times.contains(&frame.time());
+        table.apply_frame(frame, |actor| {
+            if is_shown {
+                data.follow(actor)
+            }
+        });
+        if before >= start {
+            data.all_actors += table.destroyed().iter().filter(is_drawable).count();
+        }
+        for contact in contacts.begun_in(frame).iter().filter(|_| is_shown) {
             let sides = [contact.actor, contact.other].map(|id| table.get_or_destroyed(id));
             if let Some(actor) = sides.into_iter().flatten().find(|actor| actor.selected) {
                 data.mark_collision(actor.pose.location);
@@ -71,13 +86,10 @@ pub(super) fn collect(
         }
     })?;
     table.check_selection()?;
-    data.all_actors += table.alive().filter(|actor| is_drawable(actor)).count();
+    require(start == 0.0 || start <= data.duration, "the start", "within the recording", start)?;
+    data.all_actors += table.alive().filter(is_drawable).count();
     data.tracks.values_mut().for_each(Track::end_run);
     Ok((data, ending))
-}
-
-fn is_drawable(actor: &Actor) -> bool {
-    actor.selected && actor.first_pose.is_some()
 }
 
 fn is_in_world(location: Vector) -> bool {
@@ -106,7 +118,7 @@ impl PlotData {
             let track = Track {
                 spawn: Arc::clone(&actor.spawn),
                 waypoints: Vec::new(),
-                standing: Some(from_above(location)),
+                standing: Some(Waypoint { at: from_above(location), time, starts_run: true }),
                 last: location,
                 last_time: time,
             };
@@ -138,25 +150,40 @@ impl Track {
             .map(|waypoint| waypoint.map_or(from_above(self.last), |waypoint| waypoint.at))
     }
 
+    /// The parts between teleports.
+    pub fn runs(&self) -> impl Iterator<Item = &[Waypoint]> {
+        self.waypoints.chunk_by(|_, next| !next.starts_run)
+    }
+
+    /// Where it was at a time, if it was on a run then.
+    pub fn place_at(&self, time: f64) -> Option<Point> {
+        let next = self.waypoints.partition_point(|waypoint| waypoint.time < time);
+        let (from, to) = (self.waypoints.get(next.checked_sub(1)?)?, self.waypoints.get(next)?);
+        (!to.starts_run)
+            .then(|| between(from.at, to.at, (time - from.time) / (to.time - from.time)))
+    }
+
     fn extend(&mut self, location: Vector, time: f64, spacing: f64) {
         let (at, step) = (from_above(location), location.distance(self.last));
         if step > TELEPORT.0 && step > TELEPORT.1 * (time - self.last_time) {
             self.end_run();
-            self.standing = Some(at);
+            self.standing = Some(Waypoint { at, time, starts_run: true });
         }
-        if let Some(start) = self.standing.take_if(|start| distance(*start, at) > STANDING_RADIUS) {
-            self.waypoints.push(Waypoint { at: start, starts_run: true });
+        if let Some(start) = self.standing.take_if(|start| distance(start.at, at) > STANDING_RADIUS)
+        {
+            self.waypoints.push(start);
         }
         let is_far = |previous: &Waypoint| distance(previous.at, at) >= spacing;
         if self.standing.is_none() && self.waypoints.last().is_some_and(is_far) {
-            self.waypoints.push(Waypoint { at, starts_run: false });
+            self.waypoints.push(Waypoint { at, time, starts_run: false });
         }
         (self.last, self.last_time) = (location, time);
     }
 
     fn end_run(&mut self) {
         if self.standing.is_none() {
-            self.waypoints.push(Waypoint { at: from_above(self.last), starts_run: false });
+            let (at, time) = (from_above(self.last), self.last_time);
+            self.waypoints.push(Waypoint { at, time, starts_run: false });
         }
     }
 

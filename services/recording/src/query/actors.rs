@@ -2,7 +2,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::{ActorTable, Answer};
-use crate::{ActorId, BoundingBox, Pose, Reader, Result, Spawn};
+use crate::{ActorId, BoundingBox, Pose, Reader, Result, Selection, Spawn};
 
 /// One life of an actor, as far as the recording has been read.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,13 +49,27 @@ impl Actor {
 }
 
 /// Every actor, in order of creation. An id that is used again gives a row for each life.
-pub fn actors(mut reader: Reader<impl Read>) -> Result<Answer<Actor>> {
-    let (mut table, mut rows) = (ActorTable::default(), Vec::new());
+pub fn actors(reader: Reader<impl Read>) -> Result<Answer<Actor>> {
+    lives(reader, ActorTable::default(), |_| true)
+}
+
+/// Those of [`actors`] that a selection covers.
+pub fn selected_actors(reader: Reader<impl Read>, selection: &Selection) -> Result<Answer<Actor>> {
+    lives(reader, ActorTable::selecting(selection), |actor| actor.selected)
+}
+
+fn lives(
+    mut reader: Reader<impl Read>,
+    mut table: ActorTable,
+    keep: fn(&&Actor) -> bool,
+) -> Result<Answer<Actor>> {
+    let mut rows = Vec::new();
     let ending = reader.for_each(|frame| {
         table.apply_frame(frame, |_| {});
-        rows.extend_from_slice(table.destroyed());
+        rows.extend(table.destroyed().iter().filter(keep).cloned());
     })?;
-    rows.extend(table.alive().cloned());
+    table.check_selection()?;
+    rows.extend(table.alive().filter(keep).cloned());
     rows.sort_unstable_by_key(|actor| actor.index);
     Ok(Answer { rows, ending })
 }

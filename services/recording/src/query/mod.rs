@@ -11,7 +11,7 @@ mod selection;
 mod trajectories;
 
 pub(crate) use actor_table::ActorTable;
-pub use actors::{Actor, actors};
+pub use actors::{Actor, actors, selected_actors};
 pub use blocked::{BlockedOptions, Spell, blocked};
 pub(crate) use collisions::ContactTracker;
 pub use collisions::{Collision, Participant, Party, collisions};
@@ -19,6 +19,8 @@ pub use info::{Info, Step, info};
 pub use scene::Scene;
 pub use selection::Selection;
 pub use trajectories::{Sample, Trajectories, trajectories};
+
+use std::ops::RangeInclusive;
 
 use crate::{Ending, Error, Result};
 
@@ -38,4 +40,11 @@ pub(crate) fn require(
     value: f64,
 ) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::BadArgument { name, expected, value }) }
+}
+
+/// Checks a range of recorded seconds.
+pub(crate) fn require_range(times: &RangeInclusive<f64>) -> Result<()> {
+    let (start, end) = (*times.start(), *times.end());
+    require(start >= 0.0, "the start", "0 s or more", start)?;
+    require(end >= start, "the end", "no earlier than the start", end)
 }

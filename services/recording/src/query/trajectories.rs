@@ -4,7 +4,7 @@ use std::io::Read;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::{ActorTable, require};
+use super::{ActorTable, require_range};
 use crate::tracks::{NearbyFrames, REACH_SECONDS};
 use crate::{
     Actor, Ending, Error, Motion, Pose, Reader, Result, Selection, Spawn, TrafficLight,
@@ -51,9 +51,7 @@ pub fn trajectories<R: Read>(
     selection: &Selection,
     times: RangeInclusive<f64>,
 ) -> Result<Trajectories<R>> {
-    let (start, end) = (*times.start(), *times.end());
-    require(start >= 0.0, "the start", "0 s or more", start)?;
-    require(end >= start, "the end", "no earlier than the start", end)?;
+    require_range(&times)?;
     let table = ActorTable::selecting(selection);
     let (ready, nearby, done, failure) = Default::default();
     Ok(Trajectories { reader, table, times, ready, nearby, done, failure })

@@ -27,6 +27,7 @@ fn ask_everything(bytes: &[u8], summary: &Info) -> Result<()> {
     trajectories(open()?, &all, 0.0..=f64::INFINITY)?.write_csv(sink())?;
     Scene::at(open()?, 1.0)?;
     plot(open()?, &all)?.write_svg(sink())?;
+    plot_with(open()?, &PlotOptions::default())?.write_svg(sink())?;
     let mut same = Vec::new();
     rewrite(open()?, &mut same, &Changes::default())?;
     assert!(same == bytes, "a rewrite with no changes is a plain copy");

@@ -3,6 +3,7 @@
 mod copies;
 mod exercise;
 mod memory;
+mod plots;
 mod properties;
 mod queries;
 mod real;

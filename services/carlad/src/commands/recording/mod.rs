@@ -2,6 +2,8 @@
 
 mod describe;
 mod files;
+mod filter;
+mod plot;
 mod queries;
 mod record;
 mod transfer;

@@ -7,16 +7,17 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use carlad_api::v1::{
-    self, actor_selector::By, query_collisions_request::Party, recorded_actor::Kind,
-};
+use carlad_api::v1::{self, query_collisions_request::Party};
 use carlad_daemon::query;
 use carlad_recording::{self as log, Reader};
-use clap::{Args, Subcommand};
+use carlad_roads::Network;
+use clap::Subcommand;
 
 use super::{
     describe,
     files::{self, NewFile},
+    filter::Filter,
+    plot::PlotArgs,
 };
 use crate::{
     failure::Usage,
@@ -29,7 +30,12 @@ pub enum Query {
     /// Summarise a file; needs no daemon
     Info { file: PathBuf },
     /// List a file's actors; needs no daemon
-    Actors { file: PathBuf },
+    Actors {
+        file: PathBuf,
+        /// Only these: vehicle, walker, traffic_light, traffic_sign, sensor or other; may be repeated
+        #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
+        kinds: Vec<log::ActorKind>,
+    },
     /// List a file's collisions; needs no daemon
     Collisions {
         file: PathBuf,
@@ -67,14 +73,11 @@ pub enum Query {
         #[command(flatten)]
         filter: Filter,
     },
-    /// Draw tracks and collisions from above; needs no daemon
+    /// Draw tracks, speeds, collisions and roads from above; needs no daemon
     Plot {
         file: PathBuf,
-        /// A .png or .svg file [default: FILE's name with .png, in this folder]
-        #[arg(short, long, value_name = "PICTURE")]
-        out: Option<PathBuf>,
         #[command(flatten)]
-        filter: Filter,
+        options: PlotArgs,
     },
     /// Write a playable copy of a file that is cut off or damaged; needs no daemon
     Repair {
@@ -85,44 +88,22 @@ pub enum Query {
     },
 }
 
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Actors (by default vehicles and walkers)")]
-pub struct Filter {
-    /// An actor's recorded id or role name; may be repeated
-    #[arg(long = "actor", value_name = "ID|ROLE")]
-    actors: Vec<String>,
-    /// vehicle, walker, traffic_light, traffic_sign, sensor or other; may be repeated
-    #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
-    kinds: Vec<log::ActorKind>,
-}
-
-impl Filter {
-    fn message(self) -> Option<v1::RecordedActorFilter> {
-        let mut filter = v1::RecordedActorFilter::default();
-        for actor in self.actors {
-            match By::id_or_role(&actor) {
-                By::Id(id) => filter.ids.push(id),
-                By::Role(role) => filter.roles.push(role),
-            }
-        }
-        for kind in self.kinds {
-            filter.push_kinds(Kind::from_str_name(&kind.name().to_uppercase()).unwrap_or_default());
-        }
-        Some(filter)
-    }
-}
-
 impl Query {
     pub fn run(self, output: Output) -> Result<()> {
         let (Self::Info { file }
-        | Self::Actors { file }
+        | Self::Actors { file, .. }
         | Self::Collisions { file, .. }
         | Self::Blocked { file, .. }
         | Self::Trajectory { file, .. }
         | Self::Plot { file, .. }
         | Self::Repair { file, .. }) = &self;
         let (source, shown) = (files::open(file)?, file.display().to_string());
-        let warning = self.answer(source, output).with_context(|| shown.clone())?;
+        // Read here, so that its errors do not name the recording.
+        let roads = match &self {
+            Self::Plot { options, .. } => options.read_roads()?,
+            _ => None,
+        };
+        let warning = self.answer(source, roads.as_ref(), output).with_context(|| shown.clone())?;
         if !warning.is_empty() {
             notify(format!("warning: {shown}: {warning}"));
         }
@@ -130,15 +111,20 @@ impl Query {
     }
 
     /// Prints the answer, and returns its warning.
-    fn answer(self, source: File, output: Output) -> Result<String> {
+    fn answer(self, source: File, roads: Option<&Network>, output: Output) -> Result<String> {
         match self {
             Self::Info { .. } => {
                 let info = query::info(source)?;
                 output.show(&info, describe::info).map(|()| info.warning)
             }
-            Self::Actors { .. } => {
+            Self::Actors { kinds, .. } => {
                 table(output, describe::ACTOR_HEADING, describe::actor_row, |emit| {
-                    query::actors(source, emit)
+                    if kinds.is_empty() {
+                        return query::actors(source, emit);
+                    }
+                    let filter = Filter::of_kinds(kinds).message();
+                    let request = v1::QuerySelectedActorsRequest { name: String::new(), filter };
+                    query::selected_actors(source, &request, emit)
                 })
             }
             Self::Collisions { first, second, .. } => {
@@ -169,8 +155,8 @@ impl Query {
                 };
                 trajectory(source, &request, output)
             }
-            Self::Plot { file, out, filter } => {
-                plot(source, &out.unwrap_or_else(|| named_after(&file, "png")), filter, output)
+            Self::Plot { file, options } => {
+                options.run(source, roads, &named_after(&file, "png"), output)
             }
             Self::Repair { file, out } => {
                 repair(source, &out.unwrap_or_else(|| named_after(&file, "repaired.log")), output)
@@ -222,20 +208,6 @@ fn trajectory(
     };
     sink.flush()?;
     Ok(warning)
-}
-
-fn plot(source: File, out: &Path, filter: Filter, output: Output) -> Result<String> {
-    let format = out.extension().unwrap_or_default().to_ascii_lowercase();
-    if format != "png" && format != "svg" {
-        return Err(Usage(format!("{} must end in .png or .svg", out.display())).into());
-    }
-    let picture = NewFile::begin(out)?;
-    let plot = log::plot(Reader::new(source)?, &query::selection(filter.message().as_ref())?)?;
-    if format == "png" { plot.write_png(picture.file()) } else { plot.write_svg(picture.file()) }?;
-    picture.finish()?;
-    let result = v1::PlotResult { path: out.display().to_string() };
-    output.show(&result, |result| format!("wrote {}", result.path))?;
-    Ok(query::warning(plot.ending()))
 }
 
 fn repair(source: File, out: &Path, output: Output) -> Result<String> {

@@ -49,6 +49,10 @@ async fn queries_print_what_the_service_sends() {
     assert_eq!(printed("collisions --second w").await, as_json(&hits));
     let kinds = vec![v1::recorded_actor::Kind::Walker.into()];
     let filter = Some(v1::RecordedActorFilter { kinds, ..Default::default() });
+    let asked = v1::QuerySelectedActorsRequest { name: name.clone(), filter: filter.clone() };
+    let walkers = selected_lives(&daemon, asked).await.unwrap();
+    assert_eq!(Vec::from_iter(walkers.iter().map(|life| id_of(&life.actor))), [WALKER]);
+    assert_eq!(printed("actors --kind walker,sensor").await, as_json(&walkers));
     let (min_seconds, min_metres) = (Some(0.5), None);
     let asked = v1::QueryBlockedRequest { name: name.clone(), filter, min_seconds, min_metres };
     let spells = spells(&daemon, asked).await.unwrap();
@@ -79,6 +83,12 @@ async fn queries_print_tables_csv_and_pictures() {
     assert!(fs::read(folder.path().join("a.png")).unwrap().starts_with(b"\x89PNG"));
     assert_eq!(local(&folder, "plot a.log --out b.SVG --json").await.json()[0]["path"], "b.SVG");
     assert!(fs::read_to_string(folder.path().join("b.SVG")).unwrap().contains("Town03"));
+
+    write_town(folder.path(), "Town03");
+    local(&folder, "plot a.log -o c.svg --roads Town03.xodr --start 1 --color-by actor").await.ok();
+    let picture = fs::read_to_string(folder.path().join("c.svg")).unwrap();
+    assert!(picture.contains("pavement") && picture.contains("1.0 to 1.9 s of 1.9 s"));
+    assert!(!picture.contains("m/s"));
 }
 
 #[tokio::test]
@@ -109,6 +119,12 @@ async fn bad_input_is_named_and_writes_nothing() {
     }
     local(&folder, "plot a.log --actor heor").await.fails(1, "role \"heor\"");
     local(&folder, "plot a.log --out a.log").await.fails(2, ".png or .svg");
+    local(&folder, "plot a.log --start 9").await.fails(2, "within the recording");
+    local(&folder, "plot a.log --roads notes.txt")
+        .await
+        .fails(1, "roads in notes.txt: not an OpenDRIVE");
+    local(&folder, "plot a.log --roads missing.xodr").await.fails(1, "missing.xodr: No such file");
+    local(&folder, "actors a.log --kind car").await.fails(2, "use one of");
     local(&folder, "blocked a.log --min-time -1").await.fails(2, "0 s or more");
     local(&folder, "collisions a.log --first car").await.fails(2, "use one of");
     assert_eq!(entries(folder.path().into()).len(), 2);

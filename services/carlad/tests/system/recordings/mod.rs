@@ -150,6 +150,7 @@ macro_rules! row_queries {
 
 row_queries! {
     lives: query_actors(QueryActorsRequest).lives -> RecordedLife;
+    selected_lives: query_selected_actors(QuerySelectedActorsRequest).lives -> RecordedLife;
     collisions: query_collisions(QueryCollisionsRequest).collisions -> RecordedCollision;
     spells: query_blocked(QueryBlockedRequest).spells -> BlockedSpell;
     samples: query_trajectories(QueryTrajectoriesRequest).samples -> TrajectorySample;

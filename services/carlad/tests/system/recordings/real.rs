@@ -135,3 +135,19 @@ async fn info_shows_the_step_and_whether_it_varies() {
         assert!(said.contains(step), "{said}");
     }
 }
+
+#[tokio::test]
+#[cfg_attr(
+    not(all(real_recordings, real_maps)),
+    ignore = "needs CARLAD_REAL_RECORDINGS and CARLAD_REAL_MAPS"
+)]
+async fn a_real_drive_is_plotted_on_its_town_in_a_small_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let town = PathBuf::from(std::env::var_os("CARLAD_REAL_MAPS").unwrap()).join("Town01.xodr");
+    let mut plot = carlad();
+    plot.args(["recording", "plot", "--out", "a.svg", "--roads"]).arg(town).current_dir(&folder);
+    ran(plot.arg(real_recording("v0.9.10-town01-lane-center.log"))).await.ok();
+    let picture = fs::read_to_string(folder.path().join("a.svg")).unwrap();
+    assert!(picture.contains(">pavement<") && !picture.contains("not shown"));
+    assert!(picture.len() < 200_000, "{}", picture.len());
+}

@@ -39,6 +39,14 @@ pub(in crate::store) fn actors(source: impl Read) -> Result<Collected<Actor, v1:
     Ok(Collected::new(answer, views::life, |actor| share_of(&actor.spawn)))
 }
 
+pub(in crate::store) fn selected_actors(
+    source: impl Read,
+    request: &v1::QuerySelectedActorsRequest,
+) -> Result<Collected<Actor, v1::RecordedLife>> {
+    let answer = log::selected_actors(Reader::new(source)?, &selection(request.filter.as_ref())?)?;
+    Ok(Collected::new(answer, views::life, |actor| share_of(&actor.spawn)))
+}
+
 pub(in crate::store) fn collisions(
     source: impl Read,
     request: &v1::QueryCollisionsRequest,

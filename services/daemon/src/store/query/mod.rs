@@ -25,6 +25,14 @@ pub fn actors<E: From<Error>>(
     emit_all(cursor::actors(source)?, emit)
 }
 
+pub fn selected_actors<E: From<Error>>(
+    source: impl Read,
+    request: &v1::QuerySelectedActorsRequest,
+    emit: impl FnMut(v1::RecordedLife) -> Result<(), E>,
+) -> Result<String, E> {
+    emit_all(cursor::selected_actors(source, request)?, emit)
+}
+
 pub fn collisions<E: From<Error>>(
     source: impl Read,
     request: &v1::QueryCollisionsRequest,

@@ -73,6 +73,14 @@ impl Store {
         Ok(batches(self.queries.clone(), file, cursor::actors))
     }
 
+    pub(crate) async fn selected_actors(
+        &self,
+        request: v1::QuerySelectedActorsRequest,
+    ) -> Result<impl Stream<Item = Result<Batch<v1::RecordedLife>>> + use<>> {
+        let (_, file) = self.read(&request.name).await?;
+        Ok(batches(self.queries.clone(), file, move |file| cursor::selected_actors(file, &request)))
+    }
+
     pub(crate) async fn collisions(
         &self,
         request: v1::QueryCollisionsRequest,
