@@ -29,6 +29,7 @@
 #include "carlad/v1/recording.pb.h"
 #include "carlad/v1/replay.pb.h"
 #include "carlad/v1/rig.pb.h"
+#include "carlad/v1/roads.pb.h"
 #include "carlad/v1/ros.pb.h"
 #include "carlad/v1/sensor.pb.h"
 #include "carlad/v1/server.pb.h"

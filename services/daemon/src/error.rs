@@ -142,6 +142,7 @@ fn code(reason: ErrorReason) -> Code {
         | ServerNotManaged
         | SimulatorRefused
         | SpawnPointTaken
+        | RoadsUnreadable
         | UnsupportedBySimulator
         | LeaseEnded
         | ServerLeased

@@ -8,7 +8,7 @@ use tonic::{Request, Response};
 use super::{Api, Replies, Reply, input};
 use crate::{
     Error, convert,
-    ops::{WorldName, world},
+    ops::{self, WorldName, world},
     sensor,
     simulator::AfterLoad,
 };
@@ -32,6 +32,18 @@ impl WorldService for Api {
         let pieces = text.chunks(PIECE_BYTES).map(|piece| text.slice_ref(piece));
         let replies = pieces.map(|piece| Ok::<_, Error>(v1::ReadOpenDriveResponse { piece }));
         self.streaming(stream::iter(Vec::from_iter(replies)))
+    }
+
+    type ReadRoadsStream = Replies<v1::RoadNetwork>;
+
+    async fn read_roads(
+        &self,
+        request: Request<v1::ReadRoadsRequest>,
+    ) -> Reply<Self::ReadRoadsStream> {
+        let simulator = self.0.simulator(&request.get_ref().server)?;
+        // The result is kept for the next caller, also if this one goes away.
+        let parts = ops::uncancelled(async move { simulator.roads().await }).await?;
+        self.streaming(stream::iter(parts.map(Ok::<_, Error>)))
     }
 
     async fn list_maps(

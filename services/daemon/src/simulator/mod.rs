@@ -9,6 +9,7 @@ mod feed;
 mod maps;
 mod reader;
 mod retry;
+mod roads;
 mod subscriptions;
 
 use std::{
@@ -76,6 +77,7 @@ pub(crate) struct Simulator {
     fails_when_hung: AtomicBool,
     highest_actor_id: AtomicU32,
     feed: feed::Slot,
+    roads: roads::RoadsCache,
     closing: CancellationToken,
     cleanups: TaskTracker,
     end: watch::Sender<Option<Error>>,
@@ -103,6 +105,7 @@ impl Simulator {
             fails_when_hung: AtomicBool::default(),
             highest_actor_id: AtomicU32::default(),
             feed: feed::Slot::default(),
+            roads: roads::RoadsCache::default(),
             closing: CancellationToken::new(),
             cleanups: TaskTracker::new(),
             end: watch::Sender::default(),

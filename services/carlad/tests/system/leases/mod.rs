@@ -1,6 +1,7 @@
 //! Leases and the worlds that they change.
 
 mod lifetime;
+mod roads;
 mod traffic_ports;
 mod world;
 
