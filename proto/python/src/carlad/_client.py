@@ -3,17 +3,19 @@
 import os
 import socket
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from weakref import WeakSet
 
-from carlad import _pool_watch, _recordings, _rig_file
+from carlad import _pool_watch, _recordings, _rig_file, _roads, _standin
 from carlad._arguments import ActorLike
 from carlad._connection import DEFAULT_ADDRESS, Api, Credentials
 from carlad._lease import Lease
 from carlad.v1 import lease_pb2
 from carlad.v1.launch_pb2 import LaunchSpec, RosSpec, StandinSpec
 from carlad.v1.recording_pb2 import GetRecordingRequest, Recording
+from carlad.v1.roads_pb2 import RoadNetwork
 
 
 class Client:
@@ -53,6 +55,8 @@ class Client:
         install: str | Path | None = None,
         *,
         standin: bool = False,
+        standin_maps: str | Path | None = None,
+        standin_switches: Sequence[str] = (),
         map: str = "",
         port: int = 0,
         nullrhi: bool = False,
@@ -63,12 +67,17 @@ class Client:
     ) -> Lease:
         """Starts a simulator that lives as long as the lease, and returns when it is ready.
 
-        `install` is a path on the daemon's host, by default its first. `spec` has the rest.
+        `install` is a path on the daemon's host, by default its first. `standin_maps`, a folder of
+        OpenDRIVE files there, and `standin_switches`, such as `["fps=20"]`, each imply `standin`.
+        `spec` has the rest.
         """
+        standin = standin or standin_maps is not None or bool(standin_switches)
         if standin and install is not None:
             raise ValueError("give an install or standin=True, not both")
         launch = LaunchSpec(
             standin=StandinSpec() if standin else None,
+            standin_maps="" if standin_maps is None else _standin.absolute(standin_maps),
+            standin_switches=_standin.switches(standin_switches),
             map=map,
             port=port,
             nullrhi=nullrhi,
@@ -90,6 +99,10 @@ class Client:
         lease = Lease(self.api, info, hold=False)
         self._leases.add(lease)
         return lease
+
+    def roads(self, server: str) -> RoadNetwork:
+        """The lanes, marks, junctions and signals of a server's map. It needs no lease."""
+        return _roads.read(self.api, server)
 
     def read_rig(
         self,

@@ -16,6 +16,7 @@ _INTERRUPTIBLE = (
     "/carlad.v1.SensorService/Capture",
     "/carlad.v1.SensorService/Step",
     "/carlad.v1.SensorService/StreamSensors",
+    "/carlad.v1.WorldService/ReadRoads",
 )
 
 

@@ -5,7 +5,17 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
 
-from carlad import _arguments, _controls, _dataset, _log, _pictures, _recordings, _rig_file, _specs
+from carlad import (
+    _arguments,
+    _controls,
+    _dataset,
+    _log,
+    _pictures,
+    _recordings,
+    _rig_file,
+    _roads,
+    _specs,
+)
 from carlad._arguments import ActorLike, PoseLike, VectorLike
 from carlad._connection import Api
 from carlad._controls import ControlLike
@@ -18,6 +28,7 @@ from carlad.v1 import capture_pb2, lease_pb2, recording_pb2, replay_pb2, sensor_
 from carlad.v1.diagnosis_pb2 import Diagnosis
 from carlad.v1.geometry_pb2 import Pose
 from carlad.v1.recording_pb2 import Recording
+from carlad.v1.roads_pb2 import RoadNetwork
 from carlad.v1.world_pb2 import Actor, World
 
 
@@ -93,6 +104,10 @@ class Lease(Stepping):
     def world(self) -> World:
         """The map, its spawn points, the settings and the weather."""
         return self.api.world.GetWorld(world_pb2.GetWorldRequest(server=self.server))
+
+    def roads(self) -> RoadNetwork:
+        """The map's lanes, marks, junctions and signals."""
+        return _roads.read(self.api, self.server)
 
     def load_map(self, map: str) -> World:
         """Loads a map, which destroys every actor."""

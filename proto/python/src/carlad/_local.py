@@ -22,7 +22,7 @@ def local_daemon(config: str = "", *, program: str | Path = "carlad") -> Iterato
     """Runs a private `carlad serve`, with this TOML as its configuration, and gives its client.
 
     The daemon, its simulators and its recordings go when the block or this process ends. Its
-    history stays, for `carlad history`.
+    history stays, for `carlad history`. It allows any of the stand-in's folders and switches.
     """
     found = shutil.which(program)
     if found is None:
@@ -37,7 +37,7 @@ def local_daemon(config: str = "", *, program: str | Path = "carlad") -> Iterato
         environment["CARLAD_HISTORY_DIR"] = os.getenv("CARLAD_HISTORY_DIR") or _default_history()
     with subprocess.Popen(
         [sys.executable, "-I", Path(__file__).with_name("_daemon_guard.py"), found, config],
-        env={"CARLAD_LOG": "error", **environment},
+        env={"CARLAD_LOG": "error", "CARLAD_PRIVATE": "true", **environment},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         bufsize=0,

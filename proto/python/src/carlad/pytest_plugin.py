@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from carlad import Client, DaemonUnreachable, Lease, local_daemon
+from carlad import Client, DaemonUnreachable, Lease, _standin, local_daemon
 from carlad._test_evidence import Evidence
 from carlad.v1.lease_pb2 import ListPoolsRequest
 
@@ -19,6 +19,14 @@ _evidence: dict[object, Evidence] = {}
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("carlad", "simulators from carlad").addoption
     add("--carlad-standin", action="store_true", help="run the stand-in, which is not CARLA")
+    add("--carlad-standin-maps", metavar="DIR", help="run the stand-in, on this folder's NAME.xodr")
+    add(
+        "--carlad-standin-switch",
+        metavar="NAME[=VALUE]",
+        action="append",
+        default=[],
+        help="run the stand-in with this switch, such as fps=20; may be repeated",
+    )
     add("--carlad-install", metavar="PATH", help="run this install of CARLA")
     add("--carlad-pool", metavar="NAME", default="", help="lease from this pool of the daemon")
     add(
@@ -33,18 +41,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "carlad(map): the map that the simulator fixture loads")
-    if sum(bool(config.getoption(f"carlad_{name}")) for name in ("standin", "install", "pool")) > 1:
+    others = (config.getoption("carlad_install"), config.getoption("carlad_pool"))
+    if sum(map(bool, (_wants_standin(config), *others))) > 1:
         raise pytest.UsageError("give one of --carlad-standin, --carlad-install and --carlad-pool")
 
 
 @pytest.fixture(scope="session")
 def carlad_client(pytestconfig: pytest.Config) -> Iterator[Client]:
     """The running daemon, or else one for this process with a pool of one simulator."""
-    if pytestconfig.getoption("carlad_standin"):
-        pool = "standin = true"
+    if _wants_standin(pytestconfig):
+        pool = _standin_pool(pytestconfig)
     elif install := pytestconfig.getoption("carlad_install"):
         path = pytestconfig.invocation_params.dir / Path(install).expanduser()
-        pool = f"install = {json.dumps(str(path), ensure_ascii=False)}"
+        pool = f"install = {_toml(str(path))}"
     else:
         with Client() as client:
             if (
@@ -88,6 +97,24 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     evidence = _evidence.pop(item, None) if report.when == "teardown" else _evidence.get(item)
     if evidence is not None and report.failed:
         report.sections.extend(evidence.sections_of_failure())
+
+
+def _wants_standin(config: pytest.Config) -> bool:
+    return any(config.getoption(f"carlad_standin{rest}") for rest in ("", "_maps", "_switch"))
+
+
+def _standin_pool(config: pytest.Config) -> str:
+    """The keys of a `[[pools]]` table."""
+    start, keys = config.invocation_params.dir, ["standin = true"]
+    if maps := config.getoption("carlad_standin_maps"):
+        keys.append(f"standin_maps = {_toml(_standin.absolute(maps, start))}")
+    if switches := config.getoption("carlad_standin_switch"):
+        keys.append(f"standin_switches = {_toml(_standin.switches(switches, start))}")
+    return "\n".join(keys)
+
+
+def _toml(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _map_of(map: str) -> str:
