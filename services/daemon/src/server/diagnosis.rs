@@ -119,6 +119,15 @@ pub(super) fn map_not_found(error: &Error) -> v1::Diagnosis {
     )
 }
 
+pub(super) fn broken_map(error: &Error) -> v1::Diagnosis {
+    new(
+        Cause::BadStandinOption,
+        &error.to_string(),
+        "correct that file, or choose another map",
+        false,
+    )
+}
+
 pub(super) fn port_taken(port: u16) -> v1::Diagnosis {
     let summary = format!("another program took port {port} while the server was starting");
     new(Cause::PortInUse, &summary, "choose another port, or let carlad pick", true)

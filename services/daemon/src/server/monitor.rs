@@ -130,6 +130,7 @@ impl Monitor<'_> {
             let loading = simulator.load_map(&client, map, AfterLoad::Defaults, limit);
             let loaded = loading.await.map_err(|error| match error.reason() {
                 ErrorReason::MapNotFound => BootError::Fatal(diagnosis::map_not_found(&error)),
+                ErrorReason::RoadsUnreadable => BootError::Fatal(diagnosis::broken_map(&error)),
                 _ => BootError::Transient(error),
             })?;
             if let Some(warning) = layered_map_warning(map, &loaded.episode.map) {

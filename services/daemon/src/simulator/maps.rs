@@ -80,6 +80,10 @@ pub(super) fn load_error(map: &str, error: carlad_wire::Error) -> Error {
                 format!("the simulator has no map {map:?}; check the name and its content packs"),
             )
         }
+        // Only the stand-in says this, of a broken file in its folder of maps.
+        carlad_wire::Error::Refused { message, .. } if message.starts_with("cannot load ") => {
+            Error::new(ErrorReason::RoadsUnreadable, format!("the stand-in {message}"))
+        }
         other => other.into(),
     }
 }

@@ -56,10 +56,10 @@ async fn lanes_marks_and_signals_are_in_the_worlds_axes() {
 
 #[tokio::test]
 async fn a_large_town_reaches_a_stock_client() {
-    let daemon = serving(&open_drive(400, "<arc curvature=\"0.1\"/>")).await;
+    let daemon = serving(&open_drive(130, "<arc curvature=\"0.1\"/>")).await;
     let town = roads(&daemon, "sim").await.unwrap();
     assert!(town.encoded_len() > 4 << 20, "{}", town.encoded_len());
-    assert_eq!((town.lanes.len(), town.marks.len(), town.signals.len()), (1200, 400, 400));
+    assert_eq!((town.lanes.len(), town.marks.len(), town.signals.len()), (390, 130, 130));
 }
 
 #[tokio::test]

@@ -55,6 +55,9 @@ async fn the_standins_own_error_is_shown_and_not_retried() {
         );
         run.fails(1, saying);
     }
+    write_town(&no_daemon.folder.path().join("maps"), "Good");
+    fs::write(no_daemon.folder.path().join("maps/Torn.xodr"), "<OpenDRIVE><road").unwrap();
+    run(&no_daemon, "--standin-maps maps --map Torn").await.fails(1, "Torn.xodr: line 1");
     for other in ["--pool warm", "--install /opt/carla"] {
         run(&no_daemon, &format!("--standin-maps maps {other}")).await.fails(2, "cannot be used");
     }
