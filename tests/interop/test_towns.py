@@ -1,9 +1,11 @@
 """The stand-in's towns, as the official client sees them."""
 
 import itertools
+import json
 import math
 import queue
 import shutil
+import subprocess
 from contextlib import ExitStack
 
 import carla
@@ -172,14 +174,45 @@ def test_a_real_towns_spawn_points_and_lights_are_on_its_lanes(connect, real_map
             assert min(a.distance(b) for a in reached for b in entries) < 1
 
 
-def test_a_junctions_lights_take_turns(connect):
-    world = connect().get_world()
+def changed_town(connect, folder, old, new):
+    """A world with the built-in town's file, in which one piece of text is replaced."""
+    text = connect().get_world().get_map().to_opendrive()
+    (folder / "Changed.xodr").write_text(text.replace(old, new))
+    return connect(f"--standin-maps={folder}").get_world()
+
+
+def test_the_lights_and_signs_of_a_real_recording_are_where_the_file_puts_them(
+    connect, real_maps, real_recordings
+):
+    recording = real_recordings / "v0.9.13-town01-lane-center.log"
+    rows = subprocess.check_output([support.CARLAD, "--json", "recording", "actors", recording])
+    recorded = [row for row in map(json.loads, rows.splitlines()) if "actor" in row]
+    recorded = [row for row in recorded if row["actor"]["blueprint"].startswith("traffic.")]
+    client = connect(f"--standin-maps={real_maps}")
+    world = client.load_world("Town01")
+    world.wait_for_tick()
+    assert len(recorded) == 57
+    for row in recorded:
+        at, yaw = (
+            carla.Location(**row["lastPose"]["location"]),
+            row["lastPose"]["rotation"].get("yaw", 0),
+        )
+        poses = [it.get_transform() for it in world.get_actors().filter(row["actor"]["blueprint"])]
+        pose = min(poses, key=lambda it: it.location.distance(at))
+        assert pose.location.distance_2d(at) < 0.35
+        assert math.cos(math.radians(pose.rotation.yaw - yaw)) > 0.999
+
+
+def test_a_junctions_lights_take_turns(connect, tmp_path):
+    ids = range(1, 5)
+    named = "".join(f'<controller id="{n}"/>' for n in ids)
+    defined = "".join(f'<controller id="{n}"><control signalId="{n}"/></controller>' for n in ids)
+    world = changed_town(connect, tmp_path, "</junction>", f"{named}</junction>{defined}")
     world.tick()
-    last = max(world.get_actors().filter("traffic.traffic_light"), key=lambda light: light.id)
-    group = last.get_group_traffic_lights()
+    group = world.get_actors().filter("traffic.traffic_light")[0].get_group_traffic_lights()
     assert [light.get_pole_index() for light in group] == [0, 1, 2, 3]
     group[1].set_green_time(1.0)
-    last.reset_group()
+    group[2].reset_group()
     shown = []
     for _ in range(450):
         world.tick()
@@ -202,9 +235,7 @@ def test_a_junctions_lights_take_turns(connect):
 
 
 def test_a_vehicle_knows_its_light_and_its_speed_limit(connect, tmp_path):
-    text = connect().get_world().get_map().to_opendrive()
-    (tmp_path / "Fast.xodr").write_text(text.replace('value="30"', 'value="70"'))
-    world = connect(f"--standin-maps={tmp_path}").get_world()
+    world = changed_town(connect, tmp_path, 'value="30"', 'value="70"')
     car = spawn(world, support.COMMON_CAR, 15, 1.75, 0.1)
     car.enable_constant_velocity(carla.Vector3D(10, 0, 0))
     seen = {}

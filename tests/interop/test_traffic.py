@@ -10,7 +10,7 @@ import pytest
 import support
 
 # The counts of traffic lights. The file of Town03 has no signals.
-LIGHTS = {"built-in": 8, "Town01": 36, "Town03": 0, "Town10HD": 15}
+LIGHTS = {"built-in": 4, "Town01": 36, "Town03": 0, "Town10HD": 15}
 
 
 @pytest.mark.parametrize("town", LIGHTS)

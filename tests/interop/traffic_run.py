@@ -22,15 +22,22 @@ FRAMES = 1200
 CLEARING_TIME = 1.0
 
 
+def before_junction(waypoint):
+    while waypoint.is_junction:
+        waypoint = waypoint.previous(0.5)[0]
+    return waypoint
+
+
 class StopLine:
     """Where a light stops one lane: at the signal, or else where the lane enters its junction."""
 
     def __init__(self, light, waypoint):
-        while waypoint.is_junction:
-            waypoint = waypoint.previous(0.5)[0]
-        self.light = light
-        self.at = waypoint.transform.location
-        self.ahead = waypoint.transform.get_forward_vector()
+        pose = before_junction(waypoint).transform
+        self.light, self.at, self.ahead = (
+            light,
+            carla.Location(pose.location),
+            pose.get_forward_vector(),
+        )
 
     def distance(self, pose):
         """How far a car in this lane has yet to go, or None for any other car."""
@@ -40,20 +47,18 @@ class StopLine:
         return offset.dot(self.ahead) if is_in_lane else None
 
 
-def spawn_points(town, lines, seed):
-    """The map's own, and some before its lights, as the built-in town's junction is far away."""
+def spawn_points(town, seed):
+    """The map's own, and some before junctions, as the built-in town's is far from those."""
     chance = random.Random(seed)
-    points = chance.sample(town.get_spawn_points(), CARS)
-    for line in chance.sample(lines, min(6, len(lines))):
-        pose = town.get_waypoint(line.at).previous(25.0)[0].transform
+    crossing = [it for it in town.generate_waypoints(10.0) if it.is_junction]
+    crossing.sort(key=lambda it: (it.road_id, it.lane_id, it.s))
+    near = [before_junction(it).previous(25.0)[0].transform for it in chance.sample(crossing, 6)]
+    for pose in near:
         pose.location.z += 0.3
-        others = [point for point in points if point.location.distance(pose.location) > 8]
-        points = [pose, *others]
-    spare = (point for point in town.get_spawn_points())
-    while len(points) < CARS:
-        point = next(spare)
-        if all(point.location.distance(other.location) > 8 for other in points):
-            points.append(point)
+    points = []
+    for pose in near + chance.sample(town.get_spawn_points(), 2 * CARS):
+        if all(pose.location.distance(other.location) > 6 for other in points):
+            points.append(pose)
     return points[:CARS]
 
 
@@ -70,9 +75,8 @@ def drive(port, name, seed):
     world.tick()
     town, lights = world.get_map(), list(world.get_actors().filter("traffic.traffic_light"))
     lines = [StopLine(it, point) for it in lights for point in it.get_affected_lane_waypoints()]
-    lines.sort(key=lambda line: (line.light.id, line.at.x, line.at.y))
     blueprint = world.get_blueprint_library().find("vehicle.tesla.model3")
-    cars = [world.spawn_actor(blueprint, point) for point in spawn_points(town, lines, seed)]
+    cars = [world.spawn_actor(blueprint, point) for point in spawn_points(town, seed)]
     world.tick()
     client.apply_batch_sync([carla.command.SetAutopilot(it.id, True, manager_port) for it in cars])
 

@@ -14,6 +14,7 @@ use std::f64::consts::{FRAC_PI_2, PI};
 
 use carlad_wire::{Rotation, Transform, Vec3};
 
+use super::signs::SignGroup;
 use super::town::{SPAWN_HEIGHT, Town};
 
 const LANE_WIDTH: f64 = 3.5;
@@ -23,7 +24,8 @@ const JUNCTION_X: f64 = 620.0;
 const ARM: f64 = 20.0;
 /// The road of each arm, anticlockwise from the west, and whether it ends there.
 const ARMS: [(usize, bool); 4] = [(0, true), (3, true), (2, false), (1, false)];
-/// The signals along road 0: type, value, and x and y in CARLA's frame.
+/// The signals along road 0: type, value, and x and y in CARLA's frame. One more would shift
+/// the id of every actor that a client spawns, which users' tests may rely on.
 const SIGNALS: [(&str, u8, f64, f64); 6] = [
     (LIGHT, 0, 50.0, 9.0),
     (LIGHT, 0, 50.0, -9.0),
@@ -33,8 +35,7 @@ const SIGNALS: [(&str, u8, f64, f64); 6] = [
     ("206", 0, 110.0, -9.0),
 ];
 const LIGHT: &str = "1000001";
-/// The id of the first arm's light, and of its controller.
-const FIRST_ARM_LIGHT: usize = 11;
+const RED_TIME: f32 = 13.0;
 
 /// x, y and the heading in radians.
 type Pose = [f64; 3];
@@ -50,7 +51,15 @@ pub(super) fn town(name: &str) -> Town {
         })
     });
     let town = Town::new(open_drive(name)).expect("the built-in town is valid");
-    Town { spawn_points: spawn_points.collect(), ..town }
+    // The two lights that face each other show one colour, as at a pedestrian crossing.
+    let pair =
+        |lights: [usize; 2]| SignGroup { controllers: vec![lights.into()], red_time: RED_TIME };
+    Town {
+        spawn_points: spawn_points.collect(),
+        light_groups: [[0, 1], [2, 3]].map(pair).into(),
+        light_tolerance: 0.01,
+        ..town
+    }
 }
 
 fn open_drive(name: &str) -> String {
@@ -96,10 +105,6 @@ fn street(id: usize, start: Pose, pieces: &[Piece], links: [&str; 2]) -> String 
     for ((kind, value, x, y), index) in SIGNALS.into_iter().zip(1..).filter(|_| id == 0) {
         signals += &signal(index, kind, value, x - start[0], -y);
     }
-    for (arm, (_, is_end)) in ARMS.into_iter().enumerate().filter(|(_, arm)| arm.0 == id) {
-        let (s, t) = if is_end { (length(pieces) - 1.0, -9.0) } else { (1.0, 9.0) };
-        signals += &signal(FIRST_ARM_LIGHT + arm, LIGHT, 0, s, t);
-    }
     let lanes =
         format!("<left>{}</left>{}<right>{}</right>", side(1), centre("solid solid"), side(-1));
     let name = ["Main", "North loop", "East bend", "South bend"][id];
@@ -115,7 +120,7 @@ fn street(id: usize, start: Pose, pieces: &[Piece], links: [&str; 2]) -> String 
 
 /// The junction. From each arm both lanes go straight on, the inner one left and the outer one right.
 fn crossing() -> String {
-    let [mut roads, mut controllers, mut inside] = [const { String::new() }; 3];
+    let (mut roads, mut inside) = (String::new(), String::new());
     let turns = [
         (1, bend(-ARM, -FRAC_PI_2), [2].as_slice()),
         (2, (2.0 * ARM, 0.0), &[1, 2]),
@@ -151,18 +156,7 @@ fn crossing() -> String {
             );
         }
     }
-    for (arm, id) in (FIRST_ARM_LIGHT..).take(ARMS.len()).enumerate() {
-        let controller = format!(r#"<controller id="{id}" sequence="{arm}""#);
-        controllers += &format!("{controller}><control signalId=\"{id}\"/></controller>\n");
-        inside += &format!("{controller}/>\n");
-    }
-    format!(
-        "{roads}{controllers}<junction id=\"{JUNCTION}\" name=\"Crossing\">\n{inside}</junction>\n"
-    )
-}
-
-fn length(pieces: &[Piece]) -> f64 {
-    pieces.iter().map(|(length, _)| length).sum()
+    format!("{roads}<junction id=\"{JUNCTION}\" name=\"Crossing\">\n{inside}</junction>\n")
 }
 
 fn road(

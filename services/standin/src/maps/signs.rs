@@ -11,6 +11,9 @@ use crate::volume::Volume;
 /// How far before a stop or a light the middle of its trigger lies, in metres.
 const TRIGGER_SETBACK: f32 = 3.0;
 const TRIGGER_HALF_LENGTH: f32 = 1.5;
+/// CARLA's seconds of red after a turn in a junction, and for a light that has no controller.
+const RED_TIME: f32 = 2.0;
+const LONE_RED_TIME: f32 = 10.0;
 
 /// A traffic light or a sign.
 #[derive(Clone, Debug)]
@@ -25,8 +28,16 @@ pub(crate) struct Sign {
     pub triggers: Vec<Volume>,
 }
 
-/// The signs, and the groups of [`Town::light_groups`](super::Town::light_groups).
-pub(super) fn of(network: &Network) -> (Vec<Sign>, Vec<Vec<Vec<usize>>>) {
+/// Traffic lights that take turns.
+#[derive(Debug)]
+pub(crate) struct SignGroup {
+    /// The lights of each controller, as indexes of the town's signs.
+    pub controllers: Vec<Vec<usize>>,
+    /// The seconds of red that end each turn.
+    pub red_time: f32,
+}
+
+pub(super) fn of(network: &Network) -> (Vec<Sign>, Vec<SignGroup>) {
     let controllers = network.junctions.iter().flat_map(|junction| &junction.controllers);
     let controlled = HashSet::<usize>::from_iter(controllers.flatten().copied());
     let (mut signs, mut lights, mut groups) = (Vec::new(), HashMap::new(), Vec::new());
@@ -38,7 +49,8 @@ pub(super) fn of(network: &Network) -> (Vec<Sign>, Vec<Vec<Vec<usize>>>) {
             }
             // CARLA makes no light of one in a junction that has no controller.
             SignalKind::TrafficLight if network.roads[signal.road].junction.is_some() => continue,
-            SignalKind::TrafficLight => groups.push(vec![vec![signs.len()]]),
+            SignalKind::TrafficLight => groups
+                .push(SignGroup { controllers: vec![vec![signs.len()]], red_time: LONE_RED_TIME }),
             _ => {}
         }
         signs.push(Sign::new(network, signal));
@@ -48,9 +60,10 @@ pub(super) fn of(network: &Network) -> (Vec<Sign>, Vec<Vec<Vec<usize>>>) {
             Vec::from_iter(signals.iter().flat_map(|it| lights.get(it)).copied())
         };
         let controllers = junction.controllers.iter().map(among);
-        groups.push(controllers.filter(|lights| !lights.is_empty()).collect());
+        let controllers = controllers.filter(|lights| !lights.is_empty()).collect();
+        groups.push(SignGroup { controllers, red_time: RED_TIME });
     }
-    groups.retain(|group| !group.is_empty());
+    groups.retain(|group| !group.controllers.is_empty());
     (signs, groups)
 }
 

@@ -3,7 +3,7 @@
 use carlad_roads::{Lane, LaneKind, Network, Point};
 use carlad_wire::{Rotation, Transform, Vec3};
 
-use super::signs::{self, Sign};
+use super::signs::{self, Sign, SignGroup};
 use crate::ground::Ground;
 
 /// The least distance between two spawn points of a lane, in metres.
@@ -11,6 +11,8 @@ const SPAWN_SPACING: f64 = 20.0;
 /// A shorter road or a narrower lane has no room for a vehicle.
 const SPAWN_ROOM: [f64; 2] = [12.0, 2.5];
 pub(super) const SPAWN_HEIGHT: f32 = 0.3;
+/// CARLA's lights are placed by hand, a little beside the file's signals.
+const LIGHT_TOLERANCE: f32 = 0.5;
 /// The latitude and the longitude that CARLA assumes for a file that has none.
 const DEFAULT_GEO_ORIGIN: [f64; 2] = [42.0, 2.0];
 
@@ -19,8 +21,9 @@ pub(crate) struct Town {
     pub open_drive: String,
     pub spawn_points: Vec<Transform>,
     pub signs: Vec<Sign>,
-    /// Groups of traffic lights. Each has controllers, which have indexes of `signs`.
-    pub light_groups: Vec<Vec<Vec<usize>>>,
+    pub light_groups: Vec<SignGroup>,
+    /// How far, in metres, a recording may have a traffic light from where it stands here.
+    pub light_tolerance: f32,
     pub ground: Ground,
     /// The latitude and the longitude of the origin, in degrees.
     pub geo_origin: [f64; 2],
@@ -40,6 +43,7 @@ impl Town {
             spawn_points: spawn_points(&network),
             signs,
             light_groups,
+            light_tolerance: LIGHT_TOLERANCE,
             ground: Ground::of(&network),
             geo_origin,
         })

@@ -106,7 +106,9 @@ impl Playback {
             let mut lights =
                 world.actors.values().filter(|actor| actor.body.kind == ActorKind::TrafficLight);
             return lights
-                .find(|light| (light.pose.location - pose.location).length() < 0.01)
+                .find(|light| {
+                    (light.pose.location - pose.location).length() < world.map.town.light_tolerance
+                })
                 .map(|light| light.id);
         }
         if name.starts_with("sensor.") && !self.options.replay_sensors {

@@ -11,11 +11,11 @@ use crate::maps::Sign;
 use crate::volume::Volume;
 
 const STAGES: [LightColor; 3] = [LightColor::Green, LightColor::Yellow, LightColor::Red];
-/// CARLA's seconds for each stage. A light stays red while the others of its group have their turn.
-const TIMES: [f32; 3] = [10.0, 3.0, 2.0];
-const LONE_RED_TIME: f32 = 10.0;
+const GREEN_TIME: f32 = 10.0;
+const YELLOW_TIME: f32 = 3.0;
 
-/// The lights of a junction. One controller at a time takes its lights through the stages.
+/// The lights of a junction. One controller at a time takes its lights through the stages,
+/// and the others stay red.
 #[derive(Debug)]
 pub(crate) struct LightGroup {
     pub controllers: Vec<Vec<ActorId>>,
@@ -37,14 +37,13 @@ impl World {
         let town = std::sync::Arc::clone(&self.map.town);
         let ids = Vec::from_iter(town.signs.iter().map(|sign| self.add_map_actor(actor(sign))));
         self.light_groups.clear();
-        for controllers in &town.light_groups {
+        for group in &town.light_groups {
             let lights = |signs: &Vec<usize>| Vec::from_iter(signs.iter().map(|sign| ids[*sign]));
-            let controllers = Vec::from_iter(controllers.iter().map(lights));
+            let controllers = Vec::from_iter(group.controllers.iter().map(lights));
             for (id, index) in controllers.iter().flatten().zip(0..) {
-                self.change_lights(&[*id], |light| light.pole_index = index);
-            }
-            if let [lights] = &controllers[..] {
-                self.change_lights(lights, |light| light.red_time = LONE_RED_TIME);
+                self.change_lights(&[*id], |light| {
+                    (light.pole_index, light.red_time) = (index, group.red_time)
+                });
             }
             self.light_groups.push(LightGroup { controllers, turn: 0, stage: 0 });
             self.reset_lights(self.light_groups.len() - 1);
@@ -154,16 +153,14 @@ fn actor(sign: &Sign) -> Actor {
         }
         _ => (sign_body([0.3, 0.1, 1.2]), None),
     };
-    let [green_time, yellow_time, red_time] = TIMES;
     Actor {
         description: Description { id: sign.blueprint(), ..Description::default() },
         body,
         pose: sign.pose,
         signal: TrafficLightState {
             opendrive_id: sign.id.clone(),
-            green_time,
-            yellow_time,
-            red_time,
+            green_time: GREEN_TIME,
+            yellow_time: YELLOW_TIME,
             ..TrafficLightState::default()
         },
         trigger: effect.map(|effect| (effect, sign.triggers.clone())),
