@@ -19,7 +19,7 @@ def test_twenty_cars_keep_to_the_road_stop_at_red_and_repeat_with_a_seed(request
     switches = [f"--standin-maps={request.getfixturevalue('real_maps')}"] if is_real else []
 
     def drive():
-        with support.standin(*switches) as standin:
+        with support.standin("--standin-traffic-frame-time=0", *switches) as standin:
             arguments = [str(standin.port), town if is_real else "Town02", "1"]
             command = [sys.executable, Path(__file__).with_name("traffic_run.py"), *arguments]
             return json.loads(subprocess.check_output(command, timeout=2 * support.TIMEOUT))

@@ -19,7 +19,7 @@ pub(crate) struct Budget(usize);
 
 impl Budget {
     fn for_text(text: &str) -> Self {
-        Self(500_000 + text.len() / 8)
+        Self(2_000_000 + text.len() / 8)
     }
 
     pub fn spend(&mut self, points: usize, element: &Element) -> Result<()> {

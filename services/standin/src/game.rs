@@ -133,7 +133,7 @@ impl Game {
         }
         while life.is_running() {
             self.serve_until_frame(jobs);
-            self.server.streams.expected.wait();
+            self.wait_for_clients();
             life.pass(Stage::Game);
             self.step();
             life.honour_exit_request();
@@ -163,6 +163,15 @@ impl Game {
             } else if !synchronous {
                 wait = window_end.saturating_duration_since(Instant::now());
             }
+        }
+    }
+
+    /// Gives the official client the time that a real server's slower frames give it.
+    fn wait_for_clients(&self) {
+        self.server.streams.expected.wait();
+        // Its Traffic Manager can miss the signal for a step that follows the last one at once.
+        if self.clock.is_synchronous() && !self.traffic_managers.is_empty() {
+            self.server.life.sleep(self.server.switches.traffic_frame_time);
         }
     }
 

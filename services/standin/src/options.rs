@@ -63,6 +63,9 @@ pub(crate) struct Switches {
     /// Time that each picture waits for the renderer
     #[arg(long = "standin-render-time", value_name = "SECONDS", default_value = "0", value_parser = seconds)]
     pub render_time: Duration,
+    /// Time that each synchronous frame takes while a Traffic Manager runs; faster frames can deadlock it
+    #[arg(long = "standin-traffic-frame-time", value_name = "SECONDS", default_value = "0.003", value_parser = seconds)]
+    pub traffic_frame_time: Duration,
     /// set_actor_collisions succeeds, but does not give an actor its collision back
     #[arg(long = "standin-collision-stays-off")]
     pub collision_stays_off: bool,

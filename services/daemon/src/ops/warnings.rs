@@ -61,7 +61,7 @@ fn of_server(server: &Server, dialect: Dialect) -> Vec<String> {
     let warnings = [
         (
             matches!(source, Some(Source::Standin(_))),
-            "the simulator is carlad's stand-in, which is not CARLA: it draws boxes on a plane",
+            "the simulator is carlad's stand-in, which is not CARLA: it draws boxes on roads",
         ),
         (dialect.is_experimental(), "carlad's reading of this build's sensor data is experimental"),
     ];

@@ -36,6 +36,7 @@ const OPEN_SWITCHES: &[&str] = &[
     "segfault-on-sigterm",
     "silent-sensor",
     "subscribe-delay",
+    "traffic-frame-time",
     "unlisted-maps",
 ];
 /// For the folder and the switches together, since each view of a server repeats its spec.

@@ -106,6 +106,11 @@ pub(crate) fn blueprints(build: Build, catalogue: Catalogue) -> Vec<Blueprint> {
     // Last, as the indexes before them are in recordings that users have.
     others.extend(props::SCENARIO_PROPS.map(prop));
     others.push(blueprint(FRICTION_TRIGGER.into(), Body::default(), &[list::FRICTION_TRIGGER]));
+    if build.follows_0_9_16() {
+        let body = Body { kind: ActorKind::Sensor, ..Body::default() };
+        let id = SensorKind::CosmosVisualization.blueprint().into();
+        others.push(blueprint(id, body, &[list::PLACED, list::TICK, list::CAMERA]));
+    }
     vehicles.append(&mut others);
     vehicles.iter_mut().zip(1..).for_each(|(blueprint, uid)| blueprint.definition.uid = uid);
     vehicles

@@ -187,7 +187,7 @@ fn summary(progress: &v1::CaptureProgress, pictures: usize, out: &Path, standin:
     let (frames, size, out) =
         (progress.frame_count, HumanBytes(progress.size_bytes), out.display());
     let simulator = if standin {
-        "\n\nThe simulator was carlad's stand-in, which is not CARLA: it draws boxes on a plane.\n\
+        "\n\nThe simulator was carlad's stand-in, which is not CARLA: it draws boxes on roads.\n\
          Set CARLA_TARGET to a CARLA install to run the same job there."
     } else {
         ""
