@@ -250,6 +250,15 @@ def test_a_vehicle_knows_its_light_and_its_speed_limit(connect, tmp_path):
     ]
 
 
+def test_a_stop_sign_shows_red_for_two_seconds(connect):
+    world = connect().get_world()
+    car = spawn(world, support.COMMON_CAR, 113, -1.75, 0)
+    run(world, 1.5)
+    assert (car.get_traffic_light_state(), car.is_at_traffic_light()) == (State.Red, False)
+    run(world, 1)
+    assert car.get_traffic_light_state() == State.Green
+
+
 def test_cameras_and_rays_agree_with_the_clients_lanes(connect):
     client = connect()
     world = generated(client, "polynomials")
@@ -320,6 +329,16 @@ def test_friction_and_physics_control_change_how_a_car_drives(connect, version):
     )
 
 
+@pytest.mark.parametrize(("overlap", "gets_past"), [(0.2, True), (0.8, False)])
+def test_a_car_slides_past_one_that_it_only_grazes(connect, overlap, gets_past):
+    world = connect().get_world()
+    parked = spawn(world, support.COMMON_CAR, 210, 0, 0)
+    car = spawn(world, support.COMMON_CAR, 200, 2 * parked.bounding_box.extent.y - overlap, 0)
+    car.apply_control(carla.VehicleControl(throttle=1))
+    run(world, 4)
+    assert (car.get_location().x > 220) == gets_past
+
+
 def test_by_default_a_new_listener_gets_the_very_next_frame(connect, monkeypatch):
     monkeypatch.delenv("CARLAD_STANDIN_SUBSCRIBE_DELAY", raising=False)
     world = connect().get_world()
@@ -329,3 +348,15 @@ def test_by_default_a_new_listener_gets_the_very_next_frame(connect, monkeypatch
         frame = world.tick()
         assert data.get(timeout=support.TIMEOUT).frame == frame
         sensor.stop()
+
+
+def test_what_stock_scripts_ask_of_0_9_16_is_there(connect, version):
+    if version != "0.9.16":
+        pytest.skip("only this version has that camera and that call")
+    client = connect()
+    camera = spawn(client.get_world(), "sensor.camera.cosmos_visualization", z=2, image_size_x=40)
+    assert measure(client, camera).width == 40
+    # A Traffic Manager asks for this in a thread of its own, where an error ends the process.
+    car = spawn(client.get_world(), support.COMMON_CAR)
+    client.apply_batch_sync([carla.command.DestroyActor(car.id)])
+    assert car.bounding_box.extent.length() == 0

@@ -45,3 +45,12 @@ def test_the_snippet_of_the_readme_runs():
     readme = (support.PROTOS / "python" / "README.md").read_text()
     [snippet] = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
     assert run(sys.executable, "-c", snippet) == "(600, 800, 3)\n"
+
+
+def test_the_test_of_the_ci_page_passes_on_a_bend(tmp_path):
+    spirals = support.PROTOS.parent / "services/roads/tests/files/spirals.xodr"
+    (tmp_path / "Bend.xodr").write_bytes(spirals.read_bytes())
+    options = ["--carlad-standin-maps", tmp_path, "--carlad-standin-switch", "catalogue=exact"]
+    assert "1 passed" in run(
+        sys.executable, "-m", "pytest", *options, EXAMPLES / "test_lane_keeping.py"
+    )

@@ -2,6 +2,9 @@
 
 use carlad_wire::Vec3;
 
+/// Metres between two boxes that have just been parted.
+const CLEARANCE: f32 = 0.01;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Volume {
     pub centre: Vec3,
@@ -24,11 +27,26 @@ impl Volume {
         if gap.x.abs().max(gap.y.abs()) > own.x + own.y + others.x + others.y {
             return false;
         }
-        let [a, b] = [self, other].map(|it| [heading(it.yaw), heading(it.yaw + 90.0)]);
-        let reach = |[along, across]: [Vec3; 2], extent: Vec3, axis: Vec3| {
-            extent.x * along.dot(axis).abs() + extent.y * across.dot(axis).abs() + extent.z * axis.z
-        };
-        let mut axes = a.into_iter().chain(b).chain([Vec3::new(0.0, 0.0, 1.0)]);
-        axes.all(|axis| gap.dot(axis).abs() < reach(a, own, axis) + reach(b, others, axis))
+        let mut axes =
+            self.edges().into_iter().chain(other.edges()).chain([Vec3::new(0.0, 0.0, 1.0)]);
+        axes.all(|axis| gap.dot(axis).abs() < self.reach(axis) + other.reach(axis))
+    }
+
+    /// The shortest shift to its left or right after which it can go straight past `other`.
+    pub fn way_past(&self, other: &Self) -> Vec3 {
+        let [_, right] = self.edges();
+        let beside = (other.centre - self.centre).dot(right);
+        right
+            * (self.reach(right) + other.reach(right) - beside.abs() + CLEARANCE).copysign(-beside)
+    }
+
+    fn edges(&self) -> [Vec3; 2] {
+        [heading(self.yaw), heading(self.yaw + 90.0)]
+    }
+
+    /// How far it reaches from its centre along a level or an upward unit vector.
+    fn reach(&self, axis: Vec3) -> f32 {
+        let ([along, across], Vec3 { x, y, z }) = (self.edges(), self.extent);
+        x * along.dot(axis).abs() + y * across.dot(axis).abs() + z * axis.z
     }
 }

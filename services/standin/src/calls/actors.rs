@@ -2,7 +2,7 @@
 
 use carlad_recording::ActorKind;
 use carlad_wire::stream::WalkerState;
-use carlad_wire::{ActorId, Command, Spawn, Transform, Vec3, VehicleControl};
+use carlad_wire::{ActorId, BoundingBox, Command, Spawn, Transform, Vec3, VehicleControl};
 use rmpv::Value;
 
 use super::Method::{self, Batch, Does, Returns};
@@ -103,8 +103,11 @@ fn describe(game: &mut Game, id: ActorId) -> Outcome<Value> {
     value(game.world.actor(id)?.describe(&game.server))
 }
 
+/// As in CARLA, an unknown actor has an empty box. An error would abort a Traffic Manager's process.
 fn bounding_box(game: &mut Game, call: &Call) -> Outcome<Value> {
-    value(game.world.actor(call.arg(0)?)?.describe(&game.server).bounding_box)
+    let actor = game.world.actors.get(&call.arg(0)?);
+    let empty = BoundingBox { actor_id: Some(0), ..BoundingBox::default() };
+    value(actor.map_or(empty, |actor| actor.describe(&game.server).bounding_box))
 }
 
 fn actors_by_id(game: &mut Game, call: &Call) -> Outcome<Value> {

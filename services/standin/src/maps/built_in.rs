@@ -34,6 +34,8 @@ const SIGNALS: [(&str, u8, f64, f64); 6] = [
     ("274", 30, 25.0, 9.0),
     ("206", 0, 110.0, -9.0),
 ];
+/// The ids count from 1.
+const STOP_SIGN: usize = SIGNALS.len();
 const LIGHT: &str = "1000001";
 const RED_TIME: f32 = 13.0;
 
@@ -104,6 +106,13 @@ fn street(id: usize, start: Pose, pieces: &[Piece], links: [&str; 2]) -> String 
     let mut signals = String::new();
     for ((kind, value, x, y), index) in SIGNALS.into_iter().zip(1..).filter(|_| id == 0) {
         signals += &signal(index, kind, value, x - start[0], -y);
+    }
+    // The stop sign applies at each arm too, or a Traffic Manager's cars would not give way there.
+    for (_, is_end) in ARMS.into_iter().filter(|(road, _)| *road == id) {
+        let length: f64 = pieces.iter().map(|(length, _)| length).sum();
+        let (s, t) = if is_end { (length - 0.5, -1.0) } else { (0.5, 1.0) };
+        signals +=
+            &format!("\n<signalReference id=\"{STOP_SIGN}\" {}</signalReference>", place(s, t));
     }
     let lanes =
         format!("<left>{}</left>{}<right>{}</right>", side(1), centre("solid solid"), side(-1));
@@ -212,13 +221,19 @@ fn centre(mark: &str) -> String {
     )
 }
 
-/// It governs both lanes of its side of the road.
 fn signal(id: usize, kind: &str, value: u8, s: f64, t: f64) -> String {
-    let (orientation, from, to) = if t < 0.0 { ('-', -2, -1) } else { ('+', 1, 2) };
-    let dynamic = if kind == LIGHT { "yes" } else { "no" };
+    let (dynamic, place) = (if kind == LIGHT { "yes" } else { "no" }, place(s, t));
     format!(
         r#"
-<signal id="{id}" s="{s}" t="{t}" orientation="{orientation}" dynamic="{dynamic}" country="OpenDRIVE" type="{kind}"
- subtype="{value}" value="{value}"><validity fromLane="{from}" toLane="{to}"/></signal>"#
+<signal id="{id}" dynamic="{dynamic}" country="OpenDRIVE" type="{kind}" subtype="{value}" value="{value}"
+ {place}</signal>"#
+    )
+}
+
+/// The end of the opening tag of a signal that governs both lanes of its side of the road.
+fn place(s: f64, t: f64) -> String {
+    let (orientation, from, to) = if t < 0.0 { ('-', -2, -1) } else { ('+', 1, 2) };
+    format!(
+        r#"s="{s}" t="{t}" orientation="{orientation}"><validity fromLane="{from}" toLane="{to}"/>"#
     )
 }

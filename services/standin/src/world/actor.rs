@@ -7,14 +7,11 @@ use carlad_wire::stream::{
 use carlad_wire::{ActorId, BoundingBox, Description, Token, Transform, Vec3, VehicleControl};
 
 use super::Tuning;
-use super::signals::Effect;
+use super::triggers::{Conditions, Trigger};
 use crate::catalogue::{Body, tag};
 use crate::sensors::Sensor;
 use crate::server::Server;
 use crate::volume::Volume;
-
-/// Kilometres an hour, until a vehicle passes a sign.
-const DEFAULT_SPEED_LIMIT: f32 = 30.0;
 
 /// How an actor moved in the last frame, as its poses show.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,12 +48,7 @@ pub(crate) struct Actor {
     /// `velocity` at the end of the last frame, and its change a second in that frame.
     pub settled_velocity: Vec3,
     pub acceleration: Vec3,
-    /// The traffic light that a vehicle is at, and what that shows.
-    pub light: Option<(ActorId, LightColor)>,
-    /// That of the last sign that it passed.
-    pub speed_limit: Option<f32>,
-    /// That of the friction trigger that it touches, which stands in for its tyres'.
-    pub road_friction: Option<f32>,
+    pub conditions: Conditions,
     /// The forward speed that a client holds it at.
     pub constant_speed: Option<f32>,
     pub tuning: Tuning,
@@ -64,7 +56,7 @@ pub(crate) struct Actor {
     pub walk: WalkerState,
     pub vehicle_lights: u32,
     pub signal: TrafficLightState,
-    pub trigger: Option<(Effect, Vec<Volume>)>,
+    pub trigger: Option<Trigger>,
     /// The centre and half sizes that a light or a sign reports in place of its box, as in CARLA.
     pub trigger_volume: Option<(Vec3, Vec3)>,
     pub sensor: Option<Sensor>,
@@ -171,12 +163,11 @@ impl Actor {
     pub fn state(&self, server: &Server) -> ActorState {
         let detail = match self.body.kind {
             ActorKind::Vehicle => {
-                let (traffic_light, color) = self.light.unzip();
                 let vehicle = VehicleState {
                     control: Some(self.control),
-                    speed_limit: self.speed_limit.unwrap_or(DEFAULT_SPEED_LIMIT),
-                    light_color: color.unwrap_or(LightColor::Green),
-                    traffic_light,
+                    speed_limit: self.conditions.speed_limit,
+                    light_color: self.conditions.color,
+                    traffic_light: self.conditions.light,
                     ..VehicleState::default()
                 };
                 ActorDetail::from_vehicle(server.switches.build.layout(), &vehicle)

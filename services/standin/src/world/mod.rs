@@ -4,6 +4,7 @@ mod actor;
 mod origin;
 mod physics;
 mod signals;
+mod triggers;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub(crate) use self::physics::{
     FULL_LOCK_RADIANS, GRAVITY, MASS, TYRE_FRICTION, Tuning, shorter_turn,
 };
 use self::signals::LightGroup;
+use self::triggers::Trigger;
 use crate::catalogue::{self, Blueprint, Body};
 use crate::life::Stage;
 use crate::maps::{self, Map};
@@ -160,7 +162,7 @@ impl World {
         actor.set_physics(true);
         actor.walk.direction.x = 1.0;
         if settings.id == catalogue::FRICTION_TRIGGER {
-            actor.set_friction_trigger(&settings);
+            actor.trigger = Some(Trigger::of_friction(&settings, actor.volume()));
         }
         actor.sensor = SensorKind::from_blueprint(&settings.id)
             .map(|kind| Sensor::new(kind, self.server.streams.open(id), settings));

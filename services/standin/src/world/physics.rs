@@ -1,7 +1,7 @@
 //! Just enough motion to drive and walk about: a bicycle model that follows the ground, and boxes that stop each other.
 
 use carlad_recording::ActorKind;
-use carlad_wire::{Rotation, Vec3};
+use carlad_wire::{ActorId, Rotation, Vec3};
 use rmpv::Value;
 
 use super::{Actor, Contact, Motion, World};
@@ -20,6 +20,8 @@ const GRIP: f32 = 4.0;
 /// The acceleration that tyres can pass on, in units of gravity.
 pub(crate) const TYRE_FRICTION: f32 = 3.5;
 pub(crate) const FULL_LOCK_RADIANS: f32 = 0.6;
+/// How far two boxes may overlap from side to side and still slide past each other, in metres.
+const GRAZE: f32 = 0.4;
 /// The height below which an actor is driven over.
 const LOWEST_OBSTACLE: f32 = 0.2;
 
@@ -59,15 +61,31 @@ impl World {
                 .filter(ahead)
                 .map(|other| other.id)
             {
-                let impulse = actor.velocity * actor.tuning.mass;
-                self.contacts.push(Contact { actor: id, other, impulse: -impulse });
-                self.contacts.push(Contact { actor: other, other: id, impulse });
-                (actor.pose, actor.velocity) = (before, Vec3::default());
-                (actor.spin, actor.skid) = (0.0, 0.0);
+                let change = self.slide_past(&mut actor, other).map_or_else(
+                    || {
+                        (actor.pose, actor.spin, actor.skid) = (before, 0.0, 0.0);
+                        -std::mem::take(&mut actor.velocity)
+                    },
+                    |shift| shift * delta.recip(),
+                );
+                let impulse = change * actor.tuning.mass;
+                self.contacts.push(Contact { actor: id, other, impulse });
+                self.contacts.push(Contact { actor: other, other: id, impulse: -impulse });
             }
             self.actors.insert(id, actor);
         }
         self.turn_lights(delta);
+    }
+
+    /// Moves a vehicle that only grazes another actor aside, if there is room, and gives the shift.
+    /// Two that touch in a bend would otherwise block their street for good.
+    fn slide_past(&self, vehicle: &mut Actor, other: ActorId) -> Option<Vec3> {
+        let shift = vehicle.volume().way_past(&self.actors[&other].volume());
+        if vehicle.body.kind != ActorKind::Vehicle || shift.length() > GRAZE {
+            return None;
+        }
+        vehicle.pose.location = vehicle.pose.location + shift;
+        self.obstruction(vehicle).is_none().then_some(shift)
     }
 
     /// Ends a frame: children follow their parents, and every actor's motion is read off its poses.
@@ -80,7 +98,7 @@ impl World {
                 child.pose = base.compose(relative);
             }
         }
-        self.apply_triggers();
+        self.apply_triggers(delta);
         for actor in self.actors.values_mut() {
             let before = std::mem::replace(&mut actor.settled_velocity, actor.velocity);
             actor.acceleration = (actor.velocity - before) * delta.recip();
@@ -161,7 +179,7 @@ impl Actor {
             control.throttle.clamp(0.0, 1.0) * if control.reverse { -ENGINE } else { ENGINE };
         let braking = BRAKES * if control.hand_brake { 1.0 } else { control.brake.clamp(0.0, 1.0) };
         let before = self.velocity.dot(heading(self.pose.rotation.yaw));
-        let grip = GRAVITY * self.road_friction.unwrap_or(self.tuning.friction).max(0.0);
+        let grip = GRAVITY * self.conditions.friction.unwrap_or(self.tuning.friction).max(0.0);
         let speed = before + (push.clamp(-grip, grip) - DRAG * before) * delta;
         let speed = (speed.abs() - braking.min(grip) * delta).max(0.0).copysign(speed);
         let speed = self.constant_speed.unwrap_or(speed);

@@ -1,16 +1,17 @@
-//! Traffic lights and signs: how lights take turns, and what they and friction triggers do to vehicles.
+//! Traffic lights and signs as actors, and how lights take turns.
 
 use carlad_recording::ActorKind;
 use carlad_roads::SignalKind;
 use carlad_wire::stream::{LightColor, TrafficLightState};
-use carlad_wire::{ActorId, Description, Vec3};
+use carlad_wire::{ActorId, Description};
 
+use super::triggers::{Effect, Trigger};
 use super::{Actor, World};
 use crate::catalogue::{Body, tag};
 use crate::maps::Sign;
-use crate::volume::Volume;
 
 const STAGES: [LightColor; 3] = [LightColor::Green, LightColor::Yellow, LightColor::Red];
+const SIGN_EXTENT: [f32; 3] = [0.3, 0.1, 1.2];
 const GREEN_TIME: f32 = 10.0;
 const YELLOW_TIME: f32 = 3.0;
 
@@ -21,15 +22,6 @@ pub(crate) struct LightGroup {
     pub controllers: Vec<Vec<ActorId>>,
     turn: usize,
     stage: usize,
-}
-
-/// What an actor does to a vehicle that touches one of its volumes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Effect {
-    Light,
-    /// Kilometres an hour, until the next sign.
-    SpeedLimit(f32),
-    Friction(f32),
 }
 
 impl World {
@@ -107,31 +99,6 @@ impl World {
     fn show(&mut self, lights: &[ActorId], color: LightColor) {
         self.change_lights(lights, |light| (light.color, light.elapsed_time) = (color, 0.0));
     }
-
-    /// Tells each vehicle of the triggers that it touches.
-    pub(super) fn apply_triggers(&mut self) {
-        let mut touches = Vec::new();
-        let triggers = Vec::from_iter(self.actors.values().filter(|it| it.trigger.is_some()));
-        for vehicle in self.actors.values().filter(|it| it.body.kind == ActorKind::Vehicle) {
-            let (own, mut state) = (vehicle.volume(), (None, vehicle.speed_limit, None));
-            for other in &triggers {
-                let touched =
-                    other.trigger.iter().find(|it| it.1.iter().any(|it| it.overlaps(&own)));
-                match touched.map(|(effect, _)| *effect) {
-                    Some(Effect::Light) => state.0 = Some((other.id, other.signal.color)),
-                    Some(Effect::SpeedLimit(limit)) => state.1 = Some(limit),
-                    Some(Effect::Friction(friction)) => state.2 = Some(friction),
-                    None => {}
-                }
-            }
-            touches.push((vehicle.id, state));
-        }
-        for (id, state) in touches {
-            self.actors
-                .entry(id)
-                .and_modify(|it| (it.light, it.speed_limit, it.road_friction) = state);
-        }
-    }
 }
 
 fn actor(sign: &Sign) -> Actor {
@@ -147,11 +114,12 @@ fn actor(sign: &Sign) -> Actor {
             ),
             Some(Effect::Light),
         ),
-        _ if sign.is_painted => (sign_body([0.0; 3]), None),
+        SignalKind::Stop if sign.is_painted => (sign_body([0.0; 3]), Some(Effect::Stop)),
+        SignalKind::Stop => (sign_body(SIGN_EXTENT), Some(Effect::Stop)),
         SignalKind::SpeedLimit(limit) => {
-            (sign_body([0.3, 0.1, 1.2]), Some(Effect::SpeedLimit(limit as f32)))
+            (sign_body(SIGN_EXTENT), Some(Effect::SpeedLimit(limit as f32)))
         }
-        _ => (sign_body([0.3, 0.1, 1.2]), None),
+        _ => (sign_body(SIGN_EXTENT), None),
     };
     Actor {
         description: Description { id: sign.blueprint(), ..Description::default() },
@@ -163,20 +131,8 @@ fn actor(sign: &Sign) -> Actor {
             yellow_time: YELLOW_TIME,
             ..TrafficLightState::default()
         },
-        trigger: effect.map(|effect| (effect, sign.triggers.clone())),
+        trigger: effect.map(|effect| Trigger { effect, volumes: sign.triggers.clone() }),
         trigger_volume: sign.trigger_volume(),
         ..Actor::default()
-    }
-}
-
-impl Actor {
-    /// Makes it a friction trigger, if `settings` are one's. Their half sizes are in centimetres.
-    pub(super) fn set_friction_trigger(&mut self, settings: &Description) {
-        let number = |name| settings.attribute(name)?.parse::<f32>().ok();
-        let extent =
-            ["extent_x", "extent_y", "extent_z"].map(|name| number(name).unwrap_or(0.0) / 100.0);
-        let volume = Volume { extent: Vec3::from(extent), ..self.volume() };
-        self.trigger =
-            number("friction").map(|friction| (Effect::Friction(friction), vec![volume]));
     }
 }
