@@ -329,6 +329,15 @@ def test_friction_and_physics_control_change_how_a_car_drives(connect, version):
     )
 
 
+def test_endless_friction_and_speed_do_not_end_the_standin(connect):
+    world = connect().get_world()
+    car = spawn(world, support.COMMON_CAR, 200, 0, 0)
+    spawn(world, "static.trigger.friction", 200, 0, 0, friction=1e38, extent_x=900, extent_y=900)
+    first = world.tick()
+    car.enable_constant_velocity(carla.Vector3D(math.inf, 0, 0))
+    assert [world.tick() for _ in range(3)][-1] == first + 3
+
+
 @pytest.mark.parametrize(("overlap", "gets_past"), [(0.2, True), (0.8, False)])
 def test_a_car_slides_past_one_that_it_only_grazes(connect, overlap, gets_past):
     world = connect().get_world()

@@ -29,15 +29,15 @@ def folder(pytester, monkeypatch):
     return pytester.path
 
 
-def test_a_local_daemon_takes_any_folder_and_switch(folder):
-    switches = ["call-log=calls.jsonl"]
+def test_a_local_daemon_takes_any_folder_but_no_switch_that_writes(folder):
     with carlad.local_daemon() as client:
-        sim = client.launch(standin_maps="towns", standin_switches=switches, map="MyTown")
+        sim = client.launch(standin_maps="towns", standin_switches=["fps=20"], map="MyTown")
         town = client.roads(sim.server)
-        with pytest.raises(carlad.ServerFailed, match="--standin-sceneri"):
-            client.launch(standin_switches=["sceneri"])
+        with pytest.raises(carlad.ServerFailed, match="invalid value 'fast'"):
+            client.launch(standin_switches=["fps=fast"])
+        with pytest.raises(carlad.NotAllowed, match="call-log"):
+            client.launch(standin_switches=["call-log=calls.jsonl"])
     assert (town.map, town.lanes[0].outer_edge[0].y) == ("MyTown", 4)
-    assert "get_map_data" in (folder / "calls.jsonl").read_text()
 
 
 def test_another_daemon_takes_only_what_its_operator_allows(folder, client):

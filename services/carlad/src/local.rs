@@ -68,6 +68,7 @@ pub fn config_for(spec: &mut v1::LaunchSpec, run_as: Option<String>) -> Result<C
     config
         .installs
         .extend(Some(PathBuf::from(&spec.engine_root)).filter(|root| root != Path::new("")));
+    config.allowed_switches.clone_from(&spec.standin_switches);
     config.run_as = run_as.or(config.run_as);
     Ok(config)
 }

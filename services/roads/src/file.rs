@@ -1,34 +1,16 @@
-//! A whole file, and the limits on it.
+//! A whole file.
 
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use crate::budget::Budget;
 use crate::signals::Signals;
-use crate::xml::{self, Element};
-use crate::{Error, Junction, Network, Result, road};
+use crate::{Error, Junction, Network, Result, road, xml};
 
 /// The largest file that is read.
 pub const MAX_BYTES: usize = 256 << 20;
-
-/// How many more points a file may ask for. A few bytes can describe an endless coil, so the limit
-/// grows with the file. CARLA's towns use less than a tenth of theirs.
-#[derive(Debug)]
-pub(crate) struct Budget(usize);
-
-impl Budget {
-    fn for_text(text: &str) -> Self {
-        Self(2_000_000 + text.len() / 8)
-    }
-
-    pub fn spend(&mut self, points: usize, element: &Element) -> Result<()> {
-        let problem =
-            "needs more points than a file of this size may; check its lengths and curves";
-        self.0 = self.0.checked_sub(points).ok_or_else(|| element.invalid(problem))?;
-        Ok(())
-    }
-}
 
 /// A file's text, for [`Network::parse`].
 pub fn read_text(path: impl AsRef<Path>) -> Result<String> {

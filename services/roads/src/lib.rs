@@ -13,6 +13,7 @@
 //! # Ok::<(), carlad_roads::Error>(())
 //! ```
 
+mod budget;
 mod error;
 mod file;
 mod network;

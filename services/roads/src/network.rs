@@ -96,6 +96,21 @@ pub enum MarkKind {
     Other,
 }
 
+impl MarkKind {
+    /// For each painted line, how many widths it lies to the right, and whether it is broken.
+    pub fn lines(self) -> &'static [(f64, bool)] {
+        match self {
+            Self::Solid => &[(0.0, false)],
+            Self::Broken | Self::BottsDots => &[(0.0, true)],
+            Self::SolidSolid => &[(-1.0, false), (1.0, false)],
+            Self::SolidBroken => &[(-1.0, false), (1.0, true)],
+            Self::BrokenSolid => &[(-1.0, true), (1.0, false)],
+            Self::BrokenBroken => &[(-1.0, true), (1.0, true)],
+            Self::Curb | Self::Other => &[],
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Junction {

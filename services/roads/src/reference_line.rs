@@ -1,15 +1,15 @@
 //! The pieces of a road's reference line, in OpenDRIVE's frame.
 
 use crate::Result;
-use crate::file::Budget;
+use crate::budget::Budget;
 use crate::profile::Cubic;
 use crate::xml::Element;
 
 /// The distance between a table's rows, which keeps a 10 m bend within 1 mm.
 const STEP: f64 = 0.25;
 const MIN_STEPS: usize = 16;
-/// A table is small and short-lived, so this many of its rows cost as much as a lane's point.
-const ROWS_A_POINT: usize = 8;
+/// A table is short-lived, so this many of its rows cost as much as a lane's point.
+const ROWS_A_POINT: usize = 2;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Pose {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::file::Budget;
+use crate::budget::Budget;
 use crate::profile::{Cubic, Profile};
 use crate::reference_line::{Geometry, Pose};
 use crate::xml::Element;

@@ -1,6 +1,6 @@
 //! One section of a road: its lanes and marks, as polylines.
 
-use crate::file::Budget;
+use crate::budget::Budget;
 use crate::profile::{Cubic, Profile};
 use crate::road::Layout;
 use crate::xml::Element;
@@ -73,6 +73,7 @@ pub(crate) fn add(
             if let Some(kind) = mark_kind(&mark.word("type")?, lane.id)
                 && points.len() > 1
             {
+                budget.spend(points.len(), mark)?;
                 let colour =
                     Some(mark.word("color")?).filter(|it| !matches!(&**it, "" | "standard"));
                 let width = mark.optional("width")?.filter(|width| *width > 0.0);

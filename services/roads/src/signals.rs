@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::file::Budget;
+use crate::budget::Budget;
 use crate::road::Layout;
 use crate::xml::Element;
 use crate::{LaneKind, Network, Result, Signal, SignalKind, Stop};

@@ -22,7 +22,7 @@ def local_daemon(config: str = "", *, program: str | Path = "carlad") -> Iterato
     """Runs a private `carlad serve`, with this TOML as its configuration, and gives its client.
 
     The daemon, its simulators and its recordings go when the block or this process ends. Its
-    history stays, for `carlad history`. It allows any of the stand-in's folders and switches.
+    history stays, for `carlad history`. It allows any folder of the stand-in's maps.
     """
     found = shutil.which(program)
     if found is None:

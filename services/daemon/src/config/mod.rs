@@ -71,10 +71,12 @@ pub struct Config {
     /// No daemon will follow this one, so its simulators die with it.
     #[serde(skip)]
     pub ephemeral: bool,
-    /// It serves only the user who started it, so requests may use any of the stand-in's folders
-    /// and switches.
+    /// It serves the user who started it, so requests may name any folder of maps.
     #[serde(skip)]
     pub private: bool,
+    /// The stand-in's switches, with their values, that requests may use besides the open ones.
+    #[serde(skip)]
+    pub allowed_switches: Vec<String>,
     /// The `carlad` binary, which is also the stand-in.
     #[serde(skip)]
     pub program: PathBuf,
@@ -188,6 +190,7 @@ impl Default for Config {
             pools: Vec::new(),
             ephemeral: false,
             private: false,
+            allowed_switches: Vec::new(),
             program: env::current_exe().unwrap_or_else(|_| "carlad".into()),
         }
     }

@@ -51,7 +51,6 @@ pub(super) fn arguments(
     env: &Environment,
 ) -> Result<Vec<String>> {
     check_form(spec)?;
-    let is_restricted = author == Author::Caller && !config.private;
     let mut switches = Vec::new();
     if !dialect.is_empty() {
         if !DIALECTS.contains(&dialect) {
@@ -62,13 +61,13 @@ pub(super) fn arguments(
     }
     if !spec.standin_maps.is_empty() {
         let folder = env.resolve(Path::new(&spec.standin_maps));
-        if is_restricted {
+        if author == Author::Caller && !config.private {
             Roots::of_maps(&config.standin_maps).check_maps(&folder)?;
         }
         switches.push(format!("maps={}", folder.display()));
     }
     for switch in &spec.standin_switches {
-        if is_restricted {
+        if author == Author::Caller && !config.allowed_switches.contains(switch) {
             check_is_open(name(switch))?;
         }
         switches.push(switch.clone());

@@ -56,7 +56,7 @@ pub(super) fn shapes(
         INK,
     );
     grid(&mut drawing, &view);
-    let ground = options.roads.map(|network| roads::draw(&mut drawing, network, &view));
+    let road_budget = options.roads.map(|network| roads::draw(&mut drawing, network, &view));
     border(&mut drawing);
     // Backwards, so that the hero lies on top.
     for (rank, track) in tracks.iter().enumerate().rev() {
@@ -72,7 +72,7 @@ pub(super) fn shapes(
     let mut legend = Legend::new(&mut drawing);
     legend.actors(&tracks, style.speeds.is_none());
     legend.symbols(data, tracks.len(), interval);
-    ground.inspect(|ground| ground.explain(&mut legend));
+    road_budget.inspect(|budget| budget.explain(&mut legend));
     style.speeds.inspect(|scale| legend.speeds(*scale));
     legend.scale_bar(&view);
     drawing.shapes

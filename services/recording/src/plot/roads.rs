@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use carlad_roads::{Lane, LaneKind, Mark, MarkKind, Network};
+use carlad_roads::{Lane, LaneKind, Mark, Network};
 
 use super::drawing::Drawing;
 use super::legend::Legend;
@@ -24,19 +24,19 @@ const MARK_WIDTH: f64 = 0.15;
 /// In pixels.
 const MIN_MARK_WIDTH: f64 = 0.6;
 
-/// What became of the roads.
+/// How many more points the roads may have, and whether all have fitted so far.
 #[derive(Debug)]
-pub(super) struct Ground {
+pub(super) struct PointBudget {
     points_left: usize,
     is_complete: bool,
 }
 
-pub(super) fn draw(drawing: &mut Drawing, network: &Network, view: &Viewport) -> Ground {
-    let mut ground = Ground { points_left: MAX_POINTS, is_complete: true };
+pub(super) fn draw(drawing: &mut Drawing, network: &Network, view: &Viewport) -> PointBudget {
+    let mut budget = PointBudget { points_left: MAX_POINTS, is_complete: true };
     // Roads get the points first, and are painted last.
     let fills = [ROAD, PAVEMENT, VERGE].map(|colour| {
         let lanes = network.lanes.iter().filter(|lane| surface(lane.kind) == colour);
-        (ground.afford(lanes.filter_map(|lane| outline(lane, view))), colour)
+        (budget.afford(lanes.filter_map(|lane| outline(lane, view))), colour)
     });
     let fills = fills.into_iter().rev().filter(|(outlines, _)| !outlines.is_empty());
     drawing.shapes.extend(fills.map(|(outlines, colour)| Shape::Fill { outlines, colour }));
@@ -44,16 +44,16 @@ pub(super) fn draw(drawing: &mut Drawing, network: &Network, view: &Viewport) ->
     let mut paints = BTreeMap::<Colour, Vec<_>>::new();
     for mark in network.marks.iter().filter(|_| view.pixels(1.0) >= MIN_MARK_SCALE) {
         let colour = if mark.colour == "yellow" { YELLOW_PAINT } else { WHITE_PAINT };
-        if ground.is_complete {
-            paints.entry(colour).or_default().extend(ground.afford(lines(mark, view)));
+        if budget.is_complete {
+            paints.entry(colour).or_default().extend(budget.afford(lines(mark, view)));
         }
     }
     let width = (view.pixels(MARK_WIDTH).max(MIN_MARK_WIDTH) * 10.0).round() / 10.0;
     paints.into_iter().for_each(|(colour, lines)| drawing.strokes(lines, width, colour));
-    ground
+    budget
 }
 
-impl Ground {
+impl PointBudget {
     /// As many of the shapes as there are points left for.
     fn afford(&mut self, shapes: impl Iterator<Item = Vec<Point>>) -> Vec<Vec<Point>> {
         let afforded = shapes.take_while(|shape| {
@@ -105,18 +105,8 @@ fn outline(lane: &Lane, view: &Viewport) -> Option<Vec<Point>> {
 
 /// The painted lines and dashes of a mark that are in view.
 fn lines(mark: &Mark, view: &Viewport) -> impl Iterator<Item = Vec<Point>> {
-    // For each line, how many widths it lies to the right, and whether it is broken.
-    let pattern: &[(f64, bool)] = match mark.kind {
-        MarkKind::Solid => &[(0.0, false)],
-        MarkKind::Broken | MarkKind::BottsDots => &[(0.0, true)],
-        MarkKind::SolidSolid => &[(-1.0, false), (1.0, false)],
-        MarkKind::SolidBroken => &[(-1.0, false), (1.0, true)],
-        MarkKind::BrokenSolid => &[(-1.0, true), (1.0, false)],
-        MarkKind::BrokenBroken => &[(-1.0, true), (1.0, true)],
-        MarkKind::Curb | MarkKind::Other => &[],
-    };
     let middle = clip::simplified(&pixels(mark.points.iter().copied(), view));
-    pattern.iter().flat_map(move |&(side, is_broken)| {
+    mark.kind.lines().iter().flat_map(move |&(side, is_broken)| {
         let parts = clip::line(shifted(&middle, side * view.pixels(MARK_WIDTH)));
         parts.into_iter().flat_map(move |part| {
             if is_broken { clip::dashes(&part, view.pixels(DASH)) } else { vec![part] }

@@ -71,6 +71,12 @@ fn a_few_bytes_cannot_ask_for_endless_points() {
 }
 
 #[test]
+fn a_spiral_far_longer_than_its_road_counts_too() {
+    let plan = LINE.replace("<line/>", r#"<spiral curvStart="0" curvEnd="0"/>"#);
+    assert!(refusal(&one_road(&plan.replace("100", "3900000"))).contains("needs more points"));
+}
+
+#[test]
 fn a_huge_file_is_refused_unread() {
     let huge = tempfile::NamedTempFile::new().unwrap();
     huge.as_file().set_len(MAX_BYTES as u64 + 1).unwrap();

@@ -48,10 +48,13 @@ pub(super) fn tuning(control: &Value, is_ue5: bool) -> Result<Tuning, Refusal> {
     let [fields, wheel] =
         [control, &control[wheels][0]].map(|it| it.as_array().ok_or(Refusal::BadArgument));
     let (fields, wheel) = (fields?, wheel?);
+    let finite = |fields, index| {
+        Some(field::<f32>(fields, index)?).filter(|it| it.is_finite()).ok_or(Refusal::BadArgument)
+    };
     Ok(Tuning {
-        mass: field::<f32>(fields, mass)?.max(1.0),
-        friction: field::<f32>(wheel, friction)?,
-        full_lock: field::<f32>(wheel, lock)?.clamp(0.0, 89.0).to_radians(),
+        mass: finite(fields, mass)?.max(1.0),
+        friction: finite(wheel, friction)?,
+        full_lock: finite(wheel, lock)?.clamp(0.0, 89.0).to_radians(),
         applied: Some(control.clone()),
     })
 }

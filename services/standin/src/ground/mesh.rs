@@ -1,6 +1,6 @@
 //! Triangles for a road network's lanes and marks. A pavement is level with its road.
 
-use carlad_roads::{LaneKind, Mark, MarkKind, Network, Point};
+use carlad_roads::{LaneKind, Mark, Network, Point};
 
 use super::{Surface, Triangle};
 
@@ -31,17 +31,9 @@ pub(super) fn triangles(network: &Network) -> Vec<Triangle> {
         edges.windows(2).for_each(|pair| mesh.add_quad(pair[0], pair[1], surface));
     }
     for mark in &network.marks {
-        // Each line's offset to the right in widths, and whether it is broken.
-        let lines: &[(f64, bool)] = match mark.kind {
-            MarkKind::Solid => &[(0.0, false)],
-            MarkKind::Broken | MarkKind::BottsDots => &[(0.0, true)],
-            MarkKind::SolidSolid => &[(-1.0, false), (1.0, false)],
-            MarkKind::SolidBroken => &[(-1.0, false), (1.0, true)],
-            MarkKind::BrokenSolid => &[(-1.0, true), (1.0, false)],
-            MarkKind::BrokenBroken => &[(-1.0, true), (1.0, true)],
-            MarkKind::Curb | MarkKind::Other => &[],
-        };
-        lines.iter().for_each(|&(offset, is_broken)| mesh.add_line(mark, offset, is_broken));
+        for &(offset, is_broken) in mark.kind.lines() {
+            mesh.add_line(mark, offset, is_broken);
+        }
     }
     mesh.triangles
 }

@@ -14,7 +14,7 @@ use carlad_wire::tag;
 pub(crate) use self::signs::Sign;
 pub(crate) use self::town::Town;
 use crate::dialect::Build;
-use crate::life::lock;
+use crate::life::{lock, print};
 use crate::options::{Flags, Switches};
 
 const DEFAULT: &str = "Town10HD_Opt";
@@ -74,11 +74,24 @@ impl Maps {
         listed.map(|name| format!("{}{name}", self.prefix)).collect()
     }
 
-    /// The map of the command line, or else CARLA's default, or else the first.
+    /// The map of the command line, or else CARLA's default, or else the first. A broken file that
+    /// nobody named is passed over, as a client may be about to load another.
     pub fn first(&self, flags: &Flags) -> Result<Map, String> {
-        let mut names =
-            flags.map_arguments().chain([DEFAULT]).chain(self.files.keys().map(|it| &**it));
-        self.open(names.find(|name| self.find(name).is_some()).unwrap_or(DEFAULT))
+        let exists = |name: &&str| self.find(name).is_some();
+        if let Some(name) = flags.map_arguments().find(exists) {
+            return self.open(name);
+        }
+        let mut refusal = None;
+        for name in [DEFAULT].into_iter().filter(exists).chain(self.files.keys().map(|it| &**it)) {
+            match self.open(name) {
+                Ok(map) => {
+                    refusal.inspect(|cause| print(&format!("warning: {cause}; booting {name}")));
+                    return Ok(map);
+                }
+                Err(cause) => refusal = refusal.or(Some(cause)),
+            }
+        }
+        Err(refusal.unwrap_or_default())
     }
 
     /// Takes a short name or a listed path. Like CARLA, it refuses the spelling that `get_map_info` gives.

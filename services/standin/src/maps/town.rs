@@ -8,6 +8,8 @@ use crate::ground::Ground;
 
 /// The least distance between two spawn points of a lane, in metres.
 const SPAWN_SPACING: f64 = 20.0;
+/// Past about this many spawn points, they are spread more widely.
+const MAX_SPAWN_POINTS: f64 = 20_000.0;
 /// A shorter road or a narrower lane has no room for a vehicle.
 const SPAWN_ROOM: [f64; 2] = [12.0, 2.5];
 pub(super) const SPAWN_HEIGHT: f32 = 0.3;
@@ -53,12 +55,15 @@ impl Town {
 /// Evenly along the driving lanes outside junctions. CARLA's own are placed by hand, and not in the file.
 fn spawn_points(network: &Network) -> Vec<Transform> {
     let mut points = Vec::new();
-    for lane in network.lanes.iter().filter(|lane| lane.kind == LaneKind::Driving) {
+    let lanes = || network.lanes.iter().filter(|lane| lane.kind == LaneKind::Driving);
+    let total_length: f64 = lanes().map(|lane| lane.span().1 - lane.span().0).sum();
+    let spacing = SPAWN_SPACING.max(total_length / MAX_SPAWN_POINTS);
+    for lane in lanes() {
         let (road, (from, to)) = (&network.roads[lane.road], lane.span());
         if road.junction.is_some() || road.length < SPAWN_ROOM[0] {
             continue;
         }
-        let step = road.length / (road.length / SPAWN_SPACING).floor().clamp(1.0, 1000.0);
+        let step = road.length / (road.length / spacing).floor().max(1.0);
         let places = ((from / step) as u32..).map(|index| (f64::from(index) + 0.5) * step);
         for s in places.take_while(|s| *s < to) {
             if s >= from && lane.at(s).width() >= SPAWN_ROOM[1] {
@@ -80,4 +85,22 @@ pub(super) fn lane_pose(lane: &Lane, s: f64) -> Transform {
 
 pub(super) fn vector(Point { x, y, z }: Point) -> Vec3 {
     Vec3::new(x as f32, y as f32, z as f32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_very_long_road_has_its_spawn_points_farther_apart() {
+        let lanes = String::from_iter((1..=100).map(|id| {
+            format!(r#"<lane id="{id}" type="driving"><width sOffset="0" a="3"/></lane>"#)
+        }));
+        let network = Network::parse(&format!(
+            r#"<OpenDRIVE><road id="1" length="20000" junction="-1"><planView>
+            <geometry s="0" x="0" y="0" hdg="0" length="20000"><line/></geometry></planView>
+            <lanes><laneSection s="0"><left>{lanes}</left></laneSection></lanes></road></OpenDRIVE>"#
+        ));
+        assert_eq!(spawn_points(&network.unwrap()).len(), 20_000);
+    }
 }

@@ -19,6 +19,8 @@ const DRAG: f32 = 0.15;
 const GRIP: f32 = 4.0;
 /// The acceleration that tyres can pass on, in units of gravity.
 pub(crate) const TYRE_FRICTION: f32 = 3.5;
+/// More changes nothing, and keeps the arithmetic finite.
+const MAX_FRICTION: f32 = 1e6;
 pub(crate) const FULL_LOCK_RADIANS: f32 = 0.6;
 /// How far two boxes may overlap from side to side and still slide past each other, in metres.
 const GRAZE: f32 = 0.4;
@@ -179,7 +181,8 @@ impl Actor {
             control.throttle.clamp(0.0, 1.0) * if control.reverse { -ENGINE } else { ENGINE };
         let braking = BRAKES * if control.hand_brake { 1.0 } else { control.brake.clamp(0.0, 1.0) };
         let before = self.velocity.dot(heading(self.pose.rotation.yaw));
-        let grip = GRAVITY * self.conditions.friction.unwrap_or(self.tuning.friction).max(0.0);
+        let friction = self.conditions.friction.unwrap_or(self.tuning.friction);
+        let grip = GRAVITY * if friction > 0.0 { friction.min(MAX_FRICTION) } else { 0.0 };
         let speed = before + (push.clamp(-grip, grip) - DRAG * before) * delta;
         let speed = (speed.abs() - braking.min(grip) * delta).max(0.0).copysign(speed);
         let speed = self.constant_speed.unwrap_or(speed);

@@ -30,7 +30,7 @@ pub struct ServeArgs {
     /// A folder that requests may have the stand-in read maps from; may be repeated
     #[arg(long, value_name = "DIR")]
     standin_maps: Vec<PathBuf>,
-    /// Let requests use any of the stand-in's folders and switches, as Python's local_daemon does
+    /// Let requests name any folder of maps, as Python's local_daemon does
     #[arg(long, hide = true, env = "CARLAD_PRIVATE")]
     private: bool,
     /// The user that simulators run as, since CARLA refuses root

@@ -39,6 +39,24 @@ async fn a_private_daemon_takes_any_folder_and_switch_with_paths_from_the_workin
 }
 
 #[tokio::test]
+async fn a_private_daemon_allows_no_other_switch_that_writes() {
+    let no_daemon = NoDaemon::new();
+    let start = [env!("CARGO_BIN_EXE_carlad"), "server", "start", "other", "--standin-switch"];
+    let args = ["run", "--standin-switch", "call-log=own", "--"].into_iter().chain(start);
+    let args = Vec::from_iter(args.chain(["call-log=other"]));
+    ran(&mut no_daemon.command(&args)).await.fails(1, "[NOT_ALLOWED]");
+}
+
+#[tokio::test]
+async fn a_broken_map_that_nobody_wants_fails_no_start() {
+    let no_daemon = NoDaemon::new();
+    write_town(&no_daemon.folder.path().join("maps"), "Good");
+    fs::write(no_daemon.folder.path().join("maps/Broken.xodr"), "<OpenDRIVE><road").unwrap();
+    let run = run(&no_daemon, "--standin-maps maps --map Good").await;
+    assert!(run.code == Some(0) && run.err.contains(" on Good "), "{run:?}");
+}
+
+#[tokio::test]
 async fn the_standins_own_error_is_shown_and_not_retried() {
     let no_daemon = NoDaemon::new();
     fs::create_dir(no_daemon.folder.path().join("empty")).unwrap();

@@ -112,10 +112,12 @@ fn junctions(network: &Network) -> impl Iterator<Item = v1::Junction> {
         z: pick(a.z, b.z),
     };
     let mut corners = HashMap::new();
-    for lane in &network.lanes {
-        let Some(junction) = &network.roads[lane.road].junction else { continue };
-        let [low, high] = corners.entry(junction).or_insert([lane.points[0].inner; 2]);
-        for point in lane.points.iter().flat_map(|point| [point.inner, point.outer]) {
+    // Road by road, as an id may be long.
+    for lanes in network.lanes.chunk_by(|a, b| a.road == b.road) {
+        let Some(junction) = &network.roads[lanes[0].road].junction else { continue };
+        let [low, high] = corners.entry(junction).or_insert([lanes[0].points[0].inner; 2]);
+        for point in lanes.iter().flat_map(|lane| &lane.points).flat_map(|it| [it.inner, it.outer])
+        {
             (*low, *high) = (each(*low, point, f64::min), each(*high, point, f64::max));
         }
     }
