@@ -57,6 +57,9 @@ pub(super) fn arguments(
             let known = DIALECTS.join(", ");
             return Err(Error::invalid(format!("the dialect {dialect:?} is not one of {known}")));
         }
+        if spec.standin_switches.iter().any(|switch| name(switch) == "dialect") {
+            return Err(Error::invalid("the dialect is also given as a switch; drop one of them"));
+        }
         switches.push(format!("dialect={dialect}"));
     }
     if !spec.standin_maps.is_empty() {
@@ -117,6 +120,9 @@ fn check_is_open(name: &str) -> Result<()> {
     }
     let hint = match name {
         "maps" => "; give the folder as --standin-maps".into(),
+        "bind" | "call-log" | "crash-output" | "log-flood" | "ros-map-size" | "saved" => {
+            String::new()
+        }
         _ => suggestion(name, OPEN_SWITCHES.iter().copied()),
     };
     Err(Error::new(

@@ -47,7 +47,8 @@ fn how_to_get(map: &str, is_ue5: bool) -> Option<String> {
     }
     ADDITIONAL_TOWNS.iter().any(is).then(|| {
         "; it comes in the AdditionalMaps archive of the same release: put that in the install's \
-         Import folder, run ImportAssets.sh, and restart the server"
+         Import folder, run ImportAssets.sh, and restart the server; a stand-in needs its .xodr \
+         file in --standin-maps"
             .into()
     })
 }

@@ -76,6 +76,7 @@ async fn the_standins_own_error_is_shown_and_not_retried() {
     write_town(&no_daemon.folder.path().join("maps"), "Good");
     fs::write(no_daemon.folder.path().join("maps/Torn.xodr"), "<OpenDRIVE><road").unwrap();
     run(&no_daemon, "--standin-maps maps --map Torn").await.fails(1, "Torn.xodr: line 1");
+    run(&no_daemon, "--standin-switch dialect=0.10.0 --dialect 0.9.15").await.fails(2, "drop one");
     for other in ["--pool warm", "--install /opt/carla"] {
         run(&no_daemon, &format!("--standin-maps maps {other}")).await.fails(2, "cannot be used");
     }
