@@ -55,7 +55,8 @@ pub(super) enum Ending {
 /// What ends a generation.
 enum Event {
     Request(Action),
-    Exit(Exit),
+    /// With whether a load of ours was under way.
+    Exit(Exit, bool),
     Fault(v1::Diagnosis),
 }
 
@@ -212,7 +213,8 @@ impl Generation {
         let event = tokio::select! {
             biased;
             desired = supervisor.next_desired() => Event::Request(desired.action),
-            exit = self.exited() => Event::Exit(exit),
+            // Asked before the monitor is dropped, which ends a load of its own.
+            event = async { Event::Exit(self.exited().await, self.simulator.was_loading_map()) } => event,
             fault = monitor.run() => Event::Fault(fault),
             never = monitor.surroundings.count_memory_kills() => match never {},
         };
@@ -223,8 +225,7 @@ impl Generation {
                 supervisor.add_to_history(Outcome::Stopped, None).await;
                 return Ending::Requested;
             }
-            Event::Exit(exit) => {
-                let loading_map = self.simulator.was_loading_map();
+            Event::Exit(exit, loading_map) => {
                 diagnosis::exited(supervisor, exit, loading_map, &monitor.surroundings).await
             }
             Event::Fault(fault) => Some(fault),

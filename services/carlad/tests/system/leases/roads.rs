@@ -83,9 +83,15 @@ async fn a_read_leaves_a_held_world_alone_and_fetches_each_episodes_text_once() 
 }
 
 #[tokio::test]
-async fn the_built_in_towns_junction_holds_its_lanes_and_gives_its_lights_turns() {
-    let (daemon, _) = Daemon::with_standin("", &[]).await;
-    let town = roads(&daemon, "sim").await.unwrap();
+async fn a_junction_holds_its_lanes_and_gives_its_lights_turns() {
+    let junction = r#"<controller id="a"><control signalId="0"/></controller>
+        <controller id="b"><control signalId="1"/></controller>
+        <junction id="7"><controller id="a"/><controller id="b"/></junction></OpenDRIVE>"#;
+    let text = (open_drive(2, "<line/>")
+        .replace(r#"id="1" junction="-1""#, r#"id="1" junction="7""#))
+    .replace(r#"type="206" dynamic="no""#, r#"type="1000001" dynamic="yes""#)
+    .replace("</OpenDRIVE>", junction);
+    let town = roads(&serving(&text).await, "sim").await.unwrap();
     let lights = town.signals.iter().filter(|it| it.kind() == road_signal::Kind::TrafficLight);
     let light = lights.max_by_key(|it| it.turn).unwrap();
     let junction = town.junctions.iter().find(|it| it.id == light.junction_id).unwrap();
