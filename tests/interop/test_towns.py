@@ -21,6 +21,8 @@ Label, State = carla.CityObjectLabel, carla.TrafficLightState
 @pytest.fixture
 def connect(official, version):
     """Starts a stand-in with switches, and gives a client whose world is synchronous."""
+    # The 0.10.0 client crashes if it is freed during a callback, so each outlives its stand-in.
+    clients = []
     with ExitStack() as stack:
 
         def connect(*switches):
@@ -29,6 +31,7 @@ def connect(official, version):
             )
             client = official(standin.port)
             client.standin = standin
+            clients.append(client)
             client.get_world().apply_settings(
                 carla.WorldSettings(synchronous_mode=True, fixed_delta_seconds=0.05)
             )
@@ -99,10 +102,12 @@ def test_crossing_a_mark_gives_a_lane_invasion(connect):
         world.tick()
     support.until("the centre line is reported", lambda: "SolidSolid" in crossed)
     sensor.stop()
+    # Frames are handled in turn, so no callback runs after these.
+    run(world, 0.1)
     assert crossed[0] == "Broken"
 
 
-def test_a_folder_serves_each_file_under_two_names_and_no_other(connect, tmp_path):
+def test_a_folder_serves_each_file_under_two_names_and_no_other(connect, version, tmp_path):
     shutil.copy(OWN_FILES / "spirals.xodr", tmp_path / "Hill.xodr")
     shutil.copy(OWN_FILES / "spirals.xodr", tmp_path / "Vale.xodr")
     shutil.copy(OWN_FILES / "polynomials.xodr", tmp_path / "Vale_Opt.xodr")
@@ -116,12 +121,13 @@ def test_a_folder_serves_each_file_under_two_names_and_no_other(connect, tmp_pat
     for name, file in [("Hill_Opt", "spirals"), ("Vale_Opt", "polynomials")]:
         town = client.load_world(name).get_map()
         assert town.to_opendrive() == (OWN_FILES / f"{file}.xodr").read_text()
-    with pytest.raises(RuntimeError, match="'Town01' not found"):
-        client.load_world("Town01")
-    with pytest.raises(
-        RuntimeError, match=r"Worn\.xodr: line 2: <road> needs the attribute length"
-    ):
-        client.load_world("Worn")
+    for name, cause in [
+        ("Town01", "'Town01' not found"),
+        ("Worn", r"Worn\.xodr: line 2: <road> needs the attribute length"),
+    ]:
+        # The 0.10.0 client drops the server's words.
+        with pytest.raises(RuntimeError, match=None if version == "0.10.0" else cause):
+            client.load_world(name)
 
 
 def test_a_generated_world_has_its_files_hill(connect):
