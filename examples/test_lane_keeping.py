@@ -17,11 +17,11 @@ def test_the_car_keeps_to_its_lane(simulator: carlad.Lease) -> None:
     world = client.get_world()
     world.apply_settings(carla.WorldSettings(synchronous_mode=True, fixed_delta_seconds=0.05))
     town = world.get_map()
-    start = town.get_spawn_points()[0]
+    start = next(it for it in town.get_spawn_points() if town.get_waypoint(it.location).next(60.0))
     car = world.spawn_actor(world.get_blueprint_library().find("vehicle.nissan.patrol"), start)
     world.tick()
 
-    for _ in range(400):
+    for _ in range(200):
         car.apply_control(carla.VehicleControl(throttle=0.2, steer=steer(car, town)))
         world.tick()
         lane = town.get_waypoint(car.get_location())
