@@ -1,7 +1,7 @@
 //! Finds, checks, launches, stops and diagnoses CARLA installs.
 //!
 //! A start goes through [`detect`], [`doctor`], [`PortAllocator::reserve`], [`plan`] and
-//! [`ProcessGroup::spawn`]. [`OutputLog`] bounds what the server prints, and [`diagnose`] explains
+//! [`ProcessGroup::spawn_on`]. [`OutputLog`] bounds what the server prints, and [`diagnose`] explains
 //! its end. Nothing here reads this process's variables: they come as an [`Environment`].
 
 mod command;

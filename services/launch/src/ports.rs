@@ -2,7 +2,7 @@
 //!
 //! A simulator binds its ports long after they are chosen. Until then an abstract Unix socket
 //! per port holds the claim: like the port it is unique in the network namespace, and it goes
-//! when its process does.
+//! when its process does. The simulator inherits a second such socket, as it may outlive its daemon.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
@@ -57,6 +57,12 @@ impl Ports {
     /// Whether a simulator could bind its three ports now.
     pub fn can_bind(self) -> bool {
         (self.rpc..=self.secondary()).all(|port| try_bind(port).is_ok())
+    }
+
+    /// The claims that a simulator inherits. One is missing if a process that an earlier simulator
+    /// left behind still has it, which serves as well.
+    pub(crate) fn claims_for_simulator(self) -> [Option<UnixDatagram>; 3] {
+        [self.rpc, self.streaming(), self.secondary()].map(|port| simulator_claim(port).ok())
     }
 }
 
@@ -271,8 +277,12 @@ fn first_free(
         .filter(|&start| !(start..start + count).any(|port| set_aside.contains(&port)));
     let is_risky = |&start: &u16| (start..start + count).any(|port| ephemeral.contains(&port));
     for start in starts.clone().filter(|start| !is_risky(start)).chain(starts.filter(is_risky)) {
-        let block = (start..start + count)
-            .map(|port| claim(held, port).and_then(|claim| try_bind(port).map(|()| claim)));
+        let block = (start..start + count).map(|port| {
+            // In this order, since a daemon passes the second claim on while it holds the first.
+            let claim = claim(held, port)?;
+            simulator_claim(port)?;
+            try_bind(port).map(|()| claim)
+        });
         match block.collect() {
             Ok(claims) => return Ok((start, claims)),
             Err(error @ PortError::Io { .. }) => return Err(error),
@@ -299,15 +309,19 @@ fn claim(held: &Held, port: u16) -> Result<(u16, UnixDatagram), PortError> {
     if let Some((holder, _)) = held.get(&port) {
         return Err(PortError::Held { port, holder: holder.clone() });
     }
-    match SocketAddr::from_abstract_name(format!("carlad/port/{port}"))
-        .and_then(|name| UnixDatagram::bind_addr(&name))
-    {
-        Ok(socket) => Ok((port, socket)),
-        Err(error) if error.kind() == io::ErrorKind::AddrInUse => {
-            Err(PortError::HeldElsewhere(port))
-        }
-        Err(error) => Err(PortError::Io { port, error }),
-    }
+    Ok((port, bind_name(format!("carlad/port/{port}"), port)?))
+}
+
+fn simulator_claim(port: u16) -> Result<UnixDatagram, PortError> {
+    bind_name(format!("carlad/port/{port}/simulator"), port)
+}
+
+fn bind_name(name: String, port: u16) -> Result<UnixDatagram, PortError> {
+    let bound = SocketAddr::from_abstract_name(name).and_then(|it| UnixDatagram::bind_addr(&it));
+    bound.map_err(|error| match error.kind() {
+        io::ErrorKind::AddrInUse => PortError::HeldElsewhere(port),
+        _ => PortError::Io { port, error },
+    })
 }
 
 /// Binds as CARLA does. It does not listen, so a server that also sets `SO_REUSEADDR` can bind

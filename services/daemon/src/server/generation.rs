@@ -119,7 +119,7 @@ impl Generation {
         let record = Record { renders: plan.renders, ..Record::of(&supervisor.status.borrow()) };
         let id = supervisor.id.clone();
         let spawning = tokio::task::spawn_blocking(move || {
-            ProcessGroup::spawn(&plan.command, &options, |identity| {
+            ProcessGroup::spawn_on(Some(ports), &plan.command, &options, |identity| {
                 let record = Record { process: Some(identity.clone()), ..record };
                 futures::executor::block_on(context.journal.put(&id, &record))
             })

@@ -15,7 +15,8 @@ use super::{User, file_limit};
 /// Above the descriptors that shell scripts use for their own redirections.
 const HANDSHAKE: RawFd = 10;
 const LIFELINE: RawFd = 11;
-const FIRST_UNUSED: RawFd = 12;
+const PORT_CLAIMS: [RawFd; 3] = [12, 13, 14];
+const FIRST_UNUSED: RawFd = 15;
 const F_SETSIG: c_int = 10;
 const LAST_SIGNAL: c_int = 64;
 
@@ -33,6 +34,7 @@ pub(super) struct Image<'a> {
     pub output: RawFd,
     pub handshake: RawFd,
     pub lifeline: Option<RawFd>,
+    pub port_claims: [Option<RawFd>; 3],
 }
 
 /// Forks a child that leads a new session and then waits for a byte on its handshake socket.
@@ -79,6 +81,7 @@ unsafe fn run(image: &Image<'_>, argv: &[*const c_char], envp: &[*const c_char])
             lift(image.handshake),
             image.lifeline.map(lift),
         );
+        let port_claims = image.port_claims.map(|claim| claim.map(lift));
         for (from, to) in [(stdin, 0), (output, 1), (output, 2)] {
             check(handshake, 0, libc::dup2(from, to));
         }
@@ -88,6 +91,11 @@ unsafe fn run(image: &Image<'_>, argv: &[*const c_char], envp: &[*const c_char])
         check(handshake, 0, libc::dup3(handshake, HANDSHAKE, libc::O_CLOEXEC));
         if let Some(lifeline) = lifeline {
             check(HANDSHAKE, 0, libc::dup2(lifeline, LIFELINE));
+        }
+        for (claim, to) in port_claims.into_iter().zip(PORT_CLAIMS) {
+            if let Some(claim) = claim {
+                check(HANDSHAKE, 0, libc::dup2(claim, to));
+            }
         }
         if libc::syscall(libc::SYS_close_range, FIRST_UNUSED, c_uint::MAX, 0) == -1 {
             // Linux before 5.9.

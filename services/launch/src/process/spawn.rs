@@ -16,7 +16,7 @@ use rustix::net::SendFlags;
 
 use super::child::{self, Image, STEPS};
 use super::{Identity, MARK_VARIABLE, ProcessGroup, User, boot_id, table};
-use crate::{Command, log};
+use crate::{Command, Ports, log};
 
 type BoxError = Box<dyn Error + Send + Sync>;
 
@@ -52,6 +52,18 @@ impl ProcessGroup {
         options: &SpawnOptions,
         record: impl FnOnce(&Identity) -> Result<(), E>,
     ) -> Result<Self, SpawnError> {
+        Self::spawn_on(None, command, options, record)
+    }
+
+    /// [`Self::spawn`] for a program that will bind `ports`. No carlad picks them while it runs,
+    /// even if this process has died.
+    pub fn spawn_on<E: Into<BoxError>>(
+        ports: Option<Ports>,
+        command: &Command,
+        options: &SpawnOptions,
+        record: impl FnOnce(&Identity) -> Result<(), E>,
+    ) -> Result<Self, SpawnError> {
+        let port_claims = ports.map(Ports::claims_for_simulator).unwrap_or_default();
         let output = log::open_for_append(&options.output)
             .map_err(|error| SpawnError::Output { path: options.output.clone(), error })?;
         let stdin = File::open("/dev/null")?;
@@ -75,6 +87,7 @@ impl ProcessGroup {
             output: output.as_raw_fd(),
             handshake: child_handshake.as_raw_fd(),
             lifeline: reader.as_ref().map(AsRawFd::as_raw_fd),
+            port_claims: port_claims.each_ref().map(|claim| claim.as_ref().map(AsRawFd::as_raw_fd)),
         })?);
         drop(child_handshake);
         if let Some(reader) = &reader {

@@ -3,6 +3,8 @@ use std::net::TcpListener;
 
 use carlad_launch::*;
 
+use crate::support::{Tree, unrecorded};
+
 #[test]
 fn separate_allocators_hand_out_disjoint_ports() {
     let threads: Vec<_> = (0..32)
@@ -58,4 +60,15 @@ fn adopted_ports_are_kept_although_another_carlad_has_claimed_them() {
 fn ports_that_are_set_aside_are_never_picked() {
     let picked = PortAllocator::sparing(2000..3000).reserve("any", None).unwrap();
     assert!(picked.ports().rpc >= 3002, "{picked:?}");
+}
+
+#[tokio::test]
+async fn the_ports_of_a_booting_simulator_are_not_picked_after_its_daemon_has_gone() {
+    // No other test picks this high, so the first ports would be the next choice again.
+    let pick = || PortAllocator::sparing(2000..7000).reserve("any", None).unwrap();
+    let (tree, ports) = (Tree::with(&[]), pick().ports());
+    let boot = tree.shell("exec sleep 1000");
+    let _booting = ProcessGroup::spawn_on(Some(ports), &boot, &tree.options(), unrecorded).unwrap();
+    assert!(pick().ports().rpc > ports.secondary());
+    PortAllocator::default().reserve("named", Some(ports.rpc)).unwrap();
 }
