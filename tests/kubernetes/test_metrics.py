@@ -30,7 +30,7 @@ def prometheus(fleet: Release, pods: list[Pod], folder: Path) -> Iterator[None]:
     command = ["prometheus", *flags, f"--web.listen-address={ADDRESS}"]
     with subprocess.Popen(command, cwd=folder) as process:
         try:
-            eventually("Prometheus answers", answers)
+            eventually("every pod is scraped", lambda: scraped() == len(pods))
             yield
         finally:
             process.kill()
@@ -42,11 +42,11 @@ def query(expression: str) -> Any:
         return json.load(reply)["data"]["result"]
 
 
-def answers() -> bool:
+def scraped() -> int:
     try:
-        return bool(query("up == 1"))
+        return len(query("up == 1"))
     except URLError:
-        return False
+        return 0
 
 
 def await_series(expression: str, labels: set[str]) -> None:
@@ -60,11 +60,16 @@ def test_the_dashboard_and_the_autoscaler_name_what_pods_serve(
     fleet: Release, client: Client, pods: list[Pod], tmp_path: Path
 ) -> None:
     with prometheus(fleet, pods, tmp_path):
-        # Some series begin with their first event: a failed call, an ended lease, a restart.
+        # Some panels leave out what has not happened: a failed call, a timed call, a restart.
         with fails_with(grpc.StatusCode.UNAUTHENTICATED):
             Client("").server(pods[0])
         client.release(client.acquire(pods[0]))
         fleet.kill(pods[1], client.server(pods[1])["pid"])
+
+        # This failure is the first of its kind, which `increase` must not miss.
+        with fails_with(grpc.StatusCode.NOT_FOUND):
+            client.call(pods[0].address, "LeaseService/AcquireLease", pool="absent")
+        await_series('increase(carlad_call_failures_total{reason="POOL_NOT_FOUND"}[1m]) > 0', set())
 
         for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):
             await_series(

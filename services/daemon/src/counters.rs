@@ -7,7 +7,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use carlad_api::v1::{self, ErrorReason};
+use carlad_api::v1::{self, ErrorReason, diagnosis::Cause, lease::EndReason};
 use parking_lot::Mutex;
 use prometheus_client::{
     metrics::{
@@ -19,7 +19,23 @@ use prometheus_client::{
     registry::Registry,
 };
 
+use crate::methods::{self, Method};
+
 pub(crate) type Labels = Vec<(&'static str, String)>;
+
+/// The causes of a restart that are no diagnosis.
+const OWN_CAUSES: [&str; 8] = [
+    "DEGRADED",
+    "JOURNAL_DAMAGED",
+    "MEMORY",
+    "NOT_VACATED",
+    "RECONFIGURED",
+    "REQUESTED",
+    "RESET_FAILED",
+    "USES",
+];
+/// No value of the API's enums has a higher number.
+const MAX_ENUM_NUMBER: i32 = 999;
 
 #[derive(Debug)]
 pub(crate) struct Counters {
@@ -27,6 +43,7 @@ pub(crate) struct Counters {
     pub forwarded: Counter,
     boots: Family<Labels, Histogram>,
     waits: Family<Labels, Histogram>,
+    calls: Family<Labels, Histogram>,
     restarts: Family<Labels, Counter>,
     endings: Family<Labels, Counter>,
     failures: Family<Labels, Counter>,
@@ -34,24 +51,54 @@ pub(crate) struct Counters {
     causes: Mutex<HashMap<String, &'static str>>,
 }
 
-impl Default for Counters {
-    fn default() -> Self {
-        Self {
+impl Counters {
+    /// Every series begins at 0, since `rate()` misses the event with which a series appears.
+    pub(crate) fn new<'a>(pools: impl Iterator<Item = &'a str>) -> Self {
+        let counters = Self {
             streams: Gauge::default(),
             forwarded: Counter::default(),
             boots: Family::new_with_constructor(|| Histogram::new(exponential_buckets(1., 2., 10))),
             waits: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(0.001, 4., 11))
             }),
+            calls: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.001, 4., 9))
+            }),
             restarts: Family::default(),
             endings: Family::default(),
             failures: Family::default(),
             causes: Mutex::default(),
+        };
+        for reason in values::<ErrorReason>() {
+            drop(counters.failures.get_or_create(&labels([("reason", reason.as_str_name())])));
+        }
+        for method in methods::all().filter(|method| !method.streams) {
+            drop(counters.calls.get_or_create(&labels([("method", &method.name)])));
+        }
+        counters.add_server_series("");
+        for pool in pools {
+            counters.add_server_series(pool);
+            drop(counters.waits.get_or_create(&labels([("pool", pool)])));
+        }
+        counters
+    }
+
+    fn add_server_series(&self, pool: &str) {
+        drop(self.boots.get_or_create(&labels([("pool", pool)])));
+        let diagnoses = values::<Cause>().filter(|cause| *cause != Cause::Unspecified);
+        for cause in diagnoses.map(|cause| cause.as_str_name()).chain(OWN_CAUSES) {
+            drop(self.restarts.get_or_create(&labels([("pool", pool), ("cause", cause)])));
+        }
+        for reason in values::<EndReason>().filter(|reason| *reason != EndReason::Unspecified) {
+            let labels = labels([("pool", pool), ("reason", reason.as_str_name())]);
+            drop(self.endings.get_or_create(&labels));
         }
     }
-}
 
-impl Counters {
+    pub(crate) fn call_ended(&self, method: &Method, time: Duration) {
+        self.calls.get_or_create(&labels([("method", &method.name)])).observe(time.as_secs_f64());
+    }
+
     pub(crate) fn call_failed(&self, reason: ErrorReason) {
         self.failures.get_or_create(&labels([("reason", reason.as_str_name())])).inc();
     }
@@ -66,12 +113,13 @@ impl Counters {
     }
 
     pub(crate) fn restarting(&self, server: &str, cause: &'static str) {
+        debug_assert!(OWN_CAUSES.contains(&cause), "add {cause} to OWN_CAUSES");
         self.causes.lock().insert(server.into(), cause);
     }
 
     /// Adds every counter but the gauge of streams.
     pub(crate) fn register(&self, registry: &mut Registry) {
-        let Self { forwarded, boots, waits, restarts, endings, failures, .. } = self;
+        let Self { forwarded, boots, waits, calls, restarts, endings, failures, .. } = self;
         registry.register("server_boot_seconds", "Time from a start until READY", boots.clone());
         registry.register(
             "server_restarts",
@@ -82,6 +130,7 @@ impl Counters {
         registry.register("leases_ended", "Leases that are over", endings.clone());
         registry.register("leases_forwarded", "Leases that a peer granted", forwarded.clone());
         registry.register("call_failures", "Calls that ended in an error", failures.clone());
+        registry.register("call_seconds", "Time that a call without a stream took", calls.clone());
     }
 
     /// Counts what lies between two views of one server.
@@ -104,6 +153,10 @@ impl Counters {
             }
         }
     }
+}
+
+fn values<E: TryFrom<i32>>() -> impl Iterator<Item = E> {
+    (0..=MAX_ENUM_NUMBER).filter_map(|number| E::try_from(number).ok())
 }
 
 pub(crate) fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {

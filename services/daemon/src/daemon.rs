@@ -49,7 +49,7 @@ impl Daemon {
         let journal = spawn_blocking(move || Journal::open(&state_dir)).await??;
         let servers = Arc::new(Servers::new(config.clone(), journal.clone())?);
         let store = Arc::new(Store::open(&config, servers.launcher().run_as())?);
-        let counters = Arc::new(Counters::default());
+        let counters = Arc::new(Counters::new(config.pools.iter().map(|pool| pool.name.as_str())));
         let leases =
             Leases::new(config.clone(), journal.clone(), servers.clone(), counters.clone());
         let daemon = Self {

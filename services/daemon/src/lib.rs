@@ -15,6 +15,7 @@ mod history;
 mod journal;
 mod lease;
 mod log_limit;
+mod methods;
 mod metrics;
 mod names;
 mod ops;

@@ -47,12 +47,19 @@ pub(crate) async fn respond<B>(
         return reply.status(StatusCode::NOT_FOUND).body("the metrics are at /metrics\n".into());
     }
     let mut registry = Registry::with_prefix("carlad");
+    register_build(&mut registry);
     register_events(&mut registry, &daemon);
     register_states(&mut registry, &daemon).await;
     let mut text = String::new();
     // Writing to a string cannot fail.
     let _ = encode(&mut text, &registry);
     reply.header(CONTENT_TYPE, OPEN_METRICS).body(text)
+}
+
+fn register_build(registry: &mut Registry) {
+    let build = Family::<Labels, Gauge>::default();
+    build.get_or_create(&labels([("version", env!("CARGO_PKG_VERSION"))])).set(1);
+    registry.register("build_info", "Always 1, with the daemon's version as a label", build);
 }
 
 fn register_events(registry: &mut Registry, daemon: &Daemon) {

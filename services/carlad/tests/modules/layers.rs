@@ -18,7 +18,7 @@ const LAYERS: &[&[&str]] = &[
     &["simulator"],
     &["store"],
     &["config", "counters", "history", "journal"],
-    &["convert", "descriptors", "log_limit", "selector"],
+    &["convert", "descriptors", "log_limit", "methods", "selector"],
     &["names"],
     &["error"],
 ];

@@ -1,12 +1,10 @@
-//! What every call passes through: credentials, limits, and the log of failures.
+//! What every call passes through: credentials, limits, timing, and the log of failures.
 
-use std::{collections::HashSet, convert::Infallible, sync::Arc};
+use std::{convert::Infallible, sync::Arc, time::Instant};
 
 use carlad_api::{error_reason, v1::ErrorReason};
 use http::{HeaderMap, Request, Response};
 use http_body_util::BodyExt;
-use prost::Message;
-use prost_types::FileDescriptorSet;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
 use tonic::{Code, Status, body::Body, service::Routes};
@@ -19,6 +17,7 @@ use crate::{
     daemon::Daemon,
     descriptors::{self, Holder, Reservation},
     log_limit,
+    methods::{self, Method},
     pool::PEER_HEADER,
 };
 
@@ -40,8 +39,6 @@ pub(crate) struct Middleware {
     daemon: Arc<Daemon>,
     connections: Arc<Connections>,
     routes: Routes,
-    /// The paths of the methods that stream, either way.
-    streaming: HashSet<String>,
     streams: Arc<Semaphore>,
     calls: TaskTracker,
 }
@@ -55,36 +52,17 @@ struct Call {
     on_connection: Option<OpenCall>,
     descriptors: Option<Reservation>,
     stream: Option<OwnedSemaphorePermit>,
+    /// The method of a call that is admitted and is no stream.
+    timed: Option<&'static Method>,
+    began: Instant,
     _open: TaskTrackerToken,
 }
 
 impl Middleware {
-    pub(crate) fn new(
-        daemon: Arc<Daemon>,
-        connections: Arc<Connections>,
-        routes: Routes,
-    ) -> Result<Self> {
-        let api = FileDescriptorSet::decode(carlad_api::DESCRIPTORS)
-            .map_err(|error| Error::new(ErrorReason::InternalFault, error.to_string()))?;
-        let mut streaming = HashSet::new();
-        for file in &api.file {
-            for service in &file.service {
-                let methods = service.method.iter();
-                let streams = methods.filter(|it| it.client_streaming() || it.server_streaming());
-                let service = format!("{}.{}", file.package(), service.name());
-                streaming.extend(streams.map(|method| format!("/{service}/{}", method.name())));
-            }
-        }
+    pub(crate) fn new(daemon: Arc<Daemon>, connections: Arc<Connections>, routes: Routes) -> Self {
         let limit = daemon.config.limits.streams.min(Semaphore::MAX_PERMITS);
         let streams = Arc::new(Semaphore::new(limit));
-        Ok(Self {
-            daemon,
-            connections,
-            routes: routes.prepare(),
-            streaming,
-            streams,
-            calls: TaskTracker::new(),
-        })
+        Self { daemon, connections, routes: routes.prepare(), streams, calls: TaskTracker::new() }
     }
 
     /// Waits until no call is open.
@@ -106,6 +84,8 @@ impl Middleware {
             on_connection: None,
             descriptors: None,
             stream: None,
+            timed: None,
+            began: Instant::now(),
             _open: self.calls.token(),
         };
         let mut response = match self.admit(&request, &mut call) {
@@ -125,7 +105,8 @@ impl Middleware {
 
     fn admit(&self, request: &Request<Body>, call: &mut Call) -> Result<()> {
         let path = request.uri().path();
-        let streaming = self.streaming.contains(path);
+        let method = methods::at(path);
+        let streaming = method.is_some_and(|method| method.streams);
         let kind = match auth::check(&self.daemon.config, request) {
             Ok(()) if streaming || WAITING.contains(&path) => CallKind::Long,
             Ok(()) => CallKind::Short,
@@ -146,6 +127,8 @@ impl Middleware {
                 Error::new(ErrorReason::LimitReached, message)
             })?);
             self.daemon.counters.streams.inc();
+        } else {
+            call.timed = method;
         }
         Ok(())
     }
@@ -198,6 +181,9 @@ impl Drop for Call {
     fn drop(&mut self) {
         if self.stream.is_some() {
             self.daemon.counters.streams.dec();
+        }
+        if let Some(method) = self.timed {
+            self.daemon.counters.call_ended(method, self.began.elapsed());
         }
     }
 }

@@ -124,7 +124,7 @@ impl Listening {
             daemon.clone(),
             connections,
             grpc::routes(&daemon, health_routes.clone())?,
-        )?);
+        ));
 
         // Dropping the set ends these.
         let mut background = JoinSet::new();

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -15,10 +17,39 @@ async fn get(daemon: &Daemon, path: &str) -> String {
     reply
 }
 
+/// The series of counters and histograms, without their values.
+fn counted_series(text: &str) -> BTreeSet<&str> {
+    let samples = text.lines().filter(|line| line.starts_with("carlad_"));
+    let series = samples.filter_map(|line| Some(line.rsplit_once(' ')?.0));
+    series.filter(|series| series.contains("_total") || series.contains("_seconds_")).collect()
+}
+
+#[tokio::test]
+async fn every_counter_is_there_before_its_first_event() {
+    let simulator = "[simulator]\narguments = ['--standin-hold=boot']";
+    let config = format!("metrics_listen = '127.0.0.1:0'\n{POOL}{simulator}");
+    let text = get(&Daemon::with_config(&config).await, "/metrics").await;
+    for sample in [
+        concat!("carlad_build_info{version=\"", env!("CARGO_PKG_VERSION"), "\"} 1"),
+        r#"carlad_server_boot_seconds_count{pool="p"} 0"#,
+        r#"carlad_server_restarts_total{pool="p",cause="OUT_OF_MEMORY"} 0"#,
+        r#"carlad_server_restarts_total{pool="",cause="REQUESTED"} 0"#,
+        r#"carlad_leases_ended_total{pool="p",reason="EXPIRED"} 0"#,
+        r#"carlad_leases_forwarded_total 0"#,
+        r#"carlad_pool_wait_seconds_count{pool="p"} 0"#,
+        r#"carlad_call_failures_total{reason="SENSOR_DESTROYED"} 0"#,
+        r#"carlad_call_seconds_count{method="SpawnActor"} 0"#,
+    ] {
+        assert!(text.lines().any(|line| line == sample), "no {sample} in\n{text}");
+    }
+    assert!(!text.contains("HoldLease"), "a stream lasts as long as its caller likes");
+}
+
 #[tokio::test]
 async fn the_metrics_tell_what_happened() {
     let daemon =
         warm(&format!("metrics_listen = '127.0.0.1:0'\n{POOL}recycle_after_uses = 1")).await;
+    let at_first = get(&daemon, "/metrics").await;
     daemon.release(&acquire(&daemon).await.name).await;
     acquire(&daemon).await;
     simulator(&daemon, "p-0").await.crash("Signal 11 caught.", 139).unwrap();
@@ -42,9 +73,13 @@ async fn the_metrics_tell_what_happened() {
         r#"carlad_pool_waiters{pool="p"} 1"#,
         r#"carlad_pool_wait_seconds_count{pool="p"} 3"#,
         r#"carlad_call_failures_total{reason="POOL_EXHAUSTED"} 1"#,
+        r#"carlad_call_seconds_count{method="ReleaseLease"} 1"#,
+        r#"carlad_call_seconds_count{method="AcquireLease"} 4"#,
     ] {
         assert!(text.lines().any(|line| line == sample), "no {sample} in\n{text}");
     }
+    assert!(!text.contains("carlad_call_seconds_sum{method=\"AcquireLease\"} 0.0\n"));
+    assert_eq!(counted_series(&text), counted_series(&at_first));
     assert!(!text.contains("forged"));
     assert!(!daemon.log().lines().any(|line| line.starts_with("carlad_forged")));
     assert!(get(&daemon, "/").await.starts_with("HTTP/1.1 404"));
