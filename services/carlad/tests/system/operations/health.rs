@@ -14,6 +14,8 @@ use tonic_health::pb::{
 use super::*;
 use crate::support::{group_members, refused, standin, until};
 
+const LEASES: &str = "carlad.v1.LeaseService";
+
 pub async fn serving(client: &Client, service: &str) -> bool {
     let request = HealthCheckRequest { service: service.into() };
     let reply = HealthClient::new(client.transport()).check(request).await.unwrap();
@@ -37,8 +39,10 @@ async fn readiness_follows_the_simulator_but_not_a_lease_or_a_map_load() {
     let simulator = simulator(&daemon, "p-0").await;
     until("its port is open", async || simulator.print("").is_ok()).await;
     assert!(serving(&probe, "").await && !serving(&probe, "carlad.ready").await);
+    assert!(serving(&probe, "carlad.v1.ServerService").await && !serving(&probe, LEASES).await);
     simulator.release(Stage::Boot).unwrap();
     wait_until_ready(&probe, true).await;
+    assert!(serving(&probe, LEASES).await);
 
     acquire(&daemon).await;
     simulator.hold(Stage::Game).unwrap();
@@ -68,6 +72,34 @@ async fn a_drain_takes_no_new_lease_and_waits_for_the_current_one() {
 
     assert_eq!(daemon.release(&lease.name).await.end_reason(), EndReason::Released);
     until("the servers stop", async || group_members(pid).is_empty()).await;
+}
+
+#[tokio::test]
+async fn a_drain_turns_every_service_away_from_balancers_but_keeps_the_daemon_alive() {
+    let daemon = warm(&format!("drain_seconds = 3600\n{POOL}")).await;
+    let check = |service: &str| HealthCheckRequest { service: service.into() };
+    let mut health = HealthClient::new(daemon.transport());
+    let unknown = health.check(check("carlad.v1.NoService")).await;
+    assert_eq!(unknown.unwrap_err().code(), Code::NotFound);
+
+    let mut watches = Vec::new();
+    for name in
+        ["History", "Lease", "Loop", "Recording", "Replay", "Rig", "Sensor", "Server", "World"]
+    {
+        let service = format!("carlad.v1.{name}Service");
+        until(&service, async || serving(&daemon, &service).await).await;
+        let mut watch = health.watch(check(&service)).await.unwrap().into_inner();
+        assert_eq!(watch.message().await.unwrap().unwrap().status(), ServingStatus::Serving);
+        watches.push(watch);
+    }
+    let lease = acquire(&daemon).await;
+    kill(daemon.pid(), Signal::SIGTERM).unwrap();
+    for mut watch in watches {
+        let next = soon(watch.message()).await.unwrap().unwrap();
+        assert_eq!(next.status(), ServingStatus::NotServing);
+    }
+    assert!(serving(&daemon, "").await, "a liveness probe would kill the daemon");
+    daemon.release(&lease.name).await;
 }
 
 #[tokio::test]
