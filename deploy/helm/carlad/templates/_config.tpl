@@ -13,11 +13,12 @@
 {{- end -}}
 {{- end -}}
 
+{{/* The kubelet probes a pod's first address. The daemon takes [::] for IPv6 and IPv4, or what there is. */}}
 {{- define "carlad.config" -}}
 {{- $service := include "carlad.name" . -}}
-listen = "0.0.0.0:50051"
-health_listen = "0.0.0.0:50052"
-metrics_listen = "0.0.0.0:9464"
+listen = "[::]:50051"
+health_listen = "[::]:50052"
+metrics_listen = "[::]:9464"
 state_dir = "/var/lib/carlad/state"
 recordings_dir = "/recordings"
 drain_seconds = {{ int .Values.drainSeconds }}

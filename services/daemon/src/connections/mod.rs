@@ -100,6 +100,7 @@ impl Connections {
                         return self.register(tcp);
                     }
                     if log_limit::CONNECTIONS.allows() {
+                        let caller = unmapped(caller);
                         tracing::warn!(%caller, "refused a connection, as all have open calls");
                     }
                 }
@@ -249,5 +250,15 @@ pub(crate) fn tcp_info<B>(request: &http::Request<B>) -> Option<&TcpConnectInfo>
 }
 
 fn addresses(info: &TcpConnectInfo) -> Addresses {
-    (info.local_addr(), info.remote_addr())
+    (info.local_addr(), caller_address(info))
+}
+
+pub(crate) fn caller_address(info: &TcpConnectInfo) -> Option<SocketAddr> {
+    info.remote_addr().map(unmapped)
+}
+
+/// A listener on `[::]` sees an IPv4 caller as `::ffff:a.b.c.d`.
+fn unmapped(mut address: SocketAddr) -> SocketAddr {
+    address.set_ip(address.ip().to_canonical());
+    address
 }

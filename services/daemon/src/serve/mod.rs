@@ -2,17 +2,18 @@
 
 mod check;
 mod side;
+mod socket;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use carlad_api::{deadline::Deadlines, v1::ErrorReason, watchdog::NO_PING_TIMEOUT};
 use tokio::{net::TcpListener, task::JoinSet, time::timeout};
-use tonic::transport::{Server, server::TcpConnectInfo};
+use tonic::transport::Server;
 use tower::service_fn;
 
 use crate::{
     Config, Error, Limits, Result, auth,
-    connections::{Connections, tcp_info},
+    connections::{Connections, caller_address, tcp_info},
     daemon::Daemon,
     grpc::{self, Middleware},
     health, log_limit, metrics,
@@ -81,14 +82,14 @@ async fn bind(address: &mut SocketAddr, flag: &str) -> Result<TcpListener> {
         );
         Error::new(ErrorReason::PortUnavailable, message)
     };
-    let listener = TcpListener::bind(wanted).await.map_err(cannot_listen)?;
+    let listener = socket::listen(wanted).await.map_err(cannot_listen)?;
     *address = listener.local_addr().map_err(cannot_listen)?;
     tracing::info!("{} is {address}", flag.trim_start_matches('-'));
     Ok(listener)
 }
 
 fn call_span(request: &http::Request<()>) -> tracing::Span {
-    let caller = tcp_info(request).and_then(TcpConnectInfo::remote_addr);
+    let caller = tcp_info(request).and_then(caller_address);
     let caller = caller.map(tracing::field::display);
     tracing::info_span!("call", method = log_limit::clip(request.uri().path()), caller)
 }
