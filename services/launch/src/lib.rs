@@ -22,6 +22,7 @@ mod process;
 mod receipt;
 mod standin;
 mod variables;
+mod vulkan;
 
 pub use command::Command;
 pub use diagnosis::{

@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::{Command, Engine, Environment, Install, LaunchOptions, PlanError, Ports, Ros2, Shape};
+use crate::{
+    Command, Engine, Environment, Install, LaunchOptions, PlanError, Ports, Ros2, Shape, vulkan,
+};
 
 /// Turns distance fields off. Uncooked meshes have none, and the UE4 editor crashes on rendering
 /// them.
@@ -55,6 +57,13 @@ pub fn plan(
     {
         // Recipes from the OpenGL years set this, and it now stops the start.
         command = command.without_var("SDL_VIDEODRIVER");
+    }
+    // systemd's socket is for the daemon alone.
+    command = command.without_var("NOTIFY_SOCKET");
+    let own_env =
+        options.extra_env.iter().fold(env.clone(), |env, (name, value)| env.with(name, value));
+    if let Some((name, value)) = vulkan::fallback(&own_env) {
+        command = command.with_var(name, value);
     }
     for (name, value) in &options.extra_env {
         command = command.with_var(name, value);

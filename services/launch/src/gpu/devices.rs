@@ -4,8 +4,7 @@ use std::path::PathBuf;
 use std::process::Output;
 
 use super::tool::run;
-use crate::Environment;
-use crate::environment::children;
+use crate::{Environment, vulkan};
 
 const NO_DEVICE_TEXTS: [&str; 3] =
     ["ERROR_INCOMPATIBLE_DRIVER", "Found no drivers", "Failed to detect any valid GPUs"];
@@ -29,6 +28,7 @@ pub struct Device {
 }
 
 pub(crate) async fn probe(env: &Environment) -> Gpus {
+    let env = &vulkan::with_fallback(env);
     let (vulkan, nvidia) = tokio::join!(
         run("vulkaninfo", &["--summary"], env),
         run("nvidia-smi", &["--query-gpu=uuid,name", "--format=csv,noheader"], env),
@@ -36,11 +36,12 @@ pub(crate) async fn probe(env: &Environment) -> Gpus {
     let nvidia = nvidia
         .map(|output| parse_nvidia(&String::from_utf8_lossy(&output.stdout)))
         .unwrap_or_default();
-    Gpus { vulkan: vulkan.as_ref().and_then(parse_vulkan), nvidia, drivers: drivers(env) }
+    Gpus { vulkan: vulkan.as_ref().and_then(parse_vulkan), nvidia, drivers: vulkan::manifests(env) }
 }
 
 /// The device that `--gpu INDEX` names, if `vulkaninfo` lists it.
 pub async fn vulkan_device(index: u32, env: &Environment) -> Option<Device> {
+    let env = &vulkan::with_fallback(env);
     let devices = parse_vulkan(&run("vulkaninfo", &["--summary"], env).await?)?;
     devices.into_iter().nth(index as usize)
 }
@@ -80,34 +81,4 @@ fn parse_nvidia(text: &str) -> Vec<Device> {
         software: false,
     })
     .collect()
-}
-
-/// The manifests that the Vulkan loader would read.
-fn drivers(env: &Environment) -> Vec<PathBuf> {
-    let list = |name: &str, default: &[&str]| match env.get(name) {
-        Some(_) => env.path_list(name).collect::<Vec<_>>(),
-        None => default.iter().map(|dir| env.resolve(dir.as_ref())).collect(),
-    };
-    let places = match ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"]
-        .into_iter()
-        .find(|name| env.get(name).is_some())
-    {
-        Some(name) => list(name, &[]),
-        None => [
-            list("XDG_CONFIG_HOME", &["~/.config"]),
-            list("XDG_CONFIG_DIRS", &["/etc/xdg"]),
-            vec!["/etc".into(), "/usr/local/etc".into()],
-            list("XDG_DATA_HOME", &["~/.local/share"]),
-            list("XDG_DATA_DIRS", &["/usr/local/share", "/usr/share"]),
-        ]
-        .concat()
-        .iter()
-        .map(|dir| dir.join("vulkan/icd.d"))
-        .chain(env.path_list("VK_ADD_DRIVER_FILES"))
-        .collect(),
-    };
-    places
-        .into_iter()
-        .flat_map(|place| if place.is_file() { vec![place] } else { children(&place) })
-        .collect()
 }

@@ -10,3 +10,4 @@ mod plan;
 mod ports;
 mod process;
 mod support;
+mod vulkan;

@@ -90,3 +90,11 @@ fn a_stale_video_driver_is_removed() {
     .unwrap();
     assert_eq!(plan.command.vars().into_keys().collect::<Vec<_>>(), ["KEPT"]);
 }
+
+#[test]
+fn a_simulator_does_not_inherit_the_socket_of_systemd() {
+    let env = Environment::new("/").with("NOTIFY_SOCKET", "notify");
+    let install = Tree::with(&["CarlaUE4.sh"]).install();
+    let plan = plan(&install, &LaunchOptions::default(), Ports::default(), &env).unwrap();
+    assert!(plan.command.vars().is_empty());
+}
