@@ -1,6 +1,7 @@
 //! `carlad serve`.
 
 mod log;
+mod systemd;
 
 use std::{net::SocketAddr, path::PathBuf, process, thread};
 
@@ -83,7 +84,9 @@ impl ServeArgs {
         let config = self.into_config()?;
         log::start(common.json)?;
         let stop = signals::termination()?;
+        let systemd = systemd::Notifier::new(&config);
         let listening = carlad_daemon::listen(config).await?;
+        systemd.ready();
         let address = listening.address();
         let greeting = if common.json {
             let (health, metrics) = (listening.health_address(), listening.metrics_address());
@@ -104,6 +107,7 @@ impl ServeArgs {
             stop.await;
             // The handlers are in place by now, so listening again does not fail.
             let Ok(again) = signals::termination() else { return };
+            systemd.stopping();
             tokio::select! {
                 () = drain => {}
                 () = again => {}

@@ -7,6 +7,7 @@ mod limits;
 mod metrics;
 mod peers;
 mod pools;
+mod systemd;
 mod trust;
 mod upkeep;
 
