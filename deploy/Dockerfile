@@ -6,11 +6,12 @@
 #   ros2      the same CARLA on a ROS 2 image, plus carlad and carlad-ros
 #   standin   carlad and its stand-in, which is not CARLA and needs no GPU
 #
+# For `carla` and `ros2`, --build-context maps=DIR unpacks the archives in DIR, such as AdditionalMaps.
 # For `ros2`, --build-context interfaces=DIR adds the message packages in DIR, such as carla_msgs.
 
 ARG CARLA_IMAGE=carlasim/carla:0.9.16
-# Where that image keeps CARLA: /home/carla up to 0.9.15.
-ARG CARLA_ROOT=/workspace
+# Where that image keeps CARLA. Empty looks in /workspace and /home/carla, as the official ones need.
+ARG CARLA_ROOT=""
 ARG ROS_IMAGE=ros:jazzy-ros-core
 ARG RUST_IMAGE=rust:1.95-bookworm
 ARG STANDIN_IMAGE=busybox:1.37
@@ -50,6 +51,9 @@ FROM ${CARLA_IMAGE} AS official
 FROM scratch AS interfaces
 
 
+FROM scratch AS maps
+
+
 FROM ${ROS_IMAGE} AS ros
 RUN apt-get update && apt-get install --yes --no-install-recommends \
         "ros-${ROS_DISTRO}-ackermann-msgs" "ros-${ROS_DISTRO}-derived-object-msgs" \
@@ -85,7 +89,12 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
 # Humble and Jazzy have no packages for the Ubuntu of CARLA's images, so CARLA moves instead.
 FROM ros AS ros2
 ARG CARLA_ROOT
-COPY --from=official --chown=1000:1000 ${CARLA_ROOT} /opt/carla
+RUN --mount=source=deploy/prepare-image.sh,target=/mnt/prepare.sh --mount=from=maps,target=/mnt/maps \
+    --mount=from=official,target=/mnt/official \
+    root="$(bash /mnt/prepare.sh find-carla /mnt/official "${CARLA_ROOT}")" \
+    && cp --archive "${root}/." /opt/carla \
+    && bash /mnt/prepare.sh set-up-carla /opt/carla /mnt/maps \
+    && bash /mnt/prepare.sh add-manifests /
 RUN apt-get update && apt-get install --yes --no-install-recommends \
         libegl1 libgl1 libomp5 libsdl2-2.0-0 libvulkan1 libxext6 vulkan-tools xdg-user-dirs \
         "ros-${ROS_DISTRO}-rmw-cyclonedds-cpp" "ros-${ROS_DISTRO}-rmw-zenoh-cpp" \
@@ -94,7 +103,11 @@ RUN apt-get update && apt-get install --yes --no-install-recommends \
 COPY --from=build /out /
 COPY --from=build-ros /opt/interfaces /opt/interfaces
 COPY --from=build-ros /out /usr/local
-ENV CARLA_TARGET=/opt/carla HOME=/var/lib/carlad NVIDIA_DRIVER_CAPABILITIES=all
+ENV CARLA_TARGET=/opt/carla HOME=/var/lib/carlad
+# As in the `carla` target.
+ENV NVIDIA_DRIVER_CAPABILITIES=all CARLAD_NVIDIA_MANIFEST=/usr/local/share/carlad/nvidia_icd.json \
+    LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+${LD_LIBRARY_PATH}:}/usr/local/nvidia/lib64 \
+    PATH=${PATH}:/usr/local/nvidia/bin
 USER 1000:1000
 ENTRYPOINT ["tini", "--", "carlad"]
 CMD ["serve"]
@@ -103,13 +116,22 @@ CMD ["serve"]
 FROM official AS carla
 ARG CARLA_ROOT
 USER 0
-# NVIDIA's Vulkan driver finds no device without the GLVND libraries. The older images list a CUDA
-# repository whose key was withdrawn, which fails the update, so only Ubuntu's own list is read.
-RUN apt-get update -o Dir::Etc::SourceParts=/nonexistent \
-    && apt-get install --yes --no-install-recommends libegl1 libgl1 libxext6 \
-    && rm -rf /var/lib/apt/lists/*
+# NVIDIA's Vulkan driver finds no device without the GLVND libraries.
+RUN --mount=source=deploy/prepare-image.sh,target=/mnt/prepare.sh \
+    bash /mnt/prepare.sh install-packages libegl1 libgl1 libxext6 \
+    && rm -rf /var/lib/apt/lists/* \
+    && bash /mnt/prepare.sh add-manifests /
+# A link, since ENV cannot take what a step has found.
+RUN --mount=source=deploy/prepare-image.sh,target=/mnt/prepare.sh --mount=from=maps,target=/mnt/maps \
+    root="$(bash /mnt/prepare.sh find-carla / "${CARLA_ROOT}")" \
+    && bash /mnt/prepare.sh set-up-carla "${root}" /mnt/maps \
+    && ln --symbolic "${root}" /usr/local/share/carlad/carla
 COPY --from=build /out /
-ENV CARLA_TARGET=${CARLA_ROOT} NVIDIA_DRIVER_CAPABILITIES=all
+ENV CARLA_TARGET=/usr/local/share/carlad/carla
+# GKE mounts the driver at /usr/local/nvidia, and adds it to no search path.
+ENV NVIDIA_DRIVER_CAPABILITIES=all CARLAD_NVIDIA_MANIFEST=/usr/local/share/carlad/nvidia_icd.json \
+    LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+${LD_LIBRARY_PATH}:}/usr/local/nvidia/lib64 \
+    PATH=${PATH}:/usr/local/nvidia/bin
 # The image's user `carla`, by number so that Kubernetes can tell that it is not root.
 USER 1000:1000
 ENTRYPOINT ["tini", "--", "carlad"]

@@ -10,7 +10,7 @@ from pathlib import Path
 import grpc
 import pytest
 from calls import Client, fails_with
-from kube import Json, Pod, Release, eventually, run
+from kube import Json, Pod, RefusedError, Release, eventually, run
 
 
 @pytest.mark.parametrize("token", ["", "not-the-token"])
@@ -28,6 +28,23 @@ def test_a_pod_is_confined_and_has_an_init(fleet: Release, pods: list[Pod]) -> N
     mounts = {line.split()[1]: line.split()[3] for line in inside("cat /proc/mounts").splitlines()}
     assert mounts["/"].startswith("ro,")
     assert f"size={2 << 20}k" in mounts["/dev/shm"]
+
+
+def test_generate_opendrive_world_can_write_its_files(fleet: Release, pods: list[Pod]) -> None:
+    def write(file: str) -> str:
+        script = f"cd /workspace/CarlaUE4/Content/Carla/Maps && echo roads >{file} && cat {file}"
+        return fleet.kubectl("exec", pods[0].name, "--", "busybox", "sh", "-c", script)
+
+    for file in ["OpenDrive/OpenDriveMap.xodr", "Nav/OpenDriveMap.obj", "Nav/OpenDriveMap.bin"]:
+        assert write(file) == "roads\n"
+    with pytest.raises(RefusedError, match="Read-only"):
+        write("OpenDrive/Town01.xodr")
+
+
+@pytest.mark.skipif(not Path("/proc/net/if_inet6").exists(), reason="the kernel has no IPv6")
+@pytest.mark.parametrize("port", [50051, 50052, 9464])
+def test_a_pod_listens_on_ipv6_too(fleet: Release, pods: list[Pod], port: int) -> None:
+    fleet.kubectl("exec", pods[0].name, "--", "busybox", "nc", "::1", str(port), "-e", "true")
 
 
 def test_the_command_line_works_inside_a_pod(fleet: Release, pods: list[Pod]) -> None:

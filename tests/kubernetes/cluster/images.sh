@@ -36,5 +36,7 @@ import_images() {
 carlad standin --standin-bind=0.0.0.0 "$@"
 exit
 END
+  mkdir -p standin/workspace/CarlaUE4/Content/Carla/Maps no-archives
+  "$(dirname "${BASH_SOURCE[0]}")/../../../deploy/prepare-image.sh" set-up-carla standin/workspace no-archives
   import_image localhost/carlad:standin standin '["tini", "--", "carlad"]'
 }
