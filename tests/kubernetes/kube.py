@@ -60,11 +60,16 @@ def render(values: Json, release: str = "carlad") -> str:
     return run("helm", "template", release, CHART, "--values=-", stdin=json.dumps(values))
 
 
-def admit(values: Json, release: str = "carlad") -> Json:
-    """The objects by kind, as the API server would store them."""
+def store(manifest: str) -> Json:
+    """What the API server would store."""
     strictly = ["--dry-run=server", "--validate=strict", "--warnings-as-errors", "--output=json"]
-    stored = run("kubectl", "apply", *strictly, "--filename=-", stdin=render(values, release))
-    return {item["kind"]: item for item in json.loads(stored)["items"]}
+    stored: Json = json.loads(run("kubectl", "apply", *strictly, "--filename=-", stdin=manifest))
+    return stored
+
+
+def admit(values: Json, release: str = "carlad") -> Json:
+    """The chart's objects by kind, as the API server would store them."""
+    return {item["kind"]: item for item in store(render(values, release))["items"]}
 
 
 def advertise(resource: str, count: int) -> None:

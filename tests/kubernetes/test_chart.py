@@ -1,12 +1,14 @@
 """What the chart renders, as the real API server judges it. No pod runs."""
 
 import json
+import re
 from typing import Any
 
 import pytest
 import tomllib
-from kube import CHART, Json, RefusedError, admit, render, run
+from kube import CHART, DEPLOY, Json, RefusedError, admit, render, run, store
 
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 EVERY_OPTION: Json = {
     "image": {"tag": "1.0@sha256:" + "0" * 64},
     "imagePullSecrets": [{"name": "pull"}],
@@ -113,6 +115,35 @@ def test_the_bridge_runs_beside_the_daemon_with_its_credentials() -> None:
 
 def test_values_without_the_key_of_the_bridge_still_do() -> None:
     assert len(admit({"bridge": None})["Deployment"]["spec"]["template"]["spec"]["containers"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("values", "safe_to_evict"),
+    [
+        ({}, "false"),
+        ({"drainSeconds": 541, "podAnnotations": None}, "false"),
+        ({"drainSeconds": 540}, None),
+        ({"podAnnotations": {SAFE_TO_EVICT: "true"}}, "true"),
+    ],
+)
+def test_the_cluster_autoscaler_cannot_cut_a_drain_short(
+    values: Json, safe_to_evict: str | None
+) -> None:
+    pod = admit(values)["Deployment"]["spec"]["template"]
+    assert pod["metadata"]["annotations"].get(SAFE_TO_EVICT) == safe_to_evict
+    assert safe_to_evict or pod["spec"]["terminationGracePeriodSeconds"] <= 600
+    install = ["helm", "install", "notes", CHART, "--dry-run=client", "--values=-"]
+    notes = run(*install, stdin=json.dumps(values)).partition("NOTES:")[2]
+    assert ("cluster autoscaler" in notes) == (safe_to_evict == "false")
+
+
+def test_the_manuals_job_gives_each_item_its_own_retries() -> None:
+    manual = (DEPLOY.parent / "docs/kubernetes.md").read_text()
+    (manifest,) = re.findall(r"```yaml\n(apiVersion: batch/v1\n.*?)```", manual, re.S)
+    job = store(manifest)["spec"]
+    assert (job["completionMode"], job["backoffLimitPerIndex"]) == ("Indexed", 2)
+    assert job["backoffLimit"] > 3 * job["completions"], "the items would share their retries"
+    assert "$(JOB_COMPLETION_INDEX)" in job["template"]["spec"]["containers"][0]["command"]
 
 
 @pytest.mark.parametrize("release", ["123", "true", "a.b", "x" * 53])

@@ -51,7 +51,8 @@ bridge:
       cpu: "1"
       memory: 512Mi
 
-# How long a terminating pod waits for its leases.
+# How long a terminating pod waits for its leases. Above 540, which is more than the cluster autoscaler
+# allows, pods tell it not to evict them.
 drainSeconds: 3600
 
 auth:

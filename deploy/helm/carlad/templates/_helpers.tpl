@@ -41,6 +41,16 @@ escaped. Given one of those, toYaml would drop the whole value without a word.
 {{ if (.Values.bridge | default dict).enabled }}true{{ end }}
 {{- end -}}
 
+{{/* The drain, and then time to tear down the leases that outstay it and to stop the simulators. */}}
+{{- define "carlad.graceSeconds" -}}
+{{ add .Values.drainSeconds 60 }}
+{{- end -}}
+
+{{/* Not empty if a pod may need longer to stop than the 600 s that the cluster autoscaler waits. */}}
+{{- define "carlad.outlastsAutoscaler" -}}
+{{ if gt (include "carlad.graceSeconds" . | int) 600 }}true{{ end }}
+{{- end -}}
+
 {{/* How the daemon, and any client in its pod, finds the token and the certificates. */}}
 {{- define "carlad.credentialVariables" -}}
 - {name: CARLAD_TOKEN_FILE, value: /etc/carlad-token/token}

@@ -1,5 +1,4 @@
-{{- /* The drain, and then time to tear down the leases that outstay it and to stop the simulators. */ -}}
-{{- $grace := add .Values.drainSeconds 60 -}}
+{{- $grace := include "carlad.graceSeconds" . | int -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "carlad.metadata" (list . "") }}
@@ -19,6 +18,9 @@ spec:
       {{- $labels := include "carlad.labels" . | fromYaml }}
       labels: {{ mergeOverwrite (dict) (.Values.podLabels | default dict) $labels | include "carlad.json" }}
       {{- $annotations := dict "prometheus.io/scrape" "true" "prometheus.io/port" "9464" "checksum/config" (print (include "carlad.config" .) (include "carlad.bridgeFiles" .) | sha256sum) }}
+      {{- if include "carlad.outlastsAutoscaler" . }}
+      {{- $_ := set $annotations "cluster-autoscaler.kubernetes.io/safe-to-evict" "false" }}
+      {{- end }}
       annotations: {{ mergeOverwrite $annotations (.Values.podAnnotations | default dict) | include "carlad.json" }}
     spec:
       terminationGracePeriodSeconds: {{ $grace }}
