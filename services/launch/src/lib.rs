@@ -32,7 +32,10 @@ pub use diagnosis::{
 pub use doctor::{Check, Status, check_ports, doctor};
 pub use environment::Environment;
 pub use file_error::with_remedy;
-pub use gpu::{Device, GpuProcess, GpuUsage, gpu_usage, vulkan_device};
+pub use gpu::{
+    AssignedGpu, AssignedGpus, Device, GpuProcess, GpuUsage, UnknownGpu, assigned_gpus, gpu_usage,
+    vulkan_device,
+};
 pub use holders::{Holder, HolderPattern, HolderPatternError, Holders, interrupt_holders};
 pub use install::{DetectError, Engine, Install, Mode, ROOT_VARIABLES, Search, Shape, detect};
 pub use log::{Entries, Entry, Follower, OutputLog, Start};

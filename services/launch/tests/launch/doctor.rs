@@ -116,6 +116,26 @@ async fn a_real_gpu_is_matched_across_both_tools() {
     tool(&tree, "nvidia-smi", include_str!("fixtures/h200-nvidia-smi.txt"));
     assert_eq!(check(&tree, &options, "vulkan").await.status, Status::Pass);
     assert_eq!(check(&tree, &options, "nvidia").await.detail, "GPU 0: NVIDIA H200 (--gpu 0)");
+
+    let env = tree.env().with("PATH", "tools");
+    for visible in ["", "0", "GPU-00000000", "-1"] {
+        let assigned = assigned_gpus(&env.clone().with("CUDA_VISIBLE_DEVICES", visible)).await;
+        let [AssignedGpu { index, cuda_name, .. }] = assigned.unwrap().gpus.try_into().unwrap();
+        assert_eq!((index, &*cuda_name.unwrap()), (0, "GPU-00000000-1111-2222-3333-444444444444"));
+    }
+    assert!(assigned_gpus(&env.with("CUDA_VISIBLE_DEVICES", "1")).await.is_err());
+}
+
+#[tokio::test]
+async fn without_vulkaninfo_the_order_of_several_gpus_is_a_guess() {
+    let tree = Tree::with(&[]);
+    let env = tree.env().with("PATH", "tools").with("CUDA_VISIBLE_DEVICES", "1");
+    tool(&tree, "nvidia-smi", "GPU-a, A\nGPU-b, B");
+    let assigned = assigned_gpus(&env).await.unwrap();
+    assert!(assigned.is_guess && assigned.gpus.len() == 1 && assigned.gpus[0].index == 1);
+    // As under a cgroup that hides the others.
+    tool(&tree, "nvidia-smi", "GPU-b, B");
+    assert_eq!(assigned_gpus(&env).await.unwrap(), AssignedGpus::default());
 }
 
 /// What CARLA's own launcher has of the binary.
