@@ -30,9 +30,12 @@ mod server;
 mod simulator;
 mod store;
 
-pub use config::{Config, HistoryConfig, Limits, ReplayConfig, RosConfig, SimulatorConfig, Token};
+pub use config::{
+    Config, HistoryConfig, Limits, PrivatePool, ReplayConfig, RosConfig, SimulatorConfig, Token,
+};
 pub use error::{Error, Result};
 pub use history::History;
+pub use replay::check_weather;
 pub use serve::{Listening, listen};
 pub use server::Launcher;
 pub use store::query;

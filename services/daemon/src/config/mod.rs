@@ -23,7 +23,9 @@ pub(crate) use self::{
     pool::{PoolConfig, Slot},
     ros::DEFAULT_ZENOH_ROUTER,
 };
-pub use self::{history::HistoryConfig, replay::ReplayConfig, ros::RosConfig, token::Token};
+pub use self::{
+    history::HistoryConfig, pool::PrivatePool, replay::ReplayConfig, ros::RosConfig, token::Token,
+};
 use crate::names::id_in;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -265,6 +267,11 @@ impl Config {
             program,
             ..Self::default()
         }
+    }
+
+    pub fn add_pool(&mut self, pool: PrivatePool) {
+        self.limits.servers = self.limits.servers.max(pool.size.into());
+        self.pools.push(pool.into());
     }
 
     /// The host that clients are told to find our simulators on.

@@ -45,6 +45,37 @@ pub(crate) struct PoolConfig {
     rmw: Option<Rmw>,
     ros_domain_id: Option<FirstDomain>,
     ros_map_topic: Option<MapTopic>,
+    /// That of the first server, in place of the keys that describe one.
+    #[serde(skip)]
+    launch: Option<v1::LaunchSpec>,
+}
+
+/// A pool that a program describes, and no file.
+#[derive(Clone, Debug, Default)]
+pub struct PrivatePool {
+    pub name: String,
+    /// That of the first server. Each next one has the next ports, GPU and ROS domain.
+    pub spec: v1::LaunchSpec,
+    pub size: u16,
+    pub gpus: Vec<u32>,
+    pub recycle_after_uses: Option<NonZeroU32>,
+    pub recycle_above_memory_mib: Option<NonZeroU32>,
+}
+
+impl From<PrivatePool> for PoolConfig {
+    fn from(pool: PrivatePool) -> Self {
+        Self {
+            name: pool.name,
+            map: pool.spec.map.clone(),
+            recycle_after_uses: pool.recycle_after_uses,
+            recycle_above_memory_mib: pool.recycle_above_memory_mib,
+            size: Some(pool.size),
+            slots_per_gpu: NonZeroU16::new(pool.size).filter(|_| !pool.gpus.is_empty()),
+            gpus: pool.gpus,
+            launch: Some(pool.spec),
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -139,6 +170,29 @@ impl PoolConfig {
     }
 
     fn spec(&self, index: u16) -> v1::LaunchSpec {
+        let mut spec = self.launch.clone().unwrap_or_else(|| self.spec_of_keys());
+        if spec.port != 0 {
+            spec.port += PORT_STEP * u32::from(index);
+        }
+        spec.gpu = self.gpus.iter().cycle().nth(index.into()).copied();
+        if let Some(ros) = &mut spec.ros {
+            ros.domain = match ros.domain {
+                Some(Domain::DomainId(first)) => Some(Domain::DomainId(first + u32::from(index))),
+                // CARLA's releases know no other, and a lone server has it to itself.
+                None if self.size() == 1 => None,
+                _ => Some(Domain::AutoDomain(true)),
+            };
+        }
+        // The supervisor replaces a server that crashed or hung, with back-off.
+        spec.restart_policy = Some(v1::RestartPolicy {
+            when: When::Always.into(),
+            max_restarts: u32::MAX,
+            ..Default::default()
+        });
+        spec
+    }
+
+    fn spec_of_keys(&self) -> v1::LaunchSpec {
         let source = match &self.install {
             Some(path) => Some(launch_spec::Source::Install(path.display().to_string())),
             None => self.standin.then(|| {
@@ -158,22 +212,15 @@ impl PoolConfig {
                 .unwrap_or_default(),
             standin_switches: self.standin_switches.clone(),
             map: self.map.clone(),
-            port: self.port.map_or(0, |port| u32::from(port.get()) + PORT_STEP * u32::from(index)),
+            port: self.port.map_or(0, |port| port.get().into()),
             nullrhi: self.nullrhi,
-            gpu: self.gpus.iter().cycle().nth(index.into()).copied(),
             quality: self.quality.clone(),
-            ros: self.ros2.then(|| self.ros_spec(index)),
-            // The supervisor replaces a server that crashed or hung, with back-off.
-            restart_policy: Some(v1::RestartPolicy {
-                when: When::Always.into(),
-                max_restarts: u32::MAX,
-                ..Default::default()
-            }),
+            ros: self.ros2.then(|| self.ros_spec()),
             ..Default::default()
         }
     }
 
-    fn ros_spec(&self, index: u16) -> v1::RosSpec {
+    fn ros_spec(&self) -> v1::RosSpec {
         let rmw = match self.rmw.unwrap_or_default() {
             Rmw::FastDds => ros_spec::Rmw::Fastdds,
             Rmw::CycloneDds => ros_spec::Rmw::Cyclonedds,
@@ -184,14 +231,10 @@ impl PoolConfig {
             Some(MapTopic::Required) => ros_spec::MapTopic::Required,
             Some(MapTopic::Waived) => ros_spec::MapTopic::Waived,
         };
-        let domain = match self.ros_domain_id {
-            Some(FirstDomain::Id(first)) => {
-                Some(Domain::DomainId(u32::from(first) + u32::from(index)))
-            }
-            // CARLA's releases know no other, and a lone server has it to itself.
-            None if self.size() == 1 => None,
-            None | Some(FirstDomain::Auto(Auto::Auto)) => Some(Domain::AutoDomain(true)),
-        };
+        let domain = self.ros_domain_id.map(|first| match first {
+            FirstDomain::Id(id) => Domain::DomainId(id.into()),
+            FirstDomain::Auto(Auto::Auto) => Domain::AutoDomain(true),
+        });
         v1::RosSpec { rmw: rmw.into(), domain, map_topic: map_topic.into() }
     }
 }

@@ -72,7 +72,7 @@ impl Lease {
             parts;
         world.traffic_ports.lock().extend(record.grant.traffic_manager_port);
         if record.grant.runs_command {
-            world.simulator.fail_when_hung();
+            world.simulator.note_command();
         }
         let (record, teardown) = (Arc::new(record), Teardown::new());
         teardown.register(Arc::new(DestroyActors(record.clone())));

@@ -30,6 +30,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 
+pub use self::weather::check_weather;
 pub(crate) use self::{
     checks::Checked,
     clear::interrupt_holder_scripts,

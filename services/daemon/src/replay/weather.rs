@@ -52,6 +52,11 @@ impl FromStr for WeatherChoice {
     }
 }
 
+/// Refuses what a play or a capture would refuse as its weather.
+pub fn check_weather(text: &str) -> Result<()> {
+    WeatherChoice::from_str(text).map(drop)
+}
+
 fn preset(wanted: &str) -> Result<Weather> {
     let found = Weather::presets().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
     found.map(|(_, weather)| weather).ok_or_else(|| {

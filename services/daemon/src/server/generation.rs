@@ -16,7 +16,7 @@ use super::{
     desired::Action,
     diagnosis,
     monitor::Monitor,
-    restarts::Restarts,
+    restarts::{HEALTHY_FOR, Restarts},
     status::{Record, failure},
     supervisor::Supervisor,
     surroundings::Surroundings,
@@ -237,10 +237,14 @@ impl Generation {
         ));
         let answered = !supervisor.status.borrow().view.map.is_empty();
         let stuck = self.end_processes(supervisor, FAILED_GRACE).await.err();
-        Ending::Unrequested(
-            stuck.or(failed),
-            if answered { began.elapsed() } else { Duration::ZERO },
-        )
+        // One command that crashes a pool's server must not make those after it wait ever longer.
+        let is_pools = !supervisor.status.borrow().view.pool.is_empty();
+        let up_for = match answered {
+            true if is_pools && self.simulator.has_run_command() => HEALTHY_FOR,
+            true => began.elapsed(),
+            false => Duration::ZERO,
+        };
+        Ending::Unrequested(stuck.or(failed), up_for)
     }
 
     async fn exited(&self) -> Exit {

@@ -77,7 +77,7 @@ impl Monitor<'_> {
     }
 
     fn kills_hung(&self) -> bool {
-        self.kills_hung || self.simulator().fails_when_hung()
+        self.kills_hung || self.simulator().has_run_command()
     }
 
     async fn boot(&self) -> Result<(), v1::Diagnosis> {

@@ -74,7 +74,7 @@ pub(crate) struct Simulator {
     map_loads: AtomicU32,
     /// Whether a load lost its connection, and the simulator has not answered since.
     load_was_cut: AtomicBool,
-    fails_when_hung: AtomicBool,
+    has_run_command: AtomicBool,
     highest_actor_id: AtomicU32,
     feed: feed::Slot,
     roads: roads::RoadsCache,
@@ -102,7 +102,7 @@ impl Simulator {
             episode: watch::Sender::default(),
             map_loads: AtomicU32::default(),
             load_was_cut: AtomicBool::default(),
-            fails_when_hung: AtomicBool::default(),
+            has_run_command: AtomicBool::default(),
             highest_actor_id: AtomicU32::default(),
             feed: feed::Slot::default(),
             roads: roads::RoadsCache::default(),
@@ -132,13 +132,14 @@ impl Simulator {
         self.identified.store(true, Ordering::Relaxed);
     }
 
-    /// Makes a hang end this generation, also where no restart would follow.
-    pub(crate) fn fail_when_hung(&self) {
-        self.fails_when_hung.store(self.is_launched(), Ordering::Relaxed);
+    /// Notes that a holder runs a command on a simulator that carlad started. A hang then ends this
+    /// generation, also where no restart would follow.
+    pub(crate) fn note_command(&self) {
+        self.has_run_command.store(self.is_launched(), Ordering::Relaxed);
     }
 
-    pub(crate) fn fails_when_hung(&self) -> bool {
-        self.fails_when_hung.load(Ordering::Relaxed)
+    pub(crate) fn has_run_command(&self) -> bool {
+        self.has_run_command.load(Ordering::Relaxed)
     }
 
     /// `HOST:PORT`, as it was given.
