@@ -7,8 +7,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{
     commands::{
-        capture, dataset, demo, history, inspect, lease, recording, replay, report, run, sensor,
-        serve, server, verify,
+        batch, capture, dataset, demo, history, inspect, lease, recording, replay, report, run,
+        sensor, serve, server, verify,
     },
     common::Common,
     output::Output,
@@ -72,6 +72,8 @@ pub enum Task {
     Recording(recording::RecordingArgs),
     /// Run a command with a simulator of its own
     Run(run::RunArgs),
+    /// Run a command or a capture for each item of a list, here or on a cluster
+    Batch(batch::BatchArgs),
     /// Look up the servers, leases and runs that have ended, with their diagnoses and logs
     History(history::HistoryArgs),
     /// Pack what a bug report needs into one archive, without secrets
@@ -103,6 +105,7 @@ impl Task {
         match self {
             Self::Doctor(args) => return inspect::doctor(args, common).await,
             Self::Run(args) => return args.run(common).await,
+            Self::Batch(args) => return args.run(common).await,
             Self::Verify(args) => return args.run(common).await,
             Self::Dataset(args) => return args.run(common).await,
             Self::Demo(args) => args.run(common).await?,

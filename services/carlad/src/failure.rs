@@ -41,10 +41,12 @@ pub fn describe(error: &anyhow::Error, common: &Common) -> String {
 }
 
 pub fn exit_status(error: &anyhow::Error) -> u8 {
-    if error.is::<Usage>() || reason(error) == Some(ErrorReason::InvalidRequest) { 2 } else { 1 }
+    let is_usage = error.is::<Usage>()
+        || matches!(error.downcast_ref(), Some(carlad_batch::Error::Invalid(_)));
+    if is_usage || reason(error) == Some(ErrorReason::InvalidRequest) { 2 } else { 1 }
 }
 
-fn reason(error: &anyhow::Error) -> Option<ErrorReason> {
+pub fn reason(error: &anyhow::Error) -> Option<ErrorReason> {
     match error.chain().find_map(|cause| cause.downcast_ref()) {
         Some(status) => error_reason(status),
         None => error.downcast_ref().map(carlad_daemon::Error::reason),

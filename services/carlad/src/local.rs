@@ -2,7 +2,7 @@
 
 use std::{
     env,
-    fs::Permissions,
+    fs::{File, Permissions},
     net::SocketAddr,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -20,6 +20,8 @@ use tokio::{sync::oneshot, task::JoinHandle};
 use tonic::Status;
 
 use crate::{common::Common, failure::is_no_daemon, launch_args::install_from_variables};
+
+const STATE_PREFIX: &str = "carlad-";
 
 /// A path in a variable. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<PathBuf> {
@@ -98,7 +100,7 @@ impl LocalDaemon {
     pub async fn start(mut config: Config) -> Result<Self> {
         // A simulator under --run-as must be able to reach the recordings inside.
         let state = tempfile::Builder::new()
-            .prefix("carlad-")
+            .prefix(STATE_PREFIX)
             .permissions(Permissions::from_mode(0o711))
             .tempdir();
         let state = state.context("cannot make a temporary folder; check TMPDIR")?;
@@ -116,6 +118,19 @@ impl LocalDaemon {
 
     pub fn state_dir(&self) -> &Path {
         self.state.path()
+    }
+
+    /// Removes the state folder of one that was killed. Leaves any other path alone, also a running
+    /// daemon's.
+    pub fn remove_abandoned(state: &Path) {
+        let is_ours = state.parent() == Some(&env::temp_dir())
+            && state
+                .file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(STATE_PREFIX.as_bytes()))
+            && File::open(state.join("lock")).is_ok_and(|lock| lock.try_lock().is_ok());
+        if is_ours {
+            let _ = std::fs::remove_dir_all(state);
+        }
     }
 
     /// Returns when its leases are torn down and its servers have gone.

@@ -48,9 +48,15 @@ impl Output {
         if self.json {
             return messages.iter().try_for_each(|message| Self::line(to_json(message)?));
         }
-        let cells = |message| row(message).map(|cell| one_line(&cell));
-        let rows: Vec<_> =
-            [heading.map(String::from)].into_iter().chain(messages.iter().map(cells)).collect();
+        Self::rows(heading, messages.iter().map(row))
+    }
+
+    pub fn rows<const N: usize>(
+        heading: [&str; N],
+        rows: impl Iterator<Item = [String; N]>,
+    ) -> Result<()> {
+        let cells = |row: [String; N]| row.map(|cell| one_line(&cell));
+        let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(rows.map(cells)).collect();
         let width = |column: usize| {
             let widths = rows.iter().map(|row| row[column].chars().count());
             widths.filter(|width| *width <= MAX_COLUMN_WIDTH).max()
@@ -60,6 +66,11 @@ impl Output {
             let padded = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
             Self::line(padded.collect::<String>().trim_end())
         })
+    }
+
+    /// Prints a value of carlad's own form as one line of JSON.
+    pub fn json_line(value: &impl serde::Serialize) -> Result<()> {
+        Self::line(escape_json(&serde_json::to_string(value)?))
     }
 
     /// Prints a line without control characters. Unlike `println!`, it returns an error when the

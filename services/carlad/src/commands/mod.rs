@@ -1,5 +1,6 @@
 //! One module for each command. They reach the daemon through gRPC alone.
 
+pub mod batch;
 pub mod capture;
 pub mod dataset;
 pub mod demo;

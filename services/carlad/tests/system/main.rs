@@ -3,6 +3,7 @@
 // Helpers here fail by panicking, as the tests that call them do.
 #![allow(clippy::unwrap_used)]
 
+mod batch;
 mod capture;
 mod demo;
 mod history;

@@ -121,7 +121,7 @@ pub fn positive(text: &str) -> Result<f64, &'static str> {
 
 impl CaptureArgs {
     pub async fn run(self, common: &Common) -> Result<()> {
-        let (format, writer) = self.writer()?;
+        let (format, writer) = (self.format()?, self.writer()?);
         let mut request = self.request(format, &writer)?;
         let mut interrupted = pin!(termination()?);
         let leasing = async {
@@ -171,10 +171,27 @@ impl CaptureArgs {
         })
     }
 
-    fn writer(&self) -> Result<(DatasetFormat, DatasetWriter)> {
-        let one_file = self.out.extension().is_some_and(|end| end.eq_ignore_ascii_case("mcap"));
+    /// Refuses the options and the rig that a capture would refuse before it has a simulator.
+    pub fn check(&self, with_rig: bool) -> Result<()> {
+        self.format()?;
+        self.scene.substitutes()?;
+        if with_rig {
+            self.read_rig()?;
+        }
+        Ok(())
+    }
+
+    pub fn weather(&self) -> Option<&str> {
+        self.scene.weather.as_deref()
+    }
+
+    fn is_one_file(&self) -> bool {
+        self.out.extension().is_some_and(|end| end.eq_ignore_ascii_case("mcap"))
+    }
+
+    fn format(&self) -> Result<DatasetFormat> {
         let usage = |text: &str| Err(Usage(text.into()).into());
-        let format = match (self.format, one_file) {
+        let format = match (self.format, self.is_one_file()) {
             (Some(Format::Folder), true) => {
                 return usage("--out ends in .mcap, so drop --format folder");
             }
@@ -189,20 +206,28 @@ impl CaptureArgs {
         {
             return usage("--labels, --jpeg and --png are for a folder, not for MCAP");
         }
-        let attempt =
-            std::env::var("CARLAD_ATTEMPT").ok().and_then(|text| text.parse::<u32>().ok());
-        Ok((format, DatasetWriter::new(&self.out, one_file, self.resume || attempt > Some(1))?))
+        Ok(format)
     }
 
-    /// Without its recording.
-    fn request(&self, format: DatasetFormat, writer: &DatasetWriter) -> Result<v1::CaptureRequest> {
-        let (rig, mut bag) = if self.live_names {
+    fn writer(&self) -> Result<DatasetWriter> {
+        let attempt =
+            std::env::var("CARLAD_ATTEMPT").ok().and_then(|text| text.parse::<u32>().ok());
+        DatasetWriter::new(&self.out, self.is_one_file(), self.resume || attempt > Some(1))
+    }
+
+    fn read_rig(&self) -> Result<(v1::Rig, v1::BagOptions)> {
+        Ok(if self.live_names {
             let objects = self.rig_file.read_objects(&self.rig, self.parent.clone())?;
             let sensors = objects.sensors.iter().map(|it| it.spec.clone()).collect();
             (v1::Rig { sensors, parent: None }, objects.live_bag())
         } else {
             (self.rig_file.read(&self.rig, self.parent.clone())?, v1::BagOptions::default())
-        };
+        })
+    }
+
+    /// Without its recording.
+    fn request(&self, format: DatasetFormat, writer: &DatasetWriter) -> Result<v1::CaptureRequest> {
+        let (rig, mut bag) = self.read_rig()?;
         (bag.zstd, bag.metadata) = (self.zstd, format == DatasetFormat::Mcap && !writer.one_file);
         let png = match self.png {
             None => v1::PngCompression::Unspecified,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use tokio::time::sleep;
 
 use super::{
-    command::{CommandArgs, Invocation},
+    command::{Invocation, Job},
     harness::CarlaRoot,
     outcome::Outcome,
     provider::Provider,
@@ -17,15 +17,15 @@ use super::{
 };
 use crate::commands::leasing::{HeldLease, say};
 
-pub struct Attempt<'a> {
-    pub args: &'a CommandArgs,
+pub struct Attempt<'a, J> {
+    pub job: &'a J,
     pub provider: &'a Provider<'a>,
     pub record: &'a Record<'a>,
     pub reaper: &'a mut Reaper,
     pub signals: &'a mut SignalListener,
 }
 
-impl Attempt<'_> {
+impl<J: Job> Attempt<'_, J> {
     pub async fn run(&mut self, number: u32) -> Outcome {
         self.record.begin_attempt(number);
         let outcome = tokio::select! {
@@ -42,12 +42,12 @@ impl Attempt<'_> {
     }
 
     async fn run_on(&mut self, held: HeldLease, number: u32) -> Result<Outcome> {
-        let mut invocation = Invocation::new(&self.args.command, &held, number);
-        let root = match self.args.keep_carla_root {
+        let mut invocation = self.job.invocation(&held, number).await;
+        let root = match self.job.keeps_carla_root() {
             true => None,
             false => CarlaRoot::make(&held, self.reaper.descendants()).await,
         };
-        invocation.set_carla_root(root.as_ref().map(CarlaRoot::path));
+        root.iter().for_each(|root| invocation.set_variable("CARLA_ROOT", root.path()));
         self.record.set_carla_root(root.as_ref().map(CarlaRoot::folder));
         let mut simulators = Simulators::new(self.provider, self.record, held, root).await;
 
@@ -61,11 +61,20 @@ impl Attempt<'_> {
         let succeeded = matches!(&outcome, Ok(Outcome::Exited(status)) if status.success());
         let is_gone = self.reaper.end_all(has_exited).await;
         let end = CommandEnd { patience, is_gone, failed: !succeeded };
+        self.job.command_ended();
+        let (all_answered, job) = (simulators.all_answered(), self.job);
+        let report_done = async {
+            all_answered.await;
+            succeeded.then(|| job.done());
+            pending().await
+        };
         // The daemon finishes a release that we do not wait for.
         let late_loss = tokio::select! {
-            loss = simulators.release(end) => loss,
-            // The simulator is not judged then, so the run cannot count as done.
+            biased;
+            // The simulator may not be judged then, so the run cannot count as done.
             _ = self.signals.termination() => return outcome.map(Outcome::asked_to_end),
+            loss = simulators.release(end) => loss,
+            never = report_done => never,
         };
         // A command often notices a crash before the daemon does, and some then exit with 0.
         let Some(loss) = late_loss else { return outcome };
@@ -82,7 +91,7 @@ impl Attempt<'_> {
     ) -> Result<Outcome> {
         self.reaper.start(invocation).await?;
         self.record.command_started();
-        let mut time_is_up = Box::pin(time_is_up(self.args.time_limit));
+        let mut time_is_up = Box::pin(time_is_up(self.job.time_limit()));
         loop {
             tokio::select! {
                 biased;
@@ -91,7 +100,9 @@ impl Attempt<'_> {
                     let was_asked = self.signals.is_terminating();
                     return Ok(if was_asked { outcome.asked_to_end() } else { outcome });
                 }
-                received = self.signals.next() => if !received.from_terminal {
+                received = self.signals.next() => if !J::FORWARDS_SIGNALS && self.signals.is_terminating() {
+                    return Ok(Outcome::Interrupted(received.signal));
+                } else if !received.from_terminal {
                     self.reaper.signal(received.signal);
                 },
                 loss = simulators.lost() => {

@@ -15,6 +15,22 @@ use tokio::process::Command;
 
 use crate::commands::leasing::HeldLease;
 
+/// What an attempt runs.
+pub trait Job {
+    /// Whether the command decides what a request to end means. If not, it is ended.
+    const FORWARDS_SIGNALS: bool;
+
+    fn time_limit(&self) -> Option<Duration>;
+    fn keeps_carla_root(&self) -> bool;
+    async fn invocation(&self, held: &HeldLease, attempt: u32) -> Invocation;
+
+    /// Called when the command's processes have gone.
+    fn command_ended(&self) {}
+
+    /// Called as soon as the attempt is sure to be done. Resetting the world can take long after that.
+    fn done(&self) {}
+}
+
 #[derive(Debug, clap::Args)]
 pub struct CommandArgs {
     /// End the command when one attempt has run this long, and exit with 124
@@ -26,6 +42,24 @@ pub struct CommandArgs {
     /// What to run. {host}, {port} and {tm_port} in its arguments are replaced
     #[arg(required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
+}
+
+impl Job for CommandArgs {
+    const FORWARDS_SIGNALS: bool = true;
+
+    fn time_limit(&self) -> Option<Duration> {
+        self.time_limit
+    }
+
+    fn keeps_carla_root(&self) -> bool {
+        self.keep_carla_root
+    }
+
+    async fn invocation(&self, held: &HeldLease, attempt: u32) -> Invocation {
+        let endpoint = held.lease.endpoint.clone().unwrap_or_default();
+        let args = self.command[1..].iter().map(|arg| replace_placeholders(arg, &endpoint));
+        Invocation::new(self.command[0].clone(), args.collect(), held, attempt)
+    }
 }
 
 fn time_limit(text: &str) -> Result<Duration, &'static str> {
@@ -47,12 +81,14 @@ impl CannotRun {
     }
 }
 
-pub fn check_exists(program: &OsStr) -> Result<(), CannotRun> {
+/// A relative path starts at `directory`.
+pub fn check_exists(program: &OsStr, directory: &Path) -> Result<(), CannotRun> {
     let exists = if program.as_bytes().contains(&b'/') {
-        Path::new(program).exists()
+        directory.join(program).exists()
     } else {
-        env::var_os("PATH")
-            .is_none_or(|path| env::split_paths(&path).any(|dir| dir.join(program).is_file()))
+        env::var_os("PATH").is_none_or(|path| {
+            env::split_paths(&path).any(|dir| directory.join(dir).join(program).is_file())
+        })
     };
     let error = io::Error::new(io::ErrorKind::NotFound, "there is no such program");
     if exists { Ok(()) } else { Err(CannotRun { program: program.into(), error }) }
@@ -62,13 +98,15 @@ pub fn check_exists(program: &OsStr) -> Result<(), CannotRun> {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Invocation {
     pub program: OsString,
+    /// Whether it leads a process group. If not, it joins ours, for the terminal and job control.
+    pub has_own_group: bool,
     args: Vec<OsString>,
     variables: Vec<(String, OsString)>,
     without_tls: bool,
 }
 
 impl Invocation {
-    pub fn new(command: &[OsString], held: &HeldLease, attempt: u32) -> Self {
+    pub fn new(program: OsString, args: Vec<OsString>, held: &HeldLease, attempt: u32) -> Self {
         let HeldLease { lease, daemon, .. } = held;
         let endpoint = lease.endpoint.clone().unwrap_or_default();
         let mut variables = vec![
@@ -83,15 +121,16 @@ impl Invocation {
         variables.extend(lease.ros.iter().flat_map(|ros| &ros.environment).map(with_callers_own));
         variables.extend(daemon.tls_server_name.clone().map(|it| ("CARLAD_TLS_SERVER_NAME", it)));
         Self {
-            program: command[0].clone(),
-            args: command[1..].iter().map(|arg| replace_placeholders(arg, &endpoint)).collect(),
+            program,
+            has_own_group: false,
+            args,
             variables: variables.into_iter().map(|(name, it)| (name.into(), it.into())).collect(),
             without_tls: daemon.tls_ca.is_none(),
         }
     }
 
-    pub fn set_carla_root(&mut self, root: Option<&Path>) {
-        self.variables.extend(root.map(|root| ("CARLA_ROOT".into(), root.into())));
+    pub fn set_variable(&mut self, name: &str, value: impl Into<OsString>) {
+        self.variables.push((name.into(), value.into()));
     }
 
     pub fn into_command(self) -> Command {

@@ -11,6 +11,7 @@
 mod attempt;
 mod cleanup;
 mod command;
+mod embedded;
 pub mod harness;
 mod missing_calls;
 mod outcome;
@@ -21,7 +22,10 @@ mod result_file;
 mod signal_listener;
 mod simulators;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anyhow::Result;
 use nix::sys::signal::Signal;
@@ -29,12 +33,17 @@ use nix::sys::signal::Signal;
 use self::{
     attempt::Attempt,
     command::CommandArgs,
-    outcome::Outcome,
     provider::{Provider, SimulatorArgs},
     reaper::Reaper,
     record::Record,
     result_file::ResultFile,
     signal_listener::SignalListener,
+};
+pub use self::{
+    command::{CannotRun, Invocation, Job, check_exists},
+    embedded::{Ended, run_once},
+    outcome::Outcome,
+    provider::fits_pool,
 };
 use crate::{
     commands::{inspect, leasing::say},
@@ -97,12 +106,12 @@ impl RunArgs {
         signals: &mut SignalListener,
     ) -> Result<Outcome> {
         // Checked first, as a simulator takes long to start.
-        command::check_exists(&self.what.command[0])?;
+        check_exists(&self.what.command[0], Path::new(""))?;
         let provider = tokio::select! {
             provider = Provider::choose(&self.simulator, common, record) => provider?,
             signal = signals.termination() => return Ok(Outcome::Interrupted(signal)),
         };
-        let attempt = Attempt { args: &self.what, provider: &provider, record, reaper, signals };
+        let attempt = Attempt { job: &self.what, provider: &provider, record, reaper, signals };
         let outcome = self.with_retries(attempt, common).await;
         tokio::select! {
             closed = provider.close() => closed?,
@@ -111,7 +120,11 @@ impl RunArgs {
         Ok(outcome)
     }
 
-    async fn with_retries(&self, mut attempt: Attempt<'_>, common: &Common) -> Outcome {
+    async fn with_retries(
+        &self,
+        mut attempt: Attempt<'_, CommandArgs>,
+        common: &Common,
+    ) -> Outcome {
         let (mut number, mut before) = (1, None);
         loop {
             let outcome = attempt.run(number).await;

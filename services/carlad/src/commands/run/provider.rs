@@ -45,13 +45,23 @@ impl SimulatorArgs {
     pub fn spec(&self) -> Result<v1::LaunchSpec> {
         self.launch.spec(&self.source)
     }
+}
 
-    /// Whether a pool's server fits. It can load any map, but its other options are fixed.
-    fn fits_pool(&self, spec: &v1::LaunchSpec) -> bool {
-        let v1::LaunchSpec { source, engine_root, map, .. } = spec.clone();
-        let named = self.source.install.is_some() || self.source.is_standin();
-        !named && *spec == v1::LaunchSpec { source, engine_root, map, ..Default::default() }
+/// Whether a pool's server fits. It can load any map, but its other options are fixed.
+pub fn fits_pool(
+    spec: &v1::LaunchSpec,
+    source: &SourceArgs,
+    pool: Option<&str>,
+) -> Result<bool, Usage> {
+    let named = source.install.is_some() || source.is_standin();
+    let v1::LaunchSpec { source, engine_root, map, .. } = spec.clone();
+    let fits = !named && *spec == v1::LaunchSpec { source, engine_root, map, ..Default::default() };
+    if pool.is_some() && !fits {
+        let advice = "a pool's servers are already running, so of the launch options and their \
+                      variables only --map can apply; drop the others, or --pool";
+        return Err(Usage(advice.into()));
     }
+    Ok(fits)
 }
 
 pub struct Provider<'a> {
@@ -71,12 +81,7 @@ impl<'a> Provider<'a> {
         record: &'a Record<'a>,
     ) -> Result<Self> {
         let mut spec = simulator.spec()?;
-        let fits_pool = simulator.fits_pool(&spec);
-        if simulator.pool.is_some() && !fits_pool {
-            let advice = "a pool's servers are already running, so of the launch options and \
-                          their variables only --map can apply; drop the others, or --pool";
-            return Err(Usage(advice.into()).into());
-        }
+        let fits_pool = fits_pool(&spec, &simulator.source, simulator.pool.as_deref())?;
         spec.start_timeout_seconds = simulator.timeout.unwrap_or_default().into();
         let timeout = simulator.timeout.map(|seconds| Duration::from_secs(seconds.into()));
         let (daemon, pool) = (common.connect_options(), simulator.pool.clone());
@@ -98,6 +103,12 @@ impl<'a> Provider<'a> {
             Err(status) => return Err(status.into()),
         }
         Ok(provider)
+    }
+
+    pub fn of_pool(pool: &str, map: &str, common: &'a Common, record: &'a Record<'a>) -> Self {
+        let (daemon, pool) = (common.connect_options(), Some(pool.into()));
+        let spec = v1::LaunchSpec { map: map.into(), ..Default::default() };
+        Self { common, record, daemon, local: None, pool, spec, timeout: None }
     }
 
     /// What the run's options ask for.

@@ -37,6 +37,8 @@ pub struct Record<'a> {
     common: &'a Common,
     reaper: Sender<Order>,
     state: RefCell<Cleanup>,
+    /// The one that has the history entry of the last attempt.
+    entry_daemon: RefCell<Option<ConnectOptions>>,
 }
 
 impl<'a> Record<'a> {
@@ -55,7 +57,8 @@ impl<'a> Record<'a> {
             command: words.collect(),
             ..Default::default()
         };
-        let record = Self { common, reaper, state: Cleanup { run, ..Default::default() }.into() };
+        let state = Cleanup { run, ..Default::default() }.into();
+        let record = Self { common, reaper, state, entry_daemon: RefCell::default() };
         record.update(|_| {});
         record
     }
@@ -110,7 +113,9 @@ impl<'a> Record<'a> {
         let (lease, kind) = (lease.into(), history_entry::Kind::Lease.into());
         let request = v1::ListHistoryRequest { lease, kind, page_size: 1, ..Default::default() };
         let page = ask(daemon, async |client| client.history().list_history(request).await).await;
-        page.ok().and_then(|mut page| page.entries.pop()).inspect(|entry| self.refer_to(entry));
+        page.ok()
+            .and_then(|mut page| page.entries.pop())
+            .inspect(|entry| self.refer_to(entry, daemon));
     }
 
     /// Looks up the entry of a start that failed, and returns its diagnosis.
@@ -121,14 +126,15 @@ impl<'a> Record<'a> {
     ) -> Option<v1::Diagnosis> {
         let request = v1::GetHistoryEntryRequest { name };
         let entry = ask(daemon, async |it| it.history().get_history_entry(request).await).await;
-        entry.ok().inspect(|entry| self.refer_to(entry))?.diagnosis
+        entry.ok().inspect(|entry| self.refer_to(entry, daemon))?.diagnosis
     }
 
     /// Of an attempt's several simulators, the one that failed counts, or else the last.
-    fn refer_to(&self, entry: &v1::HistoryEntry) {
+    fn refer_to(&self, entry: &v1::HistoryEntry, daemon: &ConnectOptions) {
         self.update_attempt(|attempt| {
             if attempt.diagnosis.is_none() {
                 let entry = entry.clone();
+                self.entry_daemon.replace(Some(daemon.clone()));
                 (attempt.server, attempt.generation) = (entry.server, entry.generation);
                 (attempt.lease, attempt.map) = (entry.lease, entry.map);
                 (attempt.history_entry, attempt.log_path) = (entry.name, entry.log_path);
@@ -145,6 +151,16 @@ impl<'a> Record<'a> {
             attempt.exit_status = outcome.command_status().map(Into::into);
             attempt.diagnosis = outcome.loss().and_then(|loss| loss.diagnosis.clone());
         });
+    }
+
+    pub fn set_holder(&self, holder: String) {
+        self.update(|state| state.run.holder = holder);
+    }
+
+    /// The last attempt, and the daemon that has its entry.
+    pub fn last_attempt(&self) -> (v1::Attempt, Option<ConnectOptions>) {
+        let attempt = self.state.borrow().run.attempts.last().cloned();
+        (attempt.unwrap_or_default(), self.entry_daemon.borrow().clone())
     }
 
     /// Adds the run to the history, and returns it with all of its attempts.

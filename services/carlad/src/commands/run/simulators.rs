@@ -56,6 +56,8 @@ struct Shared<'a> {
     /// Of launchers that left before they had a simulator, which the daemon may still be stopping.
     abandoned_ports: RefCell<HashSet<u16>>,
     missing_calls: MissingCalls,
+    /// How many of the simulators have not answered after their use.
+    in_doubt: watch::Sender<usize>,
 }
 
 impl<'a> Simulators<'a> {
@@ -68,8 +70,16 @@ impl<'a> Simulators<'a> {
         let (end, releasing, abandoned_ports, launchers) = Default::default();
         let missing_calls = MissingCalls::default();
         missing_calls.watch(&first).await;
-        let shared =
-            Rc::new(Shared { provider, record, end, releasing, abandoned_ports, missing_calls });
+        let in_doubt = watch::Sender::new(1);
+        let shared = Rc::new(Shared {
+            provider,
+            record,
+            end,
+            releasing,
+            abandoned_ports,
+            missing_calls,
+            in_doubt,
+        });
         Self { shared, first: Some(first), root, launchers }
     }
 
@@ -87,6 +97,16 @@ impl<'a> Simulators<'a> {
                     launchers.push(shared.clone().serve(launcher, first.take()).boxed_local());
                 }
                 else => pending().await,
+            }
+        }
+    }
+
+    /// Waits until each simulator has answered after its use, which a release asks before its reset.
+    pub fn all_answered(&self) -> impl Future<Output = ()> + use<> {
+        let mut in_doubt = self.shared.in_doubt.subscribe();
+        async move {
+            if in_doubt.wait_for(|count| *count == 0).await.is_err() {
+                pending().await
             }
         }
     }
@@ -178,6 +198,7 @@ impl Shared<'_> {
             self.provider.wait_for_port(port).await;
         }
         let spec = v1::LaunchSpec { port: port.into(), ..spec };
+        self.in_doubt.send_modify(|count| *count += 1);
         let held = self.provider.lease(spec).await.map_err(|(_, loss)| loss)?;
         self.missing_calls.watch(&held).await;
         let forward = Forward::to(&held.lease, port).await.map_err(|error| {
@@ -193,6 +214,9 @@ impl Shared<'_> {
         let game_thread = OptionFuture::from(end.patience.map(|it| held.game_thread(it)));
         let (game_thread, ()) =
             tokio::join!(game_thread, self.missing_calls.finish(&held, end.failed));
+        if game_thread == Some(GameThread::Answers) {
+            self.in_doubt.send_modify(|count| *count -= 1);
+        }
         if end.is_gone && game_thread != Some(GameThread::Silent) {
             held.vacate().await;
         }

@@ -3,6 +3,7 @@
 mod daemon;
 pub mod install;
 mod relay;
+mod running;
 mod simulator;
 mod towns;
 
@@ -21,6 +22,7 @@ use tonic::Status;
 pub use self::{
     daemon::{Daemon, standin},
     relay::Relay,
+    running::{NoDaemon, Running, gone, is_gone},
     simulator::{External, Simulator},
     towns::{open_drive, write_town},
 };

@@ -41,7 +41,7 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 struct Reaper {
     reports: Sender<Report>,
     descendants: Descendants,
-    /// The process group of `carlad run`. The command joins it, for the terminal and job control.
+    /// The process group of `carlad run`.
     group: Option<Pid>,
     /// The signal mask that the command gets.
     mask: SigSet,
@@ -114,8 +114,9 @@ impl Reaper {
 
     #[allow(unsafe_code)]
     fn start(&mut self, invocation: Invocation) {
+        let group = if invocation.has_own_group { Some(Pid::from_raw(0)) } else { self.group };
         let (mut command, mask) = (invocation.into_command(), self.mask);
-        if let Some(group) = self.group {
+        if let Some(group) = group {
             command.process_group(group.as_raw());
         }
         carlad_launch::use_original_file_limit(&mut command);
