@@ -39,6 +39,22 @@ debian_packages() {
   fi
 }
 
+# unpack_debian_packages NAME PACKAGE...: for those whose installation would start services on this host.
+unpack_debian_packages() {
+  local prefix="$CARLAD_TEST_TOOLS/$1" archive
+  if [[ "$(cat "$prefix/packages.txt" 2>/dev/null)" != "${*:2}" ]]; then
+    rm -rf "$prefix"
+    mkdir -p "$prefix"
+    apt-get update -qq
+    (cd "$prefix" && apt-get download -qq -o APT::Sandbox::User=root "${@:2}")
+    for archive in "$prefix"/*.deb; do
+      dpkg --extract "$archive" "$prefix"
+      rm "$archive"
+    done
+    echo "${*:2}" >"$prefix/packages.txt"
+  fi
+}
+
 # Builds target/debug/carlad with the features that `cargo test` uses, so that nothing compiles twice.
 build_carlad() {
   cargo test --quiet --no-run

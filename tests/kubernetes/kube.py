@@ -122,6 +122,16 @@ class Release:
     def create(self, manifest: Json) -> None:
         self.kubectl("create", "--filename=-", stdin=json.dumps(manifest))
 
+    def make_claim(self, name: str, folder: Path) -> None:
+        folder.chmod(0o777)
+        both = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
+        size = {"storage": "1Gi"}
+        volume: Json = {"capacity": size, "hostPath": {"path": str(folder)}}
+        claim: Json = {"resources": {"requests": size}, "volumeName": name}
+        for kind, spec in [("PersistentVolume", volume), ("PersistentVolumeClaim", claim)]:
+            header = {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}}
+            self.create({**header, "spec": {**both, **spec}})
+
     def upgrade(self, changes: Json) -> None:
         """Installs or upgrades, and does not wait for the pods."""
         self.values = merged(self.values, changes)

@@ -7,7 +7,7 @@ from pathlib import Path
 import grpc
 import pytest
 from calls import Client, fails_with
-from kube import Json, Release, advertise, namespace, run
+from kube import Release, advertise, namespace, run
 
 SERVICE = "carlad.options.svc"
 
@@ -28,17 +28,6 @@ def certificates(tmp_path_factory: pytest.TempPathFactory) -> Path:
     return folder
 
 
-def make_claim(release: Release, name: str, folder: Path) -> None:
-    folder.chmod(0o777)
-    both = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
-    size = {"storage": "1Gi"}
-    volume: Json = {"capacity": size, "hostPath": {"path": str(folder)}}
-    claim: Json = {"resources": {"requests": size}, "volumeName": name}
-    for kind, spec in [("PersistentVolume", volume), ("PersistentVolumeClaim", claim)]:
-        header = {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}}
-        release.create({**header, "spec": {**both, **spec}})
-
-
 @pytest.fixture(scope="module")
 def release(certificates: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Release]:
     advertise("example.com/gpu", 4)
@@ -47,7 +36,7 @@ def release(certificates: Path, tmp_path_factory: pytest.TempPathFactory) -> Ite
         release.kubectl(
             "create", "secret", "generic", "own", "--from-literal=token=my-own-long-token"
         )
-        make_claim(release, "recordings", tmp_path_factory.mktemp("recordings"))
+        release.make_claim("recordings", tmp_path_factory.mktemp("recordings"))
         recycling = {"recycleAfterUses": 5, "recycleAboveMemoryMiB": 9000}
         values = {
             "replicas": 2,
