@@ -84,8 +84,10 @@ impl Summary {
         let attempts = Vec::from_iter(folders.iter().map(|folder| folder.read()));
         let last = attempts.last().cloned().unwrap_or_default();
         let (state, under_way) = match folders.last().and_then(|last| last.running()) {
-            _ if last.state == State::Done => (State::Done, None),
+            // Its result is about to appear, and whoever waits for "done" will want to read it.
+            Some(running) if running.state == State::Done => (State::Running, None),
             Some(running) => (State::Running, running.seconds_since_start()),
+            None if last.state == State::Done => (State::Done, None),
             None => (State::Waiting, None),
         };
         Ok(Self {

@@ -66,6 +66,8 @@ async fn an_item_is_done_before_its_world_is_reset() {
     running.signal(Signal::SIGKILL);
     assert!(project.result("v-1").is_null());
     running.finish().await;
+    assert!(ran(&mut project.command("status out")).await.out.contains("1 running"));
+    fs::File::open(project.path(&attempt)).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     ran(&mut project.command("status out")).await.ok();
     project.set("map = 'Town01'", "[1]");
     project.run("").await.fails(2, "its map was not given");
