@@ -104,9 +104,7 @@ def test_forty_items_end_done_once_through_killed_simulators_and_a_deleted_pod(c
 def test_cancel_frees_the_items_and_a_failed_item_gets_no_second_pod(cluster, project):
     release, folder = cluster
     project.write("batch.toml", FILE.format(count=1, folder=folder))
-    project.write(
-        "item.sh", "echo >> started; [ $CARLAD_ATTEMPT = 1 ] && exec busybox sleep 1000"
-    )
+    project.write("item.sh", "echo >> started; [ $CARLAD_ATTEMPT = 1 ] && exec busybox sleep 1000")
     project.submit("--to=kubernetes")
     eventually("the item runs", lambda: project.lines("started"))
     assert project.batch("cancel").stdout == "cancelled 1 task\n"

@@ -12,9 +12,7 @@ def test_a_full_disk_stops_a_batch_and_costs_nothing(project, room):
         'command = ["sh", "item.sh", "{n}"]\nretries = 0\n[matrix]\nn = { from = 1, to = 6 }',
     )
     # It does not say why it fails.
-    project.write(
-        "item.sh", 'head -c 70k /dev/zero 2>&- >"$CARLAD_OUT/x" && echo $1 >> finished'
-    )
+    project.write("item.sh", 'head -c 70k /dev/zero 2>&- >"$CARLAD_OUT/x" && echo $1 >> finished')
     out = project.folder / "out"
     out.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", room, "tmpfs", out], check=True)
