@@ -112,6 +112,10 @@ impl AttemptFolder {
         self.0.join("simulator.log")
     }
 
+    fn number(&self) -> u32 {
+        self.0.file_name().and_then(|name| name.to_str()?.parse().ok()).unwrap_or(0)
+    }
+
     fn record(&self) -> PathBuf {
         self.0.join("attempt.json")
     }
@@ -123,8 +127,8 @@ impl AttemptFolder {
 
     /// A record that a power cut has emptied reads as interrupted.
     pub fn read(&self) -> Attempt {
-        let number = self.0.file_name().and_then(|name| name.to_str()?.parse().ok()).unwrap_or(0);
-        Attempt { number, ..disk::read(&self.record()).ok().flatten().unwrap_or_default() }
+        let record = disk::read(&self.record()).ok().flatten().unwrap_or_default();
+        Attempt { number: self.number(), ..record }
     }
 
     /// An attempt is done only once all that its command wrote is on the disk.
@@ -165,7 +169,7 @@ impl AttemptFolder {
         let tail = self.end_of_output().unwrap_or_default();
         let says_so =
             ["No space left on device", "Disk quota exceeded"].map(|it| tail.contains(it));
-        let before = self.item().attempt(self.read().number.saturating_sub(1)).read();
+        let before = self.item().attempt(self.number().saturating_sub(1)).read();
         written.is_err_and(|error| is_full(error.kind()))
             || says_so.contains(&true) && before.cause != DISK_FULL
     }

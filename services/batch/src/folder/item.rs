@@ -46,26 +46,38 @@ impl ItemFolder {
         self.0.join("out")
     }
 
+    fn item_file(&self) -> PathBuf {
+        self.0.join("item.json")
+    }
+
+    fn result_file(&self) -> PathBuf {
+        self.0.join("result.json")
+    }
+
+    fn attempts_folder(&self) -> PathBuf {
+        self.0.join("attempts")
+    }
+
     /// `None` before its first attempt.
     pub fn item(&self) -> Result<Option<Item>> {
-        disk::read(&self.0.join("item.json"))
+        disk::read(&self.item_file())
     }
 
     /// An [`ItemResult`], or some of its fields. `None` until the item has ended.
     pub(crate) fn result<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        disk::read(&self.0.join("result.json"))
+        disk::read(&self.result_file())
     }
 
     pub(crate) fn has_ended(&self) -> bool {
-        self.0.join("result.json").exists()
+        self.result_file().exists()
     }
 
     pub fn attempt(&self, number: u32) -> AttemptFolder {
-        AttemptFolder::at(self.0.join("attempts").join(number.to_string()))
+        AttemptFolder::at(self.attempts_folder().join(number.to_string()))
     }
 
     pub(crate) fn attempts(&self) -> Result<Vec<AttemptFolder>> {
-        let numbers = disk::numbers_in(&self.0.join("attempts"))?;
+        let numbers = disk::numbers_in(&self.attempts_folder())?;
         Ok(numbers.into_iter().map(|number| self.attempt(number)).collect())
     }
 
@@ -76,10 +88,10 @@ impl ItemFolder {
     }
 
     pub fn begin_attempt(&self, item: &Item) -> Result<AttemptFolder> {
-        let attempts = self.0.join("attempts");
+        let attempts = self.attempts_folder();
         [&self.out(), &attempts].into_iter().try_for_each(|folder| disk::make_folders(folder))?;
         if self.item()?.is_none_or(|earlier| earlier.recipe != item.recipe) {
-            disk::write(&self.0.join("item.json"), item)?;
+            disk::write(&self.item_file(), item)?;
         }
         let number = disk::next_number(&attempts)?;
         let folder = self.attempt(number);
@@ -119,7 +131,7 @@ impl ItemFolder {
             recipe: item.recipe.clone(),
             attempts,
         };
-        disk::write(&self.0.join("result.json"), &result)?;
+        disk::write(&self.result_file(), &result)?;
         disk::sync(self.0.parent().unwrap_or(&self.0))?;
         Ok(Some(result))
     }
@@ -128,7 +140,7 @@ impl ItemFolder {
     pub(crate) fn reopen(&self) -> Result<()> {
         let last = self.attempts()?.pop().unwrap_or_else(|| self.attempt(1));
         disk::make_folders(last.path())?;
-        let result = self.0.join("result.json");
+        let result = self.result_file();
         fs::rename(&result, last.earlier_result()).map_err(cannot("move", &result))
     }
 }
