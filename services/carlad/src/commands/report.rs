@@ -98,8 +98,8 @@ impl ReportArgs {
             "Secrets that carlad knows or recognises are hidden. Read it before you publish it.",
         );
         let (path, names) = (out.display().to_string(), report.files.iter().map(|(name, _)| name));
-        let summary = json!({ "path": path, "files": names.collect::<Vec<_>>() }).to_string();
-        Output::line(if common.json { escape_json(&summary) } else { path })
+        let summary = json!({ "path": path, "files": names.collect::<Vec<_>>() });
+        if common.json { Output::json_line(&summary) } else { Output::line(path) }
     }
 }
 
