@@ -26,6 +26,16 @@ conda_programs() {
   export PATH="$PATH:$prefix/bin"
 }
 
+# npm_programs NAME PACKAGE...: programs from npm, put last on PATH.
+npm_programs() {
+  local prefix="$CARLAD_TEST_TOOLS/$1"
+  if [[ "$(cat "$prefix/packages.txt" 2>/dev/null)" != "${*:2}" ]]; then
+    npm install --silent --no-audit --no-fund --prefix "$prefix" "${@:2}"
+    echo "${*:2}" >"$prefix/packages.txt"
+  fi
+  export PATH="$PATH:$prefix/node_modules/.bin"
+}
+
 # debian_packages PACKAGE...: installs those that are missing, which needs root.
 debian_packages() {
   local package missing=()
@@ -53,6 +63,12 @@ unpack_debian_packages() {
     done
     echo "${*:2}" >"$prefix/packages.txt"
   fi
+}
+
+# on_loopback_only COMMAND...: in a network of its own, from which a browser reaches nothing outside.
+on_loopback_only() {
+  # shellcheck disable=SC2016
+  unshare --net bash -c 'ip link set lo up && exec "$@"' - "$@"
 }
 
 # Builds target/debug/carlad with the features that `cargo test` uses, so that nothing compiles twice.

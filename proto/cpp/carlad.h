@@ -34,6 +34,7 @@
 #include "carlad/v1/sensor.pb.h"
 #include "carlad/v1/server.pb.h"
 #include "carlad/v1/verify.pb.h"
+#include "carlad/v1/view.pb.h"
 #include "carlad/v1/world.pb.h"
 
 #pragma pop_macro("FAILED")
@@ -49,4 +50,5 @@
 #include "carlad/v1/rig.grpc.pb.h"
 #include "carlad/v1/sensor.grpc.pb.h"
 #include "carlad/v1/server.grpc.pb.h"
+#include "carlad/v1/view.grpc.pb.h"
 #include "carlad/v1/world.grpc.pb.h"

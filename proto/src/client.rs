@@ -21,7 +21,7 @@ use crate::v1::{
     loop_service_client::LoopServiceClient, recording_service_client::RecordingServiceClient,
     replay_service_client::ReplayServiceClient, rig_service_client::RigServiceClient,
     sensor_service_client::SensorServiceClient, server_service_client::ServerServiceClient,
-    world_service_client::WorldServiceClient,
+    view_service_client::ViewServiceClient, world_service_client::WorldServiceClient,
 };
 use crate::{
     deadline::Deadlines,
@@ -57,6 +57,9 @@ pub struct ConnectOptions {
     pub tls_cert: Option<PathBuf>,
     /// The key of `tls_cert`.
     pub tls_key: Option<PathBuf>,
+    /// How much of a stream may arrive before it is read. `None` is 16 MiB, which suits camera
+    /// data. A viewer takes less, so that it does not fall behind.
+    pub stream_window_bytes: Option<u32>,
 }
 
 impl ConnectOptions {
@@ -76,6 +79,7 @@ impl ConnectOptions {
             tls_server_name: var("CARLAD_TLS_SERVER_NAME"),
             tls_cert: var("CARLAD_TLS_CERT").map(Into::into),
             tls_key: var("CARLAD_TLS_KEY").map(Into::into),
+            stream_window_bytes: None,
         }
     }
 
@@ -105,7 +109,7 @@ impl ConnectOptions {
             .keep_alive_while_idle(true)
             .keep_alive_timeout(NO_PING_TIMEOUT)
             .max_frame_size(HTTP2_FRAME_BYTES)
-            .initial_stream_window_size(HTTP2_WINDOW_BYTES)
+            .initial_stream_window_size(self.stream_window_bytes.unwrap_or(HTTP2_WINDOW_BYTES))
             // Wider than one stream's, so that a stream that nobody reads cannot block the others.
             .initial_connection_window_size(HTTP2_WINDOW_BYTES * 64);
         match tls {
@@ -233,5 +237,6 @@ impl Client {
         rigs: RigServiceClient,
         recordings: RecordingServiceClient,
         history: HistoryServiceClient,
+        views: ViewServiceClient,
     }
 }

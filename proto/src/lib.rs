@@ -15,6 +15,7 @@ mod selector;
 mod status;
 mod step_loop;
 mod substitution;
+mod upload;
 // Public for the daemon, and no part of the API.
 #[doc(hidden)]
 pub mod deadline;
@@ -25,6 +26,7 @@ pub use client::{Client, ConnectError, ConnectOptions, DEFAULT_ADDRESS, Transpor
 pub use selector::EmptySelector;
 pub use status::{ERROR_DOMAIN, error_metadata, error_reason, is_broken_connection};
 pub use step_loop::{StepLoop, Stepped};
+pub use upload::{Upload, recording_id};
 
 /// The generated messages, clients and service traits.
 #[allow(clippy::large_enum_variant)]

@@ -56,6 +56,10 @@ RIG = """
   {"id": "imu", "blueprint": "sensor.other.imu"}
 ]}
 """
+BATCH = """
+command = ["true", "{n}"]
+matrix = { n = [1, 2, 3] }
+"""
 
 
 @dataclass
@@ -128,6 +132,7 @@ def environment() -> Iterator[Environment]:
         config = CONFIG.format(arguments=arguments, pool_of_one=POOL_OF_ONE)
         (folder / "carlad.toml").write_text(config)
         (folder / "rig.json").write_text(RIG)
+        (folder / "batch.toml").write_text(BATCH)
         daemon = Daemon(folder)
         daemon.start()
         try:

@@ -12,7 +12,6 @@ from random import Random
 from environment import MAPS, RECORDING, SHARED_SERVERS, Environment
 
 OFFICIAL = [sys.executable, str(Path(__file__).with_name("official.py"))]
-CLOSED_LOOP = [sys.executable, str(Path(__file__).with_name("closed_loop.py"))]
 # In a recording's header, after the version and the magic.
 DATE_OFFSET = 18
 
@@ -43,16 +42,37 @@ def start_process(env: Environment, command: list[str], **variables: str) -> sub
     )
 
 
-def closed_loop(env: Environment, random: Random) -> Client:
-    command = [*CLOSED_LOOP, random.choice(SHARED_SERVERS)]
-    transport = random.choice(["shared-memory", "shared-memory", "tcp", "grpc"])
-    process = start_process(
-        env, command, CARLAD_ADDR=env.daemon.address, CARLAD_TRANSPORT=transport
-    )
+def script(env: Environment, name: str, *arguments: str, **variables: str) -> Client:
+    """One of the Python clients beside this file."""
+    command = [sys.executable, str(Path(__file__).with_name(name)), *arguments]
+    process = start_process(env, command, CARLAD_ADDR=env.daemon.address, **variables)
     # So that the fault does not strike while Python is still starting.
     assert process.stdout is not None
     process.stdout.readline()
     return Client(process, lambda *_: None)
+
+
+def closed_loop(env: Environment, random: Random) -> Client:
+    transport = random.choice(["shared-memory", "shared-memory", "tcp", "grpc"])
+    return script(env, "closed_loop.py", random.choice(SHARED_SERVERS), CARLAD_TRANSPORT=transport)
+
+
+def view(env: Environment, random: Random) -> Client:
+    return script(env, "viewer.py", random.choice(SHARED_SERVERS))
+
+
+def guest(env: Environment, random: Random) -> Client:
+    return script(env, "viewer.py", random.choice(SHARED_SERVERS), "guest")
+
+
+def look(env: Environment, random: Random) -> Client:
+    picture = f"round/look-{random.getrandbits(32)}.svg"
+    return launch(env, "server", "look", random.choice(SHARED_SERVERS), "--out", picture)
+
+
+def batch(env: Environment, random: Random) -> Client:
+    out = f"round/batch-{random.getrandbits(32)}"
+    return launch(env, "batch", "run", "batch.toml", "--out", out, "--parallel", "2")
 
 
 def stream(env: Environment, random: Random) -> Client:
@@ -77,6 +97,7 @@ def replay(env: Environment, random: Random) -> Client:
 def capture(env: Environment, random: Random) -> Client:
     server, out = random.choice(SHARED_SERVERS), f"round/dataset-{random.getrandbits(32)}"
     options = ["--rig", "rig.json", "--out", out, *map_override(random)]
+    options += random.choice([[], ["--labels"]])
     return launch(env, "capture", server, RECORDING, *options)
 
 
@@ -119,4 +140,9 @@ WORK = [
     start,
     lease,
     lease,
+    batch,
+    view,
+    view,
+    guest,
+    look,
 ]

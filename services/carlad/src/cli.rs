@@ -7,8 +7,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{
     commands::{
-        batch, capture, dataset, demo, history, inspect, lease, recording, replay, report, run,
-        sensor, serve, server, verify,
+        batch, capture, console, dataset, demo, history, inspect, lease, recording, replay, report,
+        run, sensor, serve, server, verify,
     },
     common::Common,
     output::Output,
@@ -52,6 +52,8 @@ pub enum Task {
     Demo(demo::DemoArgs),
     /// Run the daemon
     Serve(serve::ServeArgs),
+    /// Serve a page that shows what the daemon's simulators are doing
+    Console(console::ConsoleArgs),
     /// Show which CARLA a path holds and the exact command that would start it
     Detect(inspect::InspectArgs),
     /// Check what a start needs
@@ -110,6 +112,7 @@ impl Task {
             Self::Dataset(args) => return args.run(common).await,
             Self::Demo(args) => args.run(common).await?,
             Self::Serve(args) => args.run(common).await?,
+            Self::Console(args) => args.run(common).await?,
             Self::Detect(args) => inspect::detect(args, common)?,
             Self::Server(args) => args.run(common).await?,
             Self::Lease(args) => args.run(common).await?,

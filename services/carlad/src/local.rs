@@ -13,7 +13,7 @@ use carlad_api::{
     Client, ConnectOptions,
     v1::{self, launch_spec::Source},
 };
-use carlad_daemon::Config;
+use carlad_daemon::{Config, Token};
 use carlad_launch::{Environment, Mode, Search, detect};
 use tempfile::TempDir;
 use tokio::{sync::oneshot, task::JoinHandle};
@@ -21,6 +21,8 @@ use tonic::Status;
 
 use crate::{common::Common, failure::is_no_daemon, launch_args::install_from_variables};
 
+/// This binary, also after an upgrade has replaced its file.
+pub const THIS_PROGRAM: &str = "/proc/self/exe";
 const STATE_PREFIX: &str = "carlad-";
 
 /// A path in a variable. An empty one counts as unset.
@@ -110,6 +112,15 @@ impl LocalDaemon {
         let (stop, stopped) = oneshot::channel();
         let serving = tokio::spawn(listening.serve(async { stopped.await.unwrap_or_default() }));
         Ok(Self { options, stop, serving, state })
+    }
+
+    /// The same, but other users of this host cannot call it.
+    pub async fn start_with_token(mut config: Config) -> Result<Self> {
+        let token = carlad_console::Secret::random()?.into_text();
+        config.token = Some(Token::new(&token)?);
+        let mut daemon = Self::start(config).await?;
+        daemon.options.token = Some(token);
+        Ok(daemon)
     }
 
     pub fn client(&self) -> Result<Client> {

@@ -47,7 +47,9 @@ impl Secrets {
     /// Also knows the tokens in files, and the variables that the configuration gives to programs.
     pub fn with_files(mut self) -> Self {
         let config = local::user_config().unwrap_or_default();
-        let files = local::variable("CARLAD_TOKEN_FILE").into_iter().chain(config.token_file);
+        let files = ["CARLAD_TOKEN_FILE", "CARLAD_VIEWER_TOKEN_FILE"].map(local::variable);
+        let files =
+            files.into_iter().chain([config.token_file, config.viewer_token_file]).flatten();
         let tokens = files.filter_map(|file| fs::read_to_string(file).ok());
         self.values.extend(tokens.map(|token| token.trim_start_matches('\u{feff}').trim().into()));
         self.values.extend(config.simulator.environment.into_values());

@@ -1,6 +1,11 @@
-//! Makes text from a recording, a simulator or another user safe to show on a terminal.
+//! Text for a terminal. What comes from a recording, a simulator or another user is made safe.
 
 use std::io::{self, Write};
+
+/// Such as "1 item" or "2 items".
+pub fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}
 
 /// Control characters, and the Unicode ones that reorder or break the rest of a line.
 fn is_control(c: char) -> bool {

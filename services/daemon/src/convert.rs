@@ -53,7 +53,7 @@ pub(crate) fn actor_view(actor: &wire::Actor, state: Option<&ActorState>) -> v1:
 }
 
 /// What only the actor's kind has, and the traffic light at which a vehicle is.
-fn detail_view(blueprint: &str, state: &ActorState) -> (Option<Detail>, wire::ActorId) {
+pub(crate) fn detail_view(blueprint: &str, state: &ActorState) -> (Option<Detail>, wire::ActorId) {
     if blueprint.starts_with("vehicle.") {
         let vehicle = state.detail.vehicle();
         let control = vehicle.control.map(|it| v1::VehicleControl {

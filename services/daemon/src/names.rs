@@ -22,6 +22,13 @@ pub(crate) fn server_of<'a>(name: &'a str, child: &str) -> &'a str {
     parent.filter(|server| *server != "servers").unwrap_or(name)
 }
 
+/// The lease's name and the ID in a sensor's name.
+pub(crate) fn sensor_in(name: &str) -> Result<(&str, &str)> {
+    name.split_once("/sensors/").ok_or_else(|| {
+        Error::invalid(format!("{name:?} is no sensor's name, which is leases/ID/sensors/ID"))
+    })
+}
+
 /// A server's latest replay, or with a `uid` only that replay.
 #[derive(Debug)]
 pub(crate) struct ReplayName {

@@ -33,6 +33,7 @@ pub mod rig;
 pub mod ros;
 mod scene;
 mod span;
+pub mod thumbnail;
 pub mod truth;
 pub mod weather;
 

@@ -117,7 +117,7 @@ fn by_rows(
     Ok(file)
 }
 
-fn jpeg(image: &v1::Image, bgra: &[u8], quality: u8) -> Result<Vec<u8>> {
+pub(crate) fn jpeg(image: &v1::Image, bgra: &[u8], quality: u8) -> Result<Vec<u8>> {
     // A side that does not fit becomes 0, which the encoder refuses.
     let [width, height] = [image.width, image.height].map(|side| side.try_into().unwrap_or(0));
     let mut file = Vec::new();

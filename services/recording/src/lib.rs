@@ -32,10 +32,11 @@ pub use frame::{
     Spawn, TrafficLight, VehicleControl, VehicleLights, Velocity, WalkerSpeed,
 };
 pub use geometry::{BoundingBox, Pose, Rotation, Vector};
-pub use plot::{ColourBy, Plot, PlotOptions, plot, plot_with};
+pub use plot::{ColourBy, Footprint, FootprintKind, Plot, PlotOptions, Snapshot, plot, plot_with};
 pub use query::{
     Actor, Answer, BlockedOptions, Collision, Info, Participant, Party, Sample, Scene, Selection,
-    Spell, Step, Trajectories, actors, blocked, collisions, info, selected_actors, trajectories,
+    Spell, Step, Trajectories, actors, blocked, collisions, info, selected_actors,
+    starts_like_formula, trajectories,
 };
 pub use reader::{Ending, FrameView, Reader};
 pub use tracks::{Motion, Tracks};

@@ -19,6 +19,7 @@ from carlad.v1.replay_pb2_grpc import ReplayServiceStub
 from carlad.v1.rig_pb2_grpc import RigServiceStub
 from carlad.v1.sensor_pb2_grpc import SensorServiceStub
 from carlad.v1.server_pb2_grpc import ServerServiceStub
+from carlad.v1.view_pb2_grpc import ViewServiceStub
 from carlad.v1.world_pb2_grpc import WorldServiceStub
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
@@ -86,6 +87,7 @@ class Api:
         self.loops = LoopServiceStub(channel)
         self.rigs = RigServiceStub(channel)
         self.history = HistoryServiceStub(channel)
+        self.views = ViewServiceStub(channel)
 
     def peer(self, address: str) -> "Api":
         """A new connection to another daemon of the cluster, which has the same certificate."""

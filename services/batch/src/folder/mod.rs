@@ -26,6 +26,7 @@ pub use self::lock::Lock;
 use crate::error::cannot;
 use crate::{Error, Plan, Result};
 
+const MANIFEST: &str = "batch.json";
 const FORMAT_VERSION: u32 = 1;
 
 #[derive(Clone, Debug)]
@@ -51,6 +52,11 @@ impl Folder {
         }
     }
 
+    /// Whether a batch has run in that folder.
+    pub fn is_at(path: &Path) -> bool {
+        path.join(MANIFEST).is_file()
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }
@@ -61,7 +67,7 @@ impl Folder {
 
     /// `None` if no batch has run here.
     pub fn plan(&self) -> Result<Option<Plan>> {
-        let path = self.0.join("batch.json");
+        let path = self.0.join(MANIFEST);
         let version = disk::read::<Manifest<serde::de::IgnoredAny>>(&path)?;
         if version.is_some_and(|it| it.format_version > FORMAT_VERSION) {
             return Err(Error::Refused(format!(
@@ -73,7 +79,7 @@ impl Folder {
     }
 
     pub(crate) fn write_plan(&self, plan: &Plan) -> Result<()> {
-        disk::write(&self.0.join("batch.json"), &Manifest { format_version: FORMAT_VERSION, plan })
+        disk::write(&self.0.join(MANIFEST), &Manifest { format_version: FORMAT_VERSION, plan })
     }
 
     pub(crate) fn item_folder_count(&self) -> usize {

@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod capture;
+pub mod console;
 pub mod dataset;
 pub mod demo;
 pub mod history;

@@ -19,3 +19,4 @@ mod support;
 mod teardown;
 mod terminal;
 mod verify;
+mod views;

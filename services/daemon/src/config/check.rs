@@ -11,9 +11,7 @@ impl Config {
     /// Fills in what follows from the rest, and checks the whole.
     pub(crate) fn resolve(mut self) -> Result<Self> {
         self.resolve_paths(&file::environment()?)?;
-        if let (None, Some(file)) = (&self.token, &self.token_file) {
-            self.token = Some(Token::read(file)?);
-        }
+        self.resolve_tokens()?;
         self.check_hosts()?;
         self.check_exposure()?;
         self.limits.check()?;
@@ -21,6 +19,27 @@ impl Config {
         self.peers.check()?;
         self.resolve_pools()?;
         Ok(self)
+    }
+
+    fn resolve_tokens(&mut self) -> Result<()> {
+        if let (None, Some(file)) = (&self.token, &self.token_file) {
+            self.token = Some(Token::read("token_file", file)?);
+        }
+        if let (None, Some(file)) = (&self.viewer_token, &self.viewer_token_file) {
+            self.viewer_token = Some(Token::read("viewer_token_file", file)?);
+        }
+        match (&self.token, &self.viewer_token) {
+            (None, Some(_)) => Err(Error::invalid(
+                "there is a viewer token but no token, so whoever sends none may change everything; \
+                 set CARLAD_TOKEN or --token-file as well",
+            )),
+            (Some(token), Some(viewer)) if token.expose() == viewer.expose() => {
+                Err(Error::invalid(
+                    "the viewer token is the same as the token; 'openssl rand -hex 32' makes another",
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn check_hosts(&self) -> Result<()> {

@@ -34,6 +34,7 @@ impl Config {
         paths.extend(self.recordings_dir.as_mut().map(|path| ("recordings_dir", path)));
         paths.extend(self.history.dir.as_mut().map(|path| ("history.dir", path)));
         paths.extend(self.token_file.as_mut().map(|path| ("token_file", path)));
+        paths.extend(self.viewer_token_file.as_mut().map(|path| ("viewer_token_file", path)));
         paths.extend(self.peers.tls_ca.as_mut().map(|path| ("peers.tls_ca", path)));
         paths.extend(self.standin_maps.iter_mut().map(|path| ("standin_maps", path)));
         for pool in &mut self.pools {

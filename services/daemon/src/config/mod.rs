@@ -10,7 +10,7 @@ mod token;
 
 use std::{
     collections::BTreeMap,
-    env, fs,
+    env,
     net::{Ipv4Addr, SocketAddr},
     path::PathBuf,
     time::Duration,
@@ -22,6 +22,8 @@ pub(crate) use self::{
     file::read_file,
     pool::{PoolConfig, Slot},
     ros::DEFAULT_ZENOH_ROUTER,
+    token::TOKEN_VARIABLES,
+    token::without_tokens,
 };
 pub use self::{
     history::HistoryConfig, pool::PrivatePool, replay::ReplayConfig, ros::RosConfig, token::Token,
@@ -42,6 +44,10 @@ pub struct Config {
     #[serde(skip)]
     pub token: Option<Token>,
     pub token_file: Option<PathBuf>,
+    /// A second token, with which callers may look and change nothing. It wins over its file.
+    #[serde(skip)]
+    pub viewer_token: Option<Token>,
+    pub viewer_token_file: Option<PathBuf>,
     /// Allows an address off loopback with neither a token nor mutual TLS.
     pub insecure: bool,
     /// How long a shutdown waits for leases to end by themselves.
@@ -172,6 +178,8 @@ impl Default for Config {
             name: host_name(),
             token: None,
             token_file: None,
+            viewer_token: None,
+            viewer_token_file: None,
             insecure: false,
             drain_seconds: 0,
             state_dir: state_home.unwrap_or_default().join("carlad"),
@@ -295,8 +303,7 @@ impl Config {
 }
 
 fn host_name() -> String {
-    let name = fs::read_to_string("/proc/sys/kernel/hostname");
-    name.as_deref().map_or("localhost", str::trim).into()
+    rustix::system::uname().nodename().to_string_lossy().into()
 }
 
 fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {

@@ -2,11 +2,19 @@
 
 use std::{fmt, path::Path};
 
+use carlad_launch::Environment;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::read_file;
 use crate::{Error, Result};
+
+/// They are kept from the programs that the daemon starts.
+pub(crate) const TOKEN_VARIABLES: [&str; 2] = ["CARLAD_TOKEN", "CARLAD_VIEWER_TOKEN"];
+
+pub(crate) fn without_tokens(env: Environment) -> Environment {
+    TOKEN_VARIABLES.into_iter().fold(env, |env, name| env.with(name, ""))
+}
 
 /// A secret that callers must send. It never prints.
 #[derive(Clone)]
@@ -24,8 +32,8 @@ impl Token {
         Ok(Self(text.into()))
     }
 
-    pub(crate) fn read(path: &Path) -> Result<Self> {
-        Self::new(&read_file("token_file", path)?)
+    pub(crate) fn read(key: &str, path: &Path) -> Result<Self> {
+        Self::new(&read_file(key, path)?)
     }
 
     pub(crate) fn expose(&self) -> String {

@@ -12,7 +12,8 @@ use tower::ServiceExt;
 use tracing::Span;
 
 use crate::{
-    Error, Result, auth,
+    Error, Result,
+    auth::{self, Access},
     connections::{CallKind, Connections, OpenCall},
     daemon::Daemon,
     descriptors::{self, Holder, Reservation},
@@ -25,14 +26,17 @@ const HEALTH: [&str; 2] = ["/grpc.health.v1.Health/Check", "/grpc.health.v1.Heal
 /// Methods that may wait without end, besides carlad's streams.
 const WAITING: [&str; 2] = ["/carlad.v1.LeaseService/AcquireLease", "/grpc.health.v1.Health/Watch"];
 /// Streams that open no file. They stay available when descriptors are short, to keep leases alive.
-const WITHOUT_FILES: [&str; 6] = [
+const WITHOUT_FILES: [&str; 8] = [
     "/carlad.v1.LeaseService/HoldLease",
     "/carlad.v1.LoopService/StepLoop",
     "/carlad.v1.ReplayService/WatchReplay",
     "/carlad.v1.SensorService/Step",
     "/carlad.v1.SensorService/StreamSensors",
     "/carlad.v1.ServerService/WatchServer",
+    "/carlad.v1.ViewService/WatchFleet",
+    "/carlad.v1.ViewService/WatchWorld",
 ];
+const VIEW_SERVICE: &str = "/carlad.v1.ViewService/";
 
 #[derive(Debug)]
 pub(crate) struct Middleware {
@@ -40,6 +44,8 @@ pub(crate) struct Middleware {
     connections: Arc<Connections>,
     routes: Routes,
     streams: Arc<Semaphore>,
+    /// The half of `streams` that viewers may take, so that they cannot shut jobs out.
+    viewer_streams: Arc<Semaphore>,
     calls: TaskTracker,
 }
 
@@ -52,6 +58,7 @@ struct Call {
     on_connection: Option<OpenCall>,
     descriptors: Option<Reservation>,
     stream: Option<OwnedSemaphorePermit>,
+    viewer_stream: Option<OwnedSemaphorePermit>,
     /// The method of a call that is admitted and is no stream.
     timed: Option<&'static Method>,
     began: Instant,
@@ -61,8 +68,9 @@ struct Call {
 impl Middleware {
     pub(crate) fn new(daemon: Arc<Daemon>, connections: Arc<Connections>, routes: Routes) -> Self {
         let limit = daemon.config.limits.streams.min(Semaphore::MAX_PERMITS);
-        let streams = Arc::new(Semaphore::new(limit));
-        Self { daemon, connections, routes: routes.prepare(), streams, calls: TaskTracker::new() }
+        let [streams, viewer_streams] = [limit, limit / 2].map(|it| Arc::new(Semaphore::new(it)));
+        let (routes, calls) = (routes.prepare(), TaskTracker::new());
+        Self { daemon, connections, routes, streams, viewer_streams, calls }
     }
 
     /// Waits until no call is open.
@@ -73,7 +81,7 @@ impl Middleware {
 
     pub(crate) async fn handle(
         self: Arc<Self>,
-        request: Request<Body>,
+        mut request: Request<Body>,
     ) -> Result<Response<Body>, Infallible> {
         let from_peer = request.headers().contains_key(PEER_HEADER);
         let mut call = Call {
@@ -84,12 +92,16 @@ impl Middleware {
             on_connection: None,
             descriptors: None,
             stream: None,
+            viewer_stream: None,
             timed: None,
             began: Instant::now(),
             _open: self.calls.token(),
         };
         let mut response = match self.admit(&request, &mut call) {
-            Ok(()) => self.routes.clone().oneshot(request).await?,
+            Ok(access) => {
+                request.extensions_mut().insert(access);
+                self.routes.clone().oneshot(request).await?
+            }
             Err(refusal) => Status::from(refusal).into_http(),
         };
         call.inspect_status(response.headers_mut());
@@ -103,19 +115,27 @@ impl Middleware {
         }))
     }
 
-    fn admit(&self, request: &Request<Body>, call: &mut Call) -> Result<()> {
+    fn admit(&self, request: &Request<Body>, call: &mut Call) -> Result<Access> {
         let path = request.uri().path();
         let method = methods::at(path);
         let streaming = method.is_some_and(|method| method.streams);
-        let kind = match auth::check(&self.daemon.config, request) {
-            Ok(()) if streaming || WAITING.contains(&path) => CallKind::Long,
-            Ok(()) => CallKind::Short,
-            Err(_) if HEALTH.contains(&path) => CallKind::Public,
+        let (access, kind) = match auth::check(&self.daemon.config, request) {
+            Ok(access) if streaming || WAITING.contains(&path) => (access, CallKind::Long),
+            Ok(access) => (access, CallKind::Short),
+            Err(_) if HEALTH.contains(&path) => (Access::Viewer, CallKind::Public),
             Err(refusal) => return Err(refusal),
         };
         call.authenticated = kind != CallKind::Public;
         call.on_connection = Some(self.connections.begin_call(request, kind)?);
+        access.check(path)?;
         if streaming {
+            if access == Access::Viewer || path.starts_with(VIEW_SERVICE) {
+                call.viewer_stream = Some(self.viewer_streams.clone().try_acquire_owned().map_err(|_| {
+                    let message = "viewers have half of limits.streams, which is their share; close a \
+                                   view, or raise that limit";
+                    Error::new(ErrorReason::LimitReached, message)
+                })?);
+            }
             if !WITHOUT_FILES.contains(&path) {
                 call.descriptors = Some(descriptors::reserve(Holder::Transfer)?);
             }
@@ -130,7 +150,7 @@ impl Middleware {
         } else {
             call.timed = method;
         }
-        Ok(())
+        Ok(access)
     }
 }
 

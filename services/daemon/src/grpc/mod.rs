@@ -20,6 +20,7 @@ mod rig;
 mod sensor;
 mod server;
 mod step_loop;
+mod view;
 mod world;
 
 use std::sync::Arc;
@@ -27,7 +28,7 @@ use std::sync::Arc;
 use carlad_api::v1::{
     ErrorReason, history_service_server::HistoryServiceServer,
     lease_service_server::LeaseServiceServer, server_service_server::ServerServiceServer,
-    world_service_server::WorldServiceServer,
+    view_service_server::ViewServiceServer, world_service_server::WorldServiceServer,
 };
 use futures::{
     Stream, StreamExt,
@@ -63,6 +64,7 @@ pub(crate) fn routes(daemon: &Arc<Daemon>, health: Routes) -> Result<Routes> {
         .add_service(accepting!(ServerServiceServer::new(api.clone()), limit))
         .add_service(accepting!(LeaseServiceServer::new(api.clone()), limit))
         .add_service(accepting!(HistoryServiceServer::new(api.clone()), limit))
+        .add_service(accepting!(ViewServiceServer::new(api.clone()), limit))
         .add_service(accepting!(WorldServiceServer::new(api.clone()), limit));
     Ok([recording::route, replay::route, rig::route, sensor::route, step_loop::route]
         .iter()

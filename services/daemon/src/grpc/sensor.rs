@@ -13,8 +13,9 @@ use super::{
     input,
 };
 use crate::{
-    Error, Result,
+    Error,
     lease::Undone,
+    names::sensor_in,
     sensor::{self, Rig, Sensor},
 };
 
@@ -77,7 +78,7 @@ impl SensorService for Api {
     }
 
     async fn stop_sensor(&self, request: Request<v1::StopSensorRequest>) -> Reply<v1::Sensor> {
-        let (lease, id) = split(&request.get_ref().name)?;
+        let (lease, id) = sensor_in(&request.get_ref().name)?;
         let sensor = Rig::of(&*self.0.leases.active(lease)?).find(id)?;
         self.uncancelled(|_| async move {
             sensor.stop().await;
@@ -92,7 +93,7 @@ impl SensorService for Api {
     ) -> Reply<v1::DestroySensorResponse> {
         let name = request.into_inner().name;
         self.uncancelled(|daemon| async move {
-            let (lease, id) = split(&name)?;
+            let (lease, id) = sensor_in(&name)?;
             let destroy = async {
                 let guard = daemon.lease_guard(lease).await?;
                 sensor::destroy(&guard, Rig::of(guard.require_lease()?).find(id)?).await
@@ -128,11 +129,4 @@ impl SensorService for Api {
 
 fn views(sensors: &[Arc<Sensor>]) -> Vec<v1::Sensor> {
     sensors.iter().map(|sensor| sensor.view()).collect()
-}
-
-/// The lease's name and the ID in a sensor's name.
-fn split(name: &str) -> Result<(&str, &str)> {
-    name.split_once("/sensors/").ok_or_else(|| {
-        Error::invalid(format!("{name:?} is no sensor's name, which is leases/ID/sensors/ID"))
-    })
 }

@@ -80,6 +80,19 @@ impl WorldService for Api {
         .await
     }
 
+    async fn restore_world_settings(
+        &self,
+        request: Request<v1::RestoreWorldSettingsRequest>,
+    ) -> Reply<v1::WorldSettings> {
+        let lease = request.into_inner().lease;
+        self.uncancelled(|daemon| async move {
+            let guard = daemon.lease_guard(&lease).await?;
+            guard.change().await?.restore_settings().await?;
+            Ok(convert::settings_view(&guard.simulator().client()?.settings().await?))
+        })
+        .await
+    }
+
     async fn set_weather(&self, request: Request<v1::SetWeatherRequest>) -> Reply<v1::Weather> {
         let v1::SetWeatherRequest { server, lease, weather } = request.into_inner();
         let weather = convert::weather(weather.ok_or_else(|| Error::invalid("give the weather"))?)?;

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Change, Lease,
-    teardown::{Permit, Undo},
+    teardown::{Kept, Permit, Undo},
     world::{UnleasedChange, World},
 };
 use crate::{Error, Result, simulator::Simulator};
@@ -42,6 +42,8 @@ pub(crate) struct Guard {
     _unleased: Option<UnleasedChange>,
     /// True if it is for undoing, and so is never cancelled.
     pub(super) undoes: bool,
+    /// What its undoing leaves.
+    pub(super) kept: Arc<Kept>,
 }
 
 impl Cancellation {
@@ -77,7 +79,13 @@ impl Guard {
     ) -> Self {
         let (token, world, lease) = (permit.cancelled.clone(), world.clone(), lease.cloned());
         let cancellation = Cancellation { token, world, lease };
-        Self { cancellation, _permit: permit, _unleased: unleased, undoes: false }
+        Self {
+            cancellation,
+            _permit: permit,
+            _unleased: unleased,
+            undoes: false,
+            kept: Arc::default(),
+        }
     }
 
     pub(crate) fn simulator(&self) -> &Arc<Simulator> {

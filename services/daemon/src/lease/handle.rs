@@ -17,7 +17,7 @@ use super::{
     host_lock::HostLock,
     record::Record,
     state::{End, LeaseState, Phase},
-    teardown::{Permit, Teardown},
+    teardown::{Kept, Permit, Teardown},
     traffic_port::TrafficPort,
     world::World,
 };
@@ -248,7 +248,24 @@ impl Lease {
 
     /// Undoes what the lease has changed, and leaves it in force.
     pub(crate) async fn tear_down(self: &Arc<Self>) -> Result<Undone> {
-        self.undo(|stage| stage != Stage::Output).await.map_err(|error| self.with_remains(error))
+        self.tear_down_to(&Arc::default()).await
+    }
+
+    /// What it has changed so far.
+    pub(crate) fn changes_so_far(&self) -> Arc<Kept> {
+        let actors = self.record.actors().iter().map(|owned| owned.id).collect();
+        Arc::new(Kept { actors, settings: self.record.settings().map(|it| it.applied) })
+    }
+
+    /// As [`Self::tear_down`], but leaves the actors and the settings of [`Self::changes_so_far`].
+    pub(crate) async fn tear_down_to(self: &Arc<Self>, kept: &Arc<Kept>) -> Result<Undone> {
+        let guard = |permit| {
+            let mut guard = self.guard_with(permit).for_undo();
+            guard.kept = kept.clone();
+            guard
+        };
+        let undone = self.teardown.run(|stage| stage != Stage::Output, guard).await;
+        undone.map_err(|error| self.with_remains(error))
     }
 
     pub(super) async fn undo(self: &Arc<Self>, stages: impl Fn(Stage) -> bool) -> Result<Undone> {

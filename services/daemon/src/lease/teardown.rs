@@ -2,8 +2,9 @@
 //!
 //! Each lease has one [`Teardown`], and each world has one for the changes made without a lease.
 
-use std::{fmt::Debug, sync::Arc};
+use std::{collections::HashSet, fmt::Debug, sync::Arc};
 
+use carlad_wire::{ActorId, Settings};
 use parking_lot::Mutex;
 use tokio_util::{
     sync::CancellationToken,
@@ -48,6 +49,14 @@ pub(crate) trait Undo<G: Sync = Guard>: Debug + Send + Sync {
 pub(crate) struct Undone {
     pub destroyed: u32,
     pub settings_restored: bool,
+}
+
+/// What a lease had before a call, which the teardown after that call leaves.
+#[derive(Debug, Default)]
+pub(crate) struct Kept {
+    pub(super) actors: HashSet<ActorId>,
+    /// `None` unless the lease had the clock.
+    pub(super) settings: Option<Settings>,
 }
 
 /// What makes a guard: the next teardown cancels it, and waits until it is dropped.

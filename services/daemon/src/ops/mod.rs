@@ -5,6 +5,7 @@ mod play;
 mod record;
 mod sensors;
 mod servers;
+mod view;
 mod warnings;
 pub(crate) mod world;
 

@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::network::Network;
 use crate::RosConfig;
+use crate::config::TOKEN_VARIABLES;
 
 const FORMAT: u32 = 1;
 /// How long a probe may be silent before it counts as stuck. It prints twice a second.
@@ -117,12 +118,11 @@ async fn run(
     let program = config.probe_program();
     let mut command = Command::new(&program);
     carlad_launch::use_original_file_limit(&mut command);
-    for name in REMOVED_VARIABLES {
+    for name in REMOVED_VARIABLES.into_iter().chain(TOKEN_VARIABLES) {
         command.env_remove(name);
     }
     let spawned = command
         .arg("probe")
-        .env_remove("CARLAD_TOKEN")
         .envs(&config.environment)
         .envs(network.environment(config))
         .env("RMW_IMPLEMENTATION", rmw)

@@ -20,6 +20,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::RosConfig;
+use crate::config::without_tokens;
 use crate::error::{Error, Result};
 
 const LOG_BYTES: u64 = 4 << 20;
@@ -135,7 +136,7 @@ impl Router {
         let Some((program, args)) = self.config.zenoh_router_command.split_first() else {
             return Ok(());
         };
-        let mut env = Environment::current()?.with("CARLAD_TOKEN", "");
+        let mut env = without_tokens(Environment::current()?);
         for (name, value) in &self.config.environment {
             env = env.with(name, value);
         }

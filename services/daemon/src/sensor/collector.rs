@@ -57,7 +57,7 @@ impl Collector {
         for sensor in sensors {
             if self.inputs.iter().all(|input| !Arc::ptr_eq(&input.sensor, &sensor)) {
                 let queue = match sensor.plan.period {
-                    Some(_) => FrameQueue::of_newest(&self.wake),
+                    Some(_) => FrameQueue::of_newest(&self.wake, 1),
                     None => FrameQueue::of_all(&self.wake, None),
                 };
                 sensor.feed_collector(&queue, since);

@@ -8,7 +8,7 @@ use std::{
 use carlad_api::v1::{self, ErrorReason, sensor::State};
 use carlad_wire::{
     Actor, ActorId, SensorKind, Subscription, Token, Transform,
-    stream::{Header, Payload},
+    stream::{Buffer, Buffers, Header, Payload},
 };
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
@@ -18,6 +18,7 @@ use super::{
     collector::Since,
     origin::Origins,
     plan::{SensorPlan, about},
+    preview::Previews,
     queue::{End, FrameQueue, Sample},
     subscription::{Connections, Source},
 };
@@ -31,6 +32,7 @@ pub(crate) struct Sensor {
     pub mount: Transform,
     pub intrinsics: Option<v1::CameraIntrinsics>,
     pub plan: SensorPlan,
+    pub(super) previews: Previews,
     name: String,
     counts: Arc<Counts>,
     status: Mutex<Status>,
@@ -73,6 +75,8 @@ struct Status {
     withheld: Option<u64>,
     /// The measurements of its last frame, until a collector follows it.
     uncollected: Option<Vec<Sample>>,
+    /// Its last measurement, for a viewer who comes while the world stands still.
+    newest: Option<Sample>,
     source: Option<Source>,
     /// Whether a second connection was opened since that frame.
     has_spare: bool,
@@ -95,6 +99,7 @@ impl Sensor {
             mount: plan.mount,
             intrinsics: plan.intrinsics,
             plan,
+            previews: Previews::default(),
             counts,
             status: Status {
                 place: Some(place),
@@ -190,6 +195,13 @@ impl Sensor {
     /// The queue gets its frames for as long as the reader keeps it.
     pub(super) fn feed(&self, queue: &Arc<FrameQueue>) {
         self.status.lock().add_queue(queue);
+    }
+
+    /// As [`Self::feed`], beginning with its last measurement.
+    pub(super) fn feed_from_newest(&self, queue: &Arc<FrameQueue>) {
+        let mut status = self.status.lock();
+        status.newest.iter().for_each(|sample| _ = queue.push(sample.clone()));
+        status.add_queue(queue);
     }
 
     /// As [`Self::feed`], for the lease's collector.
@@ -291,7 +303,7 @@ impl Sensor {
     ) -> Result<bool, Error> {
         let mut has_worked = false;
         loop {
-            let message = match connections.next(rig).await {
+            let message = match connections.next(&SensorBuffers(self, rig)).await {
                 Ok(Some(message)) => message,
                 Ok(None) | Err(carlad_wire::Error::Closed { .. }) => return Ok(has_worked),
                 Err(error) => return Err(error.into()),
@@ -327,6 +339,7 @@ impl Sensor {
                 last.retain(|earlier| earlier.header.frame == sample.header.frame);
                 last.push(sample.clone());
             }
+            status.newest = Some(sample.clone());
             let lost = status.queues().map(|queue| queue.push(sample.clone())).sum();
             self.counts.dropped.fetch_add(lost, Ordering::Relaxed);
         }
@@ -347,7 +360,7 @@ impl Sensor {
     fn end(&self, end: End) {
         let mut status = self.status.lock();
         let end = status.end.get_or_insert(end).clone();
-        status.uncollected = None;
+        (status.uncollected, status.newest) = (None, None);
         status.queues().for_each(|queue| queue.end(end.clone()));
     }
 
@@ -370,6 +383,17 @@ impl Sensor {
         if status.place.take().is_some() {
             status.end = Some(end);
         }
+    }
+}
+
+/// The rig's buffers. The sensor's last measurement is dropped first, so that its buffer can be used
+/// again and keeping it costs a loop nothing.
+struct SensorBuffers<'a>(&'a Sensor, &'a Rig);
+
+impl Buffers for SensorBuffers<'_> {
+    fn take(&self, len: usize) -> Option<Box<dyn Buffer>> {
+        self.0.status.lock().newest = None;
+        self.1.take(len)
     }
 }
 

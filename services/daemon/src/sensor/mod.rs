@@ -3,6 +3,7 @@
 //! ```text
 //! simulator ─ one subscription ─ Sensor ─┬─ FrameQueue ─ live stream
 //!             (always drained)           ├─ FrameQueue ─ live stream
+//!                                        ├─ FrameQueue ─ previews
 //!                                        └─ FrameQueue ─ Stepper ─ Step call, capture
 //! ```
 //!
@@ -17,6 +18,7 @@ mod memory;
 mod origin;
 mod packing;
 mod plan;
+mod preview;
 mod queue;
 mod reattach;
 mod rig;
@@ -74,6 +76,8 @@ pub(crate) struct Sensors {
     counts: Arc<Counts>,
     /// The sensors that are still allowed on each server that has any.
     places: Mutex<HashMap<String, Arc<Semaphore>>>,
+    /// Held while a preview is drawn, so that viewers never take more than one core.
+    drawing: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// One sensor's share of the limits.
@@ -91,7 +95,7 @@ struct Counts {
 
 impl Sensors {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { limit, counts: Arc::default(), places: Mutex::default() }
+        Self { limit, counts: Arc::default(), places: Mutex::default(), drawing: Arc::default() }
     }
 
     /// Frames received from simulators and frames dropped for slow readers, since the start.

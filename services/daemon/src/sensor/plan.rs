@@ -178,7 +178,7 @@ fn intrinsics(description: &Description) -> Option<v1::CameraIntrinsics> {
     Some(v1::CameraIntrinsics { fx: focal, fy: focal, cx: width / 2.0, cy: height / 2.0 })
 }
 
-fn number(description: &Description, name: &str) -> Option<f64> {
+pub(super) fn number(description: &Description, name: &str) -> Option<f64> {
     description.attribute(name)?.trim().parse().ok()
 }
 

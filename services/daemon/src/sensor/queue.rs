@@ -42,8 +42,8 @@ pub(super) enum Next {
 pub(super) struct FrameQueue {
     backlog: Mutex<Backlog>,
     wake: Arc<Notify>,
-    /// False if the reader wants only the newest frame, so that losing older ones is no loss.
-    wants_all: bool,
+    /// Set if the reader wants only this many of the newest frames, so that older ones are no loss.
+    newest: Option<usize>,
 }
 
 #[derive(Debug, Default)]
@@ -69,11 +69,11 @@ impl FrameQueue {
     pub(super) fn of_all(wake: &Arc<Notify>, period: Option<f64>) -> Arc<Self> {
         let sampler = period.map(|period| Sampler { period, last: None });
         let backlog = Backlog { sampler, ..Backlog::default() }.into();
-        Arc::new(Self { backlog, wake: wake.clone(), wants_all: true })
+        Arc::new(Self { backlog, wake: wake.clone(), newest: None })
     }
 
-    pub(super) fn of_newest(wake: &Arc<Notify>) -> Arc<Self> {
-        Arc::new(Self { backlog: Mutex::default(), wake: wake.clone(), wants_all: false })
+    pub(super) fn of_newest(wake: &Arc<Notify>, count: usize) -> Arc<Self> {
+        Arc::new(Self { backlog: Mutex::default(), wake: wake.clone(), newest: Some(count) })
     }
 
     /// Never waits: the oldest frames make room. Returns how many the reader lost so.
@@ -85,11 +85,11 @@ impl FrameQueue {
         }
         backlog.bytes += sample.bytes;
         backlog.samples.push_back(sample);
-        let most = if self.wants_all { BACKLOG_FRAMES } else { 1 };
+        let most = self.newest.unwrap_or(BACKLOG_FRAMES);
         let mut lost = 0;
         while backlog.samples.len() > if backlog.bytes > BACKLOG_BYTES { 1 } else { most } {
             backlog.drop_oldest();
-            lost += u64::from(self.wants_all);
+            lost += u64::from(self.newest.is_none());
         }
         self.wake.notify_one();
         lost

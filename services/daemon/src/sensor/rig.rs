@@ -70,7 +70,7 @@ impl Rig {
     }
 
     /// The sensors that are still in the world.
-    pub(super) fn present(&self) -> Vec<Arc<Sensor>> {
+    pub(crate) fn present(&self) -> Vec<Arc<Sensor>> {
         self.all().into_iter().filter(|sensor| sensor.state() != State::Gone).collect()
     }
 

@@ -15,7 +15,7 @@ use super::{
     standin,
     trust::{Author, Roots, check_host, is_loopback},
 };
-use crate::{Config, Error, Result, names::seconds_or, ros::Ros};
+use crate::{Config, Error, Result, config::without_tokens, names::seconds_or, ros::Ros};
 
 const DEFAULT_ATTACH_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -128,7 +128,7 @@ impl Launcher {
             extra_env: self.config.simulator.environment.clone(),
         };
         options.validate(&install)?;
-        let mut env = self.env.clone().with("CARLAD_TOKEN", "");
+        let mut env = without_tokens(self.env.clone());
         if let Some(display) = non_empty(&spec.display) {
             env = env.with("DISPLAY", local_display(display)?);
         }

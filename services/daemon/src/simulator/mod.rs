@@ -35,6 +35,7 @@ pub(crate) use self::{
     feed::WorldFeed,
     maps::layered_map_warning,
     reader::ReadClient,
+    roads::read_roads_file,
 };
 use crate::{Error, Result};
 

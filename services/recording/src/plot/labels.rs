@@ -19,9 +19,21 @@ impl Labels {
     }
 
     /// Tries the four corners around the point, and leaves the text out if none is free.
-    pub fn place(&mut self, drawing: &mut Drawing, [x, y]: Point, text: String, colour: Colour) {
-        let width = CHARACTER_WIDTH * text.len() as f64;
-        let (right, left, above, below) = (x + GAP, x - GAP - width, y - GAP - HEIGHT, y + GAP);
+    pub fn place(&mut self, drawing: &mut Drawing, at: Point, text: String, colour: Colour) {
+        self.place_at_gap(drawing, at, GAP, text, colour);
+    }
+
+    /// The same at least `gap` pixels away along each axis.
+    pub fn place_at_gap(
+        &mut self,
+        drawing: &mut Drawing,
+        [x, y]: Point,
+        gap: f64,
+        text: String,
+        colour: Colour,
+    ) {
+        let (width, gap) = (CHARACTER_WIDTH * text.len() as f64, gap.max(GAP));
+        let (right, left, above, below) = (x + gap, x - gap - width, y - gap - HEIGHT, y + gap);
         let mut places = [[right, above], [right, below], [left, above], [left, below]]
             .map(|[x, y]| [[x, y], [x + width, y + HEIGHT]])
             .into_iter();

@@ -78,7 +78,7 @@ pub(super) fn shapes(
     drawing.shapes
 }
 
-fn grid(drawing: &mut Drawing, view: &Viewport) {
+pub(super) fn grid(drawing: &mut Drawing, view: &Viewport) {
     let ([left, top], [right, bottom]) = (CORNER, CORNER.map(|edge| edge + SIDE));
     let width = |label: &str| CHARACTER_WIDTH * label.len() as f64;
     for metres in view.grid(0) {
@@ -93,7 +93,7 @@ fn grid(drawing: &mut Drawing, view: &Viewport) {
     }
 }
 
-fn border(drawing: &mut Drawing) {
+pub(super) fn border(drawing: &mut Drawing) {
     let ([left, top], [right, bottom]) = (CORNER, CORNER.map(|edge| edge + SIDE));
     let corners = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]];
     drawing.stroke(corners, 1.0, MUTED);

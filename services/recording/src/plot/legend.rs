@@ -28,6 +28,12 @@ impl<'a> Legend<'a> {
         [LEFT + 10.0, y]
     }
 
+    /// Adds a line without a symbol.
+    pub fn note(&mut self, text: String) {
+        let y = self.next_line();
+        self.drawing.text([LEFT, y], text, INK);
+    }
+
     fn next_line(&mut self) -> f64 {
         self.lines += 1;
         CORNER[1] + 10.0 + LINE_HEIGHT * f64::from(self.lines - 1)

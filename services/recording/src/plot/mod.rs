@@ -1,5 +1,5 @@
 //! A top-down picture of a recording: `tracks` gathers it, `layout` turns it into shapes, and
-//! `svg` and `raster` draw those.
+//! `svg` and `raster` draw those. `snapshot` makes the shapes of one moment of a live world.
 
 mod clip;
 mod drawing;
@@ -8,6 +8,7 @@ mod layout;
 mod legend;
 mod raster;
 mod roads;
+mod snapshot;
 mod speed;
 mod svg;
 mod tracks;
@@ -18,6 +19,7 @@ use std::ops::RangeInclusive;
 
 use carlad_roads::Network;
 
+pub use self::snapshot::{Footprint, FootprintKind, Snapshot};
 use crate::{Ending, Reader, Result, Selection};
 
 const WIDTH: usize = 1200;

@@ -31,7 +31,15 @@ impl Viewport {
             })
         };
         let standing = tracks().flat_map(Track::ends).filter(is_near);
-        let [low, high] = corners(standing.chain(action.into_iter().flatten())).unwrap_or_default();
+        Self::of_box(corners(standing.chain(action.into_iter().flatten())).unwrap_or_default())
+    }
+
+    pub fn around(middle: Point, span: f64) -> Self {
+        Self { origin: middle.map(|at| at - span / 2.0), span }
+    }
+
+    /// Shows the box between two corners, with a margin.
+    pub fn of_box([low, high]: [Point; 2]) -> Self {
         let span = (high[0] - low[0]).max(high[1] - low[1]).max(MIN_SPAN) * 1.12;
         Self { origin: [0, 1].map(|i| (low[i] + high[i] - span) / 2.0), span }
     }
@@ -68,7 +76,7 @@ impl Viewport {
 }
 
 /// The least and the greatest corner of the box around `points`.
-fn corners(points: impl Iterator<Item = Point>) -> Option<[Point; 2]> {
+pub(super) fn corners(points: impl Iterator<Item = Point>) -> Option<[Point; 2]> {
     points.map(|point| [point; 2]).reduce(|[low, high], [point, _]| {
         [[0, 1].map(|i| low[i].min(point[i])), [0, 1].map(|i| high[i].max(point[i]))]
     })

@@ -60,8 +60,12 @@ fn write_numbers<const N: usize>(sink: &mut impl Write, all: Option<[f64; N]>) -
 }
 
 /// Spreadsheets run a cell that starts like a formula, quoted or not, unless an apostrophe leads.
+pub fn starts_like_formula(text: &str) -> bool {
+    text.trim_start().starts_with(['=', '+', '-', '@'])
+}
+
 fn write_text(sink: &mut impl Write, text: &str) -> io::Result<()> {
-    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    let guard = if starts_like_formula(text) { "'" } else { "" };
     if text.contains([',', ';', '"', '\t', '\r', '\n']) {
         write!(sink, "\"{guard}{}\"", text.replace('"', "\"\""))
     } else {

@@ -15,6 +15,7 @@ pub use actors::{Actor, actors, selected_actors};
 pub use blocked::{BlockedOptions, Spell, blocked};
 pub(crate) use collisions::ContactTracker;
 pub use collisions::{Collision, Participant, Party, collisions};
+pub use csv::starts_like_formula;
 pub use info::{Info, Step, info};
 pub use scene::Scene;
 pub use selection::Selection;

@@ -28,6 +28,7 @@ use crate::{
     },
     common::Common,
     failure,
+    local::THIS_PROGRAM,
 };
 
 #[derive(Debug, Args)]
@@ -149,7 +150,7 @@ impl Job for ItemJob<'_> {
                 Vec::from_iter(words.iter().map(|word| item.expand(word, &more)))
             }
             // This very binary, even if an upgrade has replaced its file.
-            Work::Capture { .. } => ["/proc/self/exe".into(), "capture".into()]
+            Work::Capture { .. } => [THIS_PROGRAM.into(), "capture".into()]
                 .into_iter()
                 .chain(capture_words(item, &held.lease.server, ".".as_ref(), out))
                 .collect(),

@@ -23,6 +23,7 @@ use super::{
     progress::Progress,
     simulators::{Simulators, wait_for_daemon},
 };
+use crate::local::THIS_PROGRAM;
 
 /// How often in a row each worker may get no simulator, where asking again can help.
 const MAX_BLOCKED: usize = 3;
@@ -139,7 +140,7 @@ impl Driver<'_> {
         let output =
             output.with_context(|| format!("cannot write {}", folder.output().display()))?;
         // This very binary, even if an upgrade has replaced its file.
-        let mut command = Command::new("/proc/self/exe");
+        let mut command = Command::new(THIS_PROGRAM);
         command.arg0("carlad").args(["batch", "attempt"]).arg(folder.path());
         command.arg(format!("--parent={}", std::process::id()));
         command.args(self.plan.time_limit_seconds.map(|seconds| format!("--time-limit={seconds}")));

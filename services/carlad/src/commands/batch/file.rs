@@ -11,11 +11,11 @@ use carlad_batch::{
 };
 use clap::{Args, FromArgMatches, ValueEnum, error::ContextKind};
 
-use super::wording::counted;
 use crate::{
     commands::{capture::CaptureArgs, run::check_exists},
     failure::Usage,
     output::notify,
+    text::counted,
 };
 
 #[derive(Debug, Args)]

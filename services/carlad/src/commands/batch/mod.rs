@@ -18,7 +18,6 @@ mod submit;
 mod task;
 mod typed;
 mod verdict;
-mod wording;
 
 use std::process::ExitCode;
 

@@ -11,13 +11,13 @@ use super::{
     file::{FileArgs, capture_words, check_program},
     progress::{Counts, Progress},
     simulators::SimulatorArgs,
-    wording::counted,
 };
 use crate::{
     common::Common,
     local::LocalDaemon,
     output::{Output, notify},
     signals::termination,
+    text::counted,
 };
 
 #[derive(Debug, Args)]

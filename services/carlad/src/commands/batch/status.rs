@@ -10,8 +10,11 @@ use anyhow::{Context, Result};
 use carlad_batch::{Failures, Folder, ItemStatus, Plan, State, Status};
 use clap::Args;
 
-use super::wording::counted;
-use crate::{common::Common, output::Output, text::one_line};
+use crate::{
+    common::Common,
+    output::Output,
+    text::{counted, one_line},
+};
 
 const COLUMNS: [&str; 6] = ["name", "state", "cause", "detail", "seconds", "attempts"];
 
@@ -132,9 +135,8 @@ fn write_csv(
     Ok(writer.flush()?)
 }
 
-/// Spreadsheets run a cell that starts like a formula, unless an apostrophe leads.
+/// A negative number stays one.
 fn cell(text: &str) -> String {
-    let is_formula =
-        text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
+    let is_formula = carlad_recording::starts_like_formula(text) && text.parse::<f64>().is_err();
     format!("{}{}", if is_formula { "'" } else { "" }, one_line(text))
 }

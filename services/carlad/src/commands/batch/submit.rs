@@ -19,12 +19,12 @@ use super::{
     simulators::SimulatorArgs,
     status::plan_in,
     typed::Typed,
-    wording::counted,
 };
 use crate::{
     common::Common,
     failure::Usage,
     output::{Output, notify},
+    text::counted,
 };
 
 /// Longer than either engine lets a task live after SIGTERM, unless it is told otherwise.

@@ -8,11 +8,9 @@ use carlad_api::{
     v1::{self, acquire_lease_request, start_recorder_request, step_request},
 };
 
-use super::setup::{HERO, RATE_HZ, SERVER, attributes};
+use super::setup::{COLOURS, HERO, RATE_HZ, SERVER, car_models, spawn_car};
 
 const OTHER_CARS: usize = 7;
-/// Red, green and blue. The first is the hero's.
-const COLOURS: [&str; 4] = ["200,40,40", "235,235,225", "40,90,160", "230,170,20"];
 /// The hero's steering in each second.
 const STEERING: [f32; 6] = [0.0, 0.0, 0.04, -0.04, -0.005, 0.015];
 
@@ -60,24 +58,12 @@ async fn spawn_cars(client: &Client, lease: &str) -> Result<Vec<u32>> {
     ahead.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
     let others = ahead.into_iter().step_by(2).take(OTHER_CARS);
 
-    let request = v1::ListBlueprintsRequest { server: SERVER.into(), prefix: "vehicle.".into() };
-    let mut models = client.sensors().list_blueprints(request).await?.into_inner().blueprints;
-    models.retain(|model| {
-        let has = |id: &str| model.attributes.iter().find(|attribute| attribute.id == id);
-        has("color").is_some() && has("base_type").is_none_or(|kind| kind.default_value == "car")
-    });
-
+    let models = car_models(client).await?;
     let looks = models.iter().cycle().zip(COLOURS.iter().cycle());
     let mut cars = Vec::new();
     for (pose, (model, colour)) in [start].into_iter().chain(others).zip(looks) {
         let role = if cars.is_empty() { HERO } else { "traffic" };
-        let request = v1::SpawnActorRequest {
-            lease: lease.into(),
-            blueprint: model.id.clone(),
-            attributes: attributes(&[("role_name", &role), ("color", colour)]),
-            pose: Some(pose),
-        };
-        cars.push(client.world().spawn_actor(request).await?.into_inner().id);
+        cars.push(spawn_car(client, lease, [model, colour, role], pose).await?);
     }
     cars.first().context("this simulator has no cars; give a recording")?;
     Ok(cars)

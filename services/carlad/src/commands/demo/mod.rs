@@ -1,11 +1,14 @@
 //! `carlad demo`.
 
 mod drive;
+mod live;
 mod setup;
+mod traffic;
 
 use std::{
     fs,
     io::ErrorKind,
+    net::SocketAddr,
     path::{Path, PathBuf},
 };
 
@@ -14,14 +17,20 @@ use carlad_api::{
     Client,
     v1::{self, actor_selector::By, capture_request::Source},
 };
+use carlad_console::{Console, Options};
+use carlad_daemon::Config;
 use carlad_recording::{ActorKind, Reader, Width};
 use clap::Args;
 use futures::FutureExt;
 use indicatif::HumanBytes;
 
-use self::setup::{HERO, RATE_HZ, SERVER, sensors};
+use self::{
+    live::Scene,
+    setup::{HERO, RATE_HZ, SERVER, sensors},
+};
 use super::{
     capture::{DatasetWriter, capture},
+    console::announce,
     inspect::show_plan,
     recording::{download, resolve},
     server::{describe, started},
@@ -51,6 +60,12 @@ pub struct DemoArgs {
     /// Play on this map instead of the recorded one
     #[arg(long, value_name = "MAP")]
     map_override: Option<String>,
+    /// Keep the scene moving and show it in the browser, in place of saving frames
+    #[arg(long)]
+    console: bool,
+    /// Where that page is served [default: 127.0.0.1:50080, or else a free port]
+    #[arg(long, value_name = "ADDR", requires = "console")]
+    listen: Option<SocketAddr>,
     /// The user that runs the simulator; CARLA refuses to run as root
     #[arg(long, value_name = "USER", env = "CARLAD_RUN_AS")]
     run_as: Option<String>,
@@ -75,12 +90,15 @@ impl DemoArgs {
         if variables.detect_only {
             return show_plan(spec, common);
         }
+        let mut config = config_for(&mut spec, self.run_as.clone())?;
+        // So that the demo meets the missing blueprints that it would meet on CARLA.
+        config.simulator.arguments.extend(standin.then(|| "--standin-catalogue=exact".into()));
+        if self.console {
+            return self.show(config, spec, hero, common, interrupted).await;
+        }
         let out = fresh_folder()?;
 
         let outcome = async {
-            let mut config = config_for(&mut spec, self.run_as.clone())?;
-            // So that the demo meets the missing blueprints that it would meet on CARLA.
-            config.simulator.arguments.extend(standin.then(|| "--standin-catalogue=exact".into()));
             let daemon = LocalDaemon::start(config).await?;
             let client = daemon.client()?;
             let prepared = tokio::select! {
@@ -99,6 +117,51 @@ impl DemoArgs {
         })?;
         let pictures = fs::read_dir(out.join("camera"))?.count();
         common.output().show(&progress, |progress| summary(progress, pictures, &out, standin))
+    }
+
+    /// Serves the console on a moving scene until it is interrupted.
+    async fn show(
+        &self,
+        config: Config,
+        spec: v1::LaunchSpec,
+        hero: By,
+        common: &Common,
+        interrupted: impl Future<Output = ()>,
+    ) -> Result<()> {
+        let daemon = LocalDaemon::start_with_token(config).await?;
+        let showing = async {
+            let client = daemon.client()?;
+            let options = Options { listen: self.listen, ..Options::default() };
+            let console = Console::bind(&daemon.options, options).await?;
+            let recording = self.prepare(&client, spec).await?.name;
+            let scene = match self.recording {
+                Some(_) => {
+                    Scene::Replay { recording, options: Box::new(self.replay_options()), hero }
+                }
+                None => Scene::Traffic,
+            };
+            notify("[3/4] Showing the scene in the console, until Ctrl-C");
+            announce(&console, &format!("#/servers/{SERVER}?follow={HERO}"), common)?;
+            tokio::select! {
+                never = console.serve() => match never {},
+                failed = scene.keep_moving(&client) => failed,
+            }
+        };
+        let shown = tokio::select! {
+            shown = showing => shown,
+            () = interrupted => Ok(()),
+        };
+        notify("[4/4] Stopping the simulator and the daemon");
+        shown.and(daemon.stop().await)
+    }
+
+    fn replay_options(&self) -> v1::ReplayOptions {
+        v1::ReplayOptions {
+            start_seconds: self.start,
+            duration_seconds: self.duration,
+            map_override: self.map_override.clone().unwrap_or_default(),
+            ..Default::default()
+        }
     }
 
     /// Starts the simulator, and returns a recording in the store.

@@ -15,6 +15,7 @@ use carlad_api::v1;
 use clap::{Args, Subcommand};
 use indicatif::HumanBytes;
 
+pub use self::plot::PictureFile;
 pub use self::{
     files::NewFile,
     transfer::{download, resolve},

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 use carlad_api::v1;
 use carlad_daemon::query;
-use carlad_recording::{ColourBy, Error, PlotOptions, Reader, plot_with};
+use carlad_recording::{ColourBy, Error, Plot, PlotOptions, Reader, plot_with};
 use carlad_roads::Network;
 use clap::{Args, ValueEnum};
 
@@ -42,6 +42,31 @@ enum Colouring {
     Actor,
 }
 
+/// A picture that is about to be written.
+pub struct PictureFile {
+    file: NewFile,
+    path: PathBuf,
+    is_png: bool,
+}
+
+impl PictureFile {
+    pub fn begin(path: &Path) -> Result<Self> {
+        let format = path.extension().unwrap_or_default().to_ascii_lowercase();
+        if format != "png" && format != "svg" {
+            return Err(Usage(format!("{} must end in .png or .svg", path.display())).into());
+        }
+        Ok(Self { file: NewFile::begin(path)?, path: path.into(), is_png: format == "png" })
+    }
+
+    pub fn write(self, plot: &Plot, output: Output) -> Result<()> {
+        let Self { file, path, is_png } = self;
+        if is_png { plot.write_png(file.file()) } else { plot.write_svg(file.file()) }?;
+        file.finish()?;
+        let result = v1::PlotResult { path: path.display().to_string() };
+        output.show(&result, |result| format!("wrote {}", result.path))
+    }
+}
+
 impl PlotArgs {
     pub fn read_roads(&self) -> Result<Option<Network>> {
         let read = |path: &PathBuf| {
@@ -59,11 +84,6 @@ impl PlotArgs {
         default_out: &Path,
         output: Output,
     ) -> Result<String> {
-        let out = self.out.as_deref().unwrap_or(default_out);
-        let format = out.extension().unwrap_or_default().to_ascii_lowercase();
-        if format != "png" && format != "svg" {
-            return Err(Usage(format!("{} must end in .png or .svg", out.display())).into());
-        }
         let mut options = PlotOptions::default();
         options.selection = query::selection(self.filter.message().as_ref())?;
         options.times = self.start..=self.end.unwrap_or(f64::INFINITY);
@@ -72,19 +92,12 @@ impl PlotArgs {
             Colouring::Speed => ColourBy::Speed,
             Colouring::Actor => ColourBy::Actor,
         };
-        let picture = NewFile::begin(out)?;
+        let picture = PictureFile::begin(self.out.as_deref().unwrap_or(default_out))?;
         let plot = plot_with(Reader::new(source)?, &options).map_err(|error| match error {
             Error::BadArgument { .. } => Usage(error.to_string()).into(),
             error => anyhow::Error::from(error),
         })?;
-        if format == "png" {
-            plot.write_png(picture.file())
-        } else {
-            plot.write_svg(picture.file())
-        }?;
-        picture.finish()?;
-        let result = v1::PlotResult { path: out.display().to_string() };
-        output.show(&result, |result| format!("wrote {}", result.path))?;
+        picture.write(&plot, output)?;
         Ok(query::warning(plot.ending()))
     }
 }

@@ -8,19 +8,16 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use carlad_api::{
-    Client, error_reason,
+    Client, Upload, error_reason, recording_id,
     v1::{self, ErrorReason},
 };
 use carlad_recording::Reader;
-use futures::{StreamExt, future::ready, stream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sha2::{Digest, Sha256};
-use tokio_util::io::ReaderStream;
 
 use super::files::{self, NewFile};
 use crate::signals::termination;
 
-const PIECE_BYTES: usize = 1 << 20;
 /// Leaves room for a checksum within the store's limit on names.
 const MAX_STEM: usize = 80;
 
@@ -29,7 +26,8 @@ const MAX_STEM: usize = 80;
 pub async fn resolve(client: &Client, file: &Path) -> Result<String> {
     if file.try_exists().unwrap_or(true) {
         let local = LocalFile::open(file).await?;
-        let stem = store_name(&file.file_stem().unwrap_or_default().to_string_lossy(), MAX_STEM);
+        let mut stem = recording_id(&file.file_stem().unwrap_or_default().to_string_lossy());
+        stem.truncate(MAX_STEM);
         let id = format!("{stem}-{}.log", &local.sha256[..16]);
         return Ok(local.send(client, id).await?.name);
     }
@@ -48,16 +46,8 @@ pub async fn resolve(client: &Client, file: &Path) -> Result<String> {
 }
 
 pub async fn upload(client: &Client, file: &Path, name: Option<String>) -> Result<v1::Recording> {
-    let own_name = || store_name(&file.file_name().unwrap_or_default().to_string_lossy(), 128);
+    let own_name = || recording_id(&file.file_name().unwrap_or_default().to_string_lossy());
     LocalFile::open(file).await?.send(client, name.unwrap_or_else(own_name)).await
-}
-
-/// A file's name, reduced to the characters that the store accepts.
-fn store_name(name: &str, limit: usize) -> String {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || ".-".contains(c);
-    let name = name.trim_start_matches(|c: char| !c.is_ascii_alphanumeric());
-    let name = if name.is_empty() { "recording" } else { name };
-    name.chars().take(limit).map(|c| if allowed(c) { c } else { '_' }).collect()
 }
 
 struct LocalFile {
@@ -84,22 +74,10 @@ impl LocalFile {
     async fn send(self, client: &Client, recording_id: String) -> Result<v1::Recording> {
         let Self { file, size, sha256 } = self;
         let bar = progress("uploading", size);
-        let sent = bar.clone();
-        let first = v1::UploadRecordingRequest {
-            recording_id,
-            size_bytes: size,
-            sha256,
-            data: [].as_slice().into(),
-        };
-        // A read that fails ends the stream early, which the daemon refuses.
-        let pieces = ReaderStream::with_capacity(tokio::fs::File::from_std(file), PIECE_BYTES)
-            .filter_map(|piece| ready(piece.ok()))
-            .inspect(move |data| sent.inc(data.len() as u64))
-            .map(|data| v1::UploadRecordingRequest { data, ..Default::default() });
-        let stored =
-            client.recordings().upload_recording(stream::iter([first]).chain(pieces)).await;
+        let content = bar.wrap_async_read(tokio::fs::File::from_std(file));
+        let stored = Upload { recording_id, size_bytes: size, sha256 }.send(client, content).await;
         bar.finish_and_clear();
-        Ok(stored?.into_inner())
+        Ok(stored?)
     }
 }
 

@@ -1,6 +1,6 @@
 //! `carlad sensor stream`.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, pin::pin};
 
 use anyhow::{Result, ensure};
 use carlad_api::{
@@ -12,6 +12,8 @@ use carlad_api::{
 };
 use carlad_dataset::rig::note_on_fixed_sensors;
 use clap::{ArgGroup, Args, value_parser};
+use futures::future::{FusedFuture, FutureExt};
+use tonic::Streaming;
 
 use super::rig_file::RigFileArgs;
 use crate::{
@@ -49,7 +51,7 @@ pub struct StreamArgs {
     /// Have the simulator publish them on ROS 2 as well
     #[arg(long)]
     ros: bool,
-    /// Use this lease, as on a server that it holds exclusively, and tear it down afterwards
+    /// Use this lease, as on a server that it holds exclusively; only these sensors are removed
     #[arg(long, value_name = "NAME", env = "CARLAD_LEASE")]
     lease: Option<String>,
 }
@@ -62,66 +64,110 @@ fn attribute(text: &str) -> Result<(String, String), &'static str> {
 impl StreamArgs {
     pub async fn run(self, common: &Common) -> Result<()> {
         let (rig, client, interrupted) = (self.rig()?, common.client()?, termination()?);
-        let mut lease = None;
-        let mut printer = Printer { output: common.output(), frames: 0, dropped: 0 };
-        // It outlives the work, so that the release below is what ends the lease.
-        let mut _hold = None;
+        let mut printer =
+            Printer { output: common.output(), sensors: Vec::new(), frames: 0, dropped: 0 };
+        let preparing = async {
+            let (lease, hold) = self.lease(&client).await?;
+            anyhow::Ok((self.settings_of_lease(&client, &lease).await?, lease, hold))
+        };
+        let mut interrupted = pin!(interrupted);
+        // The hold outlives the work, so that the release below is what ends the lease.
+        let (found, lease, _hold) = tokio::select! {
+            prepared = preparing => prepared?,
+            () = &mut interrupted => return Ok(()),
+        };
+        // Not cut short, since only its reply tells which sensors to remove.
+        let mut attaching = pin!(attach(&client, lease.name.clone(), rig).fuse());
         let work = async {
-            let name = lease.insert(self.lease(&client).await?).clone();
-            if self.lease.is_none() {
-                let holding = v1::HoldLeaseRequest { name: name.clone() };
-                _hold = Some(client.leases().hold_lease(holding).await?);
-            }
-            if let Err(refusal) = attach(&client, name.clone(), rig).await {
-                // Nothing was attached, so a lease of the user's stays as it is.
-                lease.take_if(|_| self.lease.is_some());
-                return Err(refusal);
-            }
+            printer.sensors = attaching.as_mut().await?;
             if self.sync {
-                self.step(&client, name, &mut printer).await
+                self.step(&client, lease.name.clone(), &mut printer).await
             } else {
-                self.listen(&client, name, &mut printer).await
+                self.listen(&client, lease.name.clone(), &mut printer).await
             }
         };
         let outcome = tokio::select! {
             outcome = work => outcome,
             () = interrupted => Ok(()),
         };
-        let Some(name) = lease else { return outcome };
+        let Printer { mut sensors, frames, dropped, .. } = printer;
+        let cleaning = async {
+            if self.lease.is_none() {
+                let request = v1::ReleaseLeaseRequest { name: lease.name };
+                return Ok(client.leases().release_lease(request).await.map(drop)?);
+            }
+            if !attaching.is_terminated() {
+                sensors = attaching.await.unwrap_or_default();
+            }
+            self.undo(&client, lease.name, sensors, found).await
+        };
         let cleaned = tokio::select! {
-            cleaned = self.clean_up(&client, name) => cleaned,
-            // The daemon finishes the teardown by itself.
+            cleaned = cleaning => cleaned,
+            // The end of the lease removes what is left.
             () = termination()? => return outcome,
         };
         outcome.and(cleaned)?;
-        let Printer { frames, dropped, .. } = printer;
         notify(format!("frames: {frames} received, {dropped} lost; the sensors are removed"));
         Ok(())
     }
 
-    async fn lease(&self, client: &Client) -> Result<String> {
+    /// The user's lease, or a new one and the call that holds it.
+    async fn lease(&self, client: &Client) -> Result<(v1::Lease, Option<Streaming<v1::Lease>>)> {
         let Some(name) = self.lease.clone() else {
             let request = v1::AcquireLeaseRequest {
                 target: Some(Target::Server(self.server.clone())),
                 holder: "carlad sensor stream".into(),
                 ..Default::default()
             };
-            return Ok(client.leases().acquire_lease(request).await?.into_inner().name);
+            let lease = client.leases().acquire_lease(request).await?.into_inner();
+            let holding = v1::HoldLeaseRequest { name: lease.name.clone() };
+            return Ok((lease, Some(client.leases().hold_lease(holding).await?.into_inner())));
         };
-        let v1::Lease { name, server, .. } =
-            client.leases().get_lease(v1::GetLeaseRequest { name }).await?.into_inner();
+        let lease = client.leases().get_lease(v1::GetLeaseRequest { name }).await?.into_inner();
+        let v1::Lease { name, server, .. } = &lease;
         let is_there = server.rsplit('/').next() == self.server.rsplit('/').next();
         ensure!(is_there, Usage(format!("{name} is on {server}; name that server")));
-        Ok(name)
+        Ok((lease, None))
     }
 
-    async fn clean_up(&self, client: &Client, name: String) -> Result<()> {
-        if self.lease.is_some() {
-            client.sensors().tear_down(v1::TearDownRequest { lease: name }).await?;
-        } else {
-            client.leases().release_lease(v1::ReleaseLeaseRequest { name }).await?;
+    /// The settings of a lease that has the clock already, which stepping is about to change.
+    async fn settings_of_lease(
+        &self,
+        client: &Client,
+        lease: &v1::Lease,
+    ) -> Result<Option<v1::WorldSettings>> {
+        if !(self.sync && lease.owns_clock) {
+            return Ok(None);
         }
-        Ok(())
+        let request = v1::GetWorldRequest { server: lease.server.clone() };
+        Ok(client.world().get_world(request).await?.into_inner().settings)
+    }
+
+    /// Takes back what this command added to the user's lease. Each step is tried.
+    async fn undo(
+        &self,
+        client: &Client,
+        lease: String,
+        sensors: Vec<v1::Sensor>,
+        found: Option<v1::WorldSettings>,
+    ) -> Result<()> {
+        let (stepped, mut outcome) = (self.sync && !sensors.is_empty(), Ok(()));
+        for v1::Sensor { name, .. } in sensors {
+            let destroyed =
+                client.sensors().destroy_sensor(v1::DestroySensorRequest { name }).await;
+            outcome = outcome.and(destroyed.map(drop));
+        }
+        let mut world = client.world();
+        let restored = match found {
+            _ if !stepped => return Ok(outcome?),
+            None => world.restore_world_settings(v1::RestoreWorldSettingsRequest { lease }).await,
+            settings => {
+                world
+                    .update_world_settings(v1::UpdateWorldSettingsRequest { lease, settings })
+                    .await
+            }
+        };
+        Ok(outcome.and(restored.map(drop))?)
     }
 
     fn rig(&self) -> Result<v1::Rig> {
@@ -169,6 +215,7 @@ impl StreamArgs {
     async fn listen(&self, client: &Client, lease: String, printer: &mut Printer) -> Result<()> {
         let request = v1::StreamSensorsRequest {
             source: Some(stream_sensors_request::Source::Lease(lease)),
+            sensor_ids: printer.sensors.iter().map(|sensor| id_of(sensor).into()).collect(),
             frame_limit: self.frames.unwrap_or(0),
             ..Default::default()
         };
@@ -192,7 +239,7 @@ impl StreamArgs {
     }
 }
 
-async fn attach(client: &Client, lease: String, rig: v1::Rig) -> Result<()> {
+async fn attach(client: &Client, lease: String, rig: v1::Rig) -> Result<Vec<v1::Sensor>> {
     let attached =
         client.sensors().attach_rig(v1::AttachRigRequest { lease, rig: Some(rig) }).await?;
     let v1::AttachRigResponse { sensors, warnings } = attached.into_inner();
@@ -200,17 +247,26 @@ async fn attach(client: &Client, lease: String, rig: v1::Rig) -> Result<()> {
     for topic in sensors.iter().flat_map(|sensor| &sensor.ros_topics) {
         notify(format!("expect the ROS 2 topic {topic}"));
     }
-    Ok(())
+    Ok(sensors)
+}
+
+fn id_of(sensor: &v1::Sensor) -> &str {
+    sensor.spec.as_ref().map_or("", |spec| &spec.id)
 }
 
 struct Printer {
     output: Output,
+    /// Those that this command attached. The lease may have others.
+    sensors: Vec<v1::Sensor>,
     frames: u64,
     dropped: u64,
 }
 
 impl Printer {
     fn frame(&mut self, mut frame: v1::Frame) -> Result<()> {
+        if !self.sensors.iter().any(|sensor| id_of(sensor) == frame.sensor_id) {
+            return Ok(());
+        }
         self.frames += 1;
         self.dropped += frame.dropped;
         frame.data.clear();

@@ -46,6 +46,9 @@ pub struct ServeArgs {
     /// A file with the token that callers must send [env: CARLAD_TOKEN, CARLAD_TOKEN_FILE]
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+    /// A file with a second token, which may only look [env: CARLAD_VIEWER_TOKEN, CARLAD_VIEWER_TOKEN_FILE]
+    #[arg(long, value_name = "FILE")]
+    viewer_token_file: Option<PathBuf>,
     /// Listen off loopback with neither a token nor mutual TLS
     #[arg(long)]
     insecure: bool,
@@ -119,11 +122,11 @@ impl ServeArgs {
     /// A flag beats the environment, which beats the file.
     fn into_config(self) -> Result<Config> {
         let mut config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
-        if let (None, Some(token)) = (&self.token_file, variable("CARLAD_TOKEN")) {
-            config.token = Some(Token::new(&token.to_string_lossy())?);
-        }
-        let token_file = self.token_file.or(variable("CARLAD_TOKEN_FILE"));
-        config.token_file = token_file.or(config.token_file);
+        let (token, file) = given_token(self.token_file, "CARLAD_TOKEN")?;
+        (config.token, config.token_file) = (token, file.or(config.token_file));
+        let (token, file) = given_token(self.viewer_token_file, "CARLAD_VIEWER_TOKEN")?;
+        (config.viewer_token, config.viewer_token_file) =
+            (token, file.or(config.viewer_token_file));
         config.insecure |= self.insecure;
         config.health_listen = self.health_listen.or(config.health_listen);
         config.metrics_listen = self.metrics_listen.or(config.metrics_listen);
@@ -146,4 +149,12 @@ impl ServeArgs {
         }
         Ok(config)
     }
+}
+
+/// The token in the variable `name`, unless the flag names a file, and the file of the flag or of
+/// the variable `NAME_FILE`.
+fn given_token(flag: Option<PathBuf>, name: &str) -> Result<(Option<Token>, Option<PathBuf>)> {
+    let token = variable(name).filter(|_| flag.is_none());
+    let token = token.map(|token| Token::new(&token.to_string_lossy())).transpose()?;
+    Ok((token, flag.or(variable(&format!("{name}_FILE")))))
 }

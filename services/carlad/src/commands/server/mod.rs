@@ -1,6 +1,7 @@
 //! `carlad server`.
 
 pub mod describe;
+mod world;
 
 use anyhow::Result;
 use carlad_api::{
@@ -36,6 +37,10 @@ enum ServerCommand {
     Get { name: String },
     /// Print each change of a server's state
     Watch { name: String },
+    /// List a world's actors; it needs no lease and changes nothing
+    Actors(world::ActorsArgs),
+    /// Save a picture of a world from above; it needs no lease and changes nothing
+    Look(world::LookArgs),
     /// Print a simulator's output
     Logs {
         name: String,
@@ -126,6 +131,8 @@ impl ServerArgs {
                 }
                 Ok(())
             }
+            ServerCommand::Actors(args) => args.run(&client, output).await,
+            ServerCommand::Look(args) => args.run(&client, output).await,
             ServerCommand::Logs { name, follow, tail, previous } => {
                 let tail_lines = tail.unwrap_or_default();
                 logs(

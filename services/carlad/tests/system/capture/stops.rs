@@ -144,3 +144,28 @@ async fn actors_that_another_client_moves_or_removes_are_named_in_the_manifest()
     client.destroy(50).await.unwrap();
     until("the hero is missed", async || is_said("50 were missing")).await;
 }
+
+#[tokio::test]
+async fn a_capture_under_a_jobs_lease_leaves_the_jobs_props_and_settings() {
+    let (daemon, simulator) = set_up("0.9.16", &[], 1).await;
+    let lease = daemon.lease("sim").await;
+    let request =
+        v1::LoadMapRequest { lease: lease.clone(), map: "Town03".into(), ..Default::default() };
+    daemon.world().load_map(request).await.unwrap();
+    let blueprint = "static.prop.trafficcone01".into();
+    let request = v1::SpawnActorRequest { lease: lease.clone(), blueprint, ..Default::default() };
+    daemon.world().spawn_actor(request).await.unwrap();
+    let settings =
+        Some(v1::WorldSettings { fixed_delta_seconds: Some(0.02), ..Default::default() });
+    let request = v1::UpdateWorldSettingsRequest { lease: lease.clone(), settings };
+    daemon.world().update_world_settings(request).await.unwrap();
+    let client = simulator.client().await;
+    let before = client.settings().await.unwrap();
+
+    daemon.cli(&capture("out", &["--lease", &lease])).await.ok();
+    let live = ["static.", "sensor.", "vehicle."].map(|kind| simulator.live(kind).len());
+    assert_eq!((live, client.settings().await.unwrap()), ([1, 0, 0], before));
+    daemon.release(&lease).await;
+    assert_eq!(simulator.live("static."), []);
+    assert_eq!(client.settings().await.unwrap().fixed_delta_seconds, None);
+}

@@ -99,6 +99,41 @@ async fn every_method_but_health_needs_the_token() {
 }
 
 #[tokio::test]
+async fn the_viewer_token_reaches_only_the_methods_that_read() {
+    let folder = credentials();
+    fs::write(folder.path().join("viewer"), "\u{feff}only-looking\r\n").unwrap();
+    let viewer = format!("viewer_token_file = {:?}\n", folder.path().join("viewer"));
+    let mut daemon = Daemon::with_config(&(token_file(folder.path()) + &viewer)).await;
+    for (token, read_only) in [(TOKEN, false), ("only-looking", true)] {
+        daemon.reconnect(|options| options.token = Some(token.into()));
+        let mut updates =
+            daemon.views().watch_fleet(v1::WatchFleetRequest::default()).await.unwrap();
+        assert_eq!(updates.get_mut().message().await.unwrap().unwrap().read_only, read_only);
+    }
+    let verbs = ["Get", "List", "Watch", "Read", "Query", "Download", "Parse", "ServerReflection"];
+    for path in every_method() {
+        let method = path.rsplit('/').next().unwrap();
+        let reads = verbs.iter().any(|verb| method.starts_with(verb))
+            || ["StreamServerLogs", "StreamHistoryLog"].contains(&method);
+        let code = call(&daemon, &path).await.map_or_else(|status| status.code(), |()| Code::Ok);
+        assert!(
+            code != Code::Unauthenticated && (code != Code::PermissionDenied) == reads,
+            "{path}: {code}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_viewer_token_needs_a_different_full_token() {
+    for (token, saying) in [("", "no token"), ("same", "the same as the token")] {
+        let (mut serve, state) = (crate::support::carlad(), tempfile::tempdir().unwrap());
+        serve.args(["serve", "--listen", "127.0.0.1:0", "--state-dir"]).arg(state.path());
+        serve.env("CARLAD_TOKEN", token).env("CARLAD_VIEWER_TOKEN", "same");
+        crate::support::ran(&mut serve).await.fails(2, saying);
+    }
+}
+
+#[tokio::test]
 async fn tls_serves_only_those_who_trust_it_and_health_stays_plain() {
     let (folder, other) = (credentials(), credentials());
     let top = format!("health_listen = '127.0.0.1:0'\n{}", token_file(folder.path()));

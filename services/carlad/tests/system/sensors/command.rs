@@ -95,3 +95,50 @@ async fn blueprints_are_listed_and_mistakes_explained() {
     assert!(stream(&["--blueprint", IMU, "--frames", "1"]).await.err.contains("world's origin"));
     stream(&["--rig", "missing.toml"]).await.fails(1, "missing.toml");
 }
+
+#[tokio::test]
+async fn with_a_jobs_lease_it_removes_only_what_it_added() {
+    let (daemon, simulator) = Daemon::with_standin("", &[]).await;
+    let lease = daemon.try_lease("sim", true).await.unwrap().name;
+    daemon.spawn_car(&lease, "hero").await;
+    attach(&daemon, &lease, on_hero([spec(GNSS, &[])])).await.unwrap();
+    let client = simulator.client().await;
+    let stream =
+        ["sensor", "stream", "sim", "--lease", &lease, "--blueprint", IMU, "--frames", "3"];
+    let leaves_the_job_alone = async |more: &[&str]| {
+        let before = (simulator.live("").len(), client.settings().await.unwrap());
+        let text = daemon.cli(&[&stream, more].concat()).await.ok();
+        assert!(text.lines().count() == 3 && !text.contains("gnss"), "{text}");
+        assert_eq!((simulator.live("").len(), client.settings().await.unwrap()), before);
+    };
+    let owns_clock = async || {
+        let request = v1::GetLeaseRequest { name: lease.clone() };
+        daemon.leases().get_lease(request).await.unwrap().into_inner().owns_clock
+    };
+    leaves_the_job_alone(&[]).await;
+    leaves_the_job_alone(&["--sync"]).await;
+    assert!(!owns_clock().await);
+
+    let settings =
+        Some(v1::WorldSettings { fixed_delta_seconds: Some(0.02), ..Default::default() });
+    let request = v1::UpdateWorldSettingsRequest { lease: lease.clone(), settings };
+    daemon.world().update_world_settings(request).await.unwrap();
+    leaves_the_job_alone(&["--sync"]).await;
+    assert!(owns_clock().await);
+    assert_eq!(step(&daemon, steps(&lease, 1)).await.unwrap()[0].1[0].sensor_id, "gnss");
+    daemon.release(&lease).await;
+    assert_clean(&simulator).await;
+}
+
+#[tokio::test]
+async fn interrupted_under_a_jobs_lease_it_takes_its_sensor_along() {
+    let (daemon, simulator, lease) = leased(&[]).await;
+    daemon.spawn_car(&lease, "hero").await;
+    let stream = ["sensor", "stream", "sim", "--lease", &lease, "--blueprint", IMU, "--sync"];
+    let mut running = crate::support::Running::start(daemon.command(&stream));
+    running.line().await;
+    running.signal(nix::sys::signal::Signal::SIGINT);
+    running.finish().await.ok();
+    assert_clean(&simulator).await;
+    assert_eq!(simulator.live("vehicle.").len(), 1);
+}

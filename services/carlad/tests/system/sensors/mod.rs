@@ -27,36 +27,36 @@ use tonic::{Status, Streaming};
 
 use crate::support::{Daemon, Simulator, soon};
 
-const RGB: &str = "sensor.camera.rgb";
-const IMU: &str = "sensor.other.imu";
+pub const RGB: &str = "sensor.camera.rgb";
+pub const IMU: &str = "sensor.other.imu";
 const GNSS: &str = "sensor.other.gnss";
 const COLLISION: &str = "sensor.other.collision";
-const SMALL: [(&str, &str); 2] = [("image_size_x", "32"), ("image_size_y", "24")];
-const FULL_HD: [(&str, &str); 2] = [("image_size_x", "1920"), ("image_size_y", "1080")];
-const READY_MADE: &str = "--standin-ready-made-frames";
+pub const SMALL: [(&str, &str); 2] = [("image_size_x", "32"), ("image_size_y", "24")];
+pub const FULL_HD: [(&str, &str); 2] = [("image_size_x", "1920"), ("image_size_y", "1080")];
+pub const READY_MADE: &str = "--standin-ready-made-frames";
 
-fn spec(blueprint: &str, attributes: &[(&str, &str)]) -> v1::SensorSpec {
+pub fn spec(blueprint: &str, attributes: &[(&str, &str)]) -> v1::SensorSpec {
     let attributes = attributes.iter().map(|&(key, value)| (key.into(), value.into())).collect();
     v1::SensorSpec { blueprint: blueprint.into(), attributes, ..Default::default() }
 }
 
-fn fixed(sensors: impl IntoIterator<Item = v1::SensorSpec>) -> v1::Rig {
+pub fn fixed(sensors: impl IntoIterator<Item = v1::SensorSpec>) -> v1::Rig {
     v1::Rig { sensors: sensors.into_iter().collect(), parent: None }
 }
 
-fn on_hero(sensors: impl IntoIterator<Item = v1::SensorSpec>) -> v1::Rig {
+pub fn on_hero(sensors: impl IntoIterator<Item = v1::SensorSpec>) -> v1::Rig {
     let parent = v1::ActorSelector { by: Some(By::Role("hero".into())) };
     v1::Rig { parent: Some(parent), ..fixed(sensors) }
 }
 
 /// A daemon, its stand-in, and a lease on that.
-async fn leased(switches: &[&str]) -> (Daemon, Simulator, String) {
+pub async fn leased(switches: &[&str]) -> (Daemon, Simulator, String) {
     let (daemon, simulator) = Daemon::with_standin("", switches).await;
     let lease = daemon.lease("sim").await;
     (daemon, simulator, lease)
 }
 
-async fn attach(daemon: &Daemon, lease: &str, rig: v1::Rig) -> Result<Vec<v1::Sensor>, Status> {
+pub async fn attach(daemon: &Daemon, lease: &str, rig: v1::Rig) -> Result<Vec<v1::Sensor>, Status> {
     let request = v1::AttachRigRequest { lease: lease.into(), rig: Some(rig) };
     Ok(soon(daemon.sensors().attach_rig(request)).await?.into_inner().sensors)
 }
@@ -71,7 +71,7 @@ async fn assert_clean(simulator: &Simulator) {
     assert_eq!(simulator.client().await.settings().await.unwrap(), Settings::default());
 }
 
-fn steps(lease: &str, count: u64) -> v1::StepRequest {
+pub fn steps(lease: &str, count: u64) -> v1::StepRequest {
     let source = Some(step_request::Source::Lease(lease.into()));
     v1::StepRequest { source, count, ..Default::default() }
 }
@@ -83,7 +83,7 @@ fn carried_steps(rig: v1::Rig, count: u64) -> v1::StepRequest {
 }
 
 /// A bundle with its frames, whose pieces are joined.
-type Stepped = (v1::Bundle, Vec<v1::Frame>);
+pub type Stepped = (v1::Bundle, Vec<v1::Frame>);
 
 struct Steps(Streaming<v1::StepResponse>);
 
@@ -122,7 +122,7 @@ impl Steps {
     }
 }
 
-async fn step(daemon: &Daemon, request: v1::StepRequest) -> Result<Vec<Stepped>, Status> {
+pub async fn step(daemon: &Daemon, request: v1::StepRequest) -> Result<Vec<Stepped>, Status> {
     Steps::open(daemon, request).await?.rest().await
 }
 

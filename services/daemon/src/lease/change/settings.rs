@@ -70,7 +70,7 @@ impl Change<'_> {
     }
 
     /// Puts back the settings that the lease found, and returns whether it had to.
-    async fn restore_settings(&mut self) -> Result<bool> {
+    pub(crate) async fn restore_settings(&mut self) -> Result<bool> {
         let (record, client) = (self.record()?, self.guard.client()?);
         let Some(changed) = record.settings() else { return Ok(false) };
         let (current, episode) = tokio::try_join!(client.settings(), client.episode_info())?;
@@ -106,7 +106,12 @@ impl Undo for RestoreSettings {
         if self.0.settings().is_none() {
             return Ok(Undone::default());
         }
-        let settings_restored = guard.change().await?.restore_settings().await?;
+        let mut change = guard.change().await?;
+        if let Some(kept) = &guard.kept.settings {
+            change.update_settings(|settings| settings.clone_from(kept)).await?;
+            return Ok(Undone::default());
+        }
+        let settings_restored = change.restore_settings().await?;
         Ok(Undone { settings_restored, ..Undone::default() })
     }
 

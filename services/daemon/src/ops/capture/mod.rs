@@ -92,7 +92,7 @@ async fn run<F: Format>(
     capture: Capture,
     replies: &Replies,
 ) -> Result<()> {
-    let guard = call.lease.guard().await?;
+    let (guard, kept) = (call.lease.guard().await?, call.lease.changes_so_far());
     let planning = guard.run(Plan::new::<F>(daemon, &guard, capture));
     let plan = tokio::select! {
         plan = planning => plan??,
@@ -119,9 +119,9 @@ async fn run<F: Format>(
     });
     let outcome = tokio::select! {
         outcome = &mut work => outcome,
-        () = replies.closed() => tokio::join!(work, call.lease.tear_down()).0,
+        () = replies.closed() => tokio::join!(work, call.lease.tear_down_to(&kept)).0,
     };
-    outcome.and(call.lease.tear_down().await.map(drop))
+    outcome.and(call.lease.tear_down_to(&kept).await.map(drop))
 }
 
 /// For a caller who named no lease, and so has none to acquire anew.

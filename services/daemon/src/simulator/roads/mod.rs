@@ -2,7 +2,7 @@
 
 mod view;
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use carlad_api::v1::{self, ErrorReason};
 use carlad_roads::Network;
@@ -50,6 +50,16 @@ impl Simulator {
         let roads = Roads { episode_id, map: short_map_name(&map).into(), parsed };
         cached.insert(roads).clone().messages()
     }
+}
+
+/// The same of an OpenDRIVE file, with no episode. Blocks.
+pub(crate) fn read_roads_file(path: &Path, map: &str) -> Result<Vec<v1::RoadNetwork>> {
+    let network = Network::open(path).map_err(|cause| {
+        let message = format!("carlad cannot read the roads in {}: {cause}", path.display());
+        Error::new(ErrorReason::RoadsUnreadable, message)
+    })?;
+    let named = |part| v1::RoadNetwork { map: map.into(), ..part };
+    Ok(view::parts(&network).into_iter().map(named).collect())
 }
 
 impl Roads {

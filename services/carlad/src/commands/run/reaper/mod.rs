@@ -28,7 +28,7 @@ pub use self::{
     process::main,
 };
 use super::command::{CannotRun, Invocation};
-use crate::{commands::leasing::say, common::Common};
+use crate::{commands::leasing::say, common::Common, local::THIS_PROGRAM};
 
 #[derive(Debug, thiserror::Error)]
 #[error("the process that runs the command was killed, and the command with it; run it again")]
@@ -49,7 +49,7 @@ impl Reaper {
         let (ours, theirs) = UnixStream::pair()?;
         fcntl_setfd(&theirs, FdFlags::empty())?;
         // This very binary, even if an upgrade has replaced its file.
-        let process = (Command::new("/proc/self/exe").arg0("carlad"))
+        let process = (Command::new(THIS_PROGRAM).arg0("carlad"))
             .args(["--addr", &common.addr, "reaper", &theirs.as_raw_fd().to_string()])
             .spawn()
             .context("cannot start the process that runs the command")?;

@@ -1,0 +1,86 @@
+// A server's world, put together from its updates.
+
+import { bodyOf, place } from "./bodies.js";
+
+/** @typedef {import("./bodies.js").Body} Body */
+/**
+ * `state` is unset until a frame has shown it. `from` is where the map had it at the last update.
+ * @typedef {{actor: v1.Actor, body?: Body, state?: v1.ActorState,
+ *   from?: {x: number, y: number, yaw: number}}} LiveActor
+ */
+
+/** In milliseconds. After a longer gap, actors jump. */
+const LONGEST_GLIDE = 400;
+/** @type {Record<string, import("./bodies.js").Kind | undefined>} */
+const LIGHTS = { RED: "red", YELLOW: "yellow", GREEN: "green" };
+
+export class LiveWorld {
+  /** @type {Map<number, LiveActor>} */
+  actors = new Map();
+  /** @type {v1.WorldUpdate | undefined} */
+  last;
+  /** @type {Body[]} */
+  #bodies = [];
+  /** @type {LiveActor[]} */
+  #moving = [];
+  #updatedAt = 0;
+  #glide = 1;
+
+  clear() {
+    this.actors.clear();
+    [this.last, this.#bodies, this.#moving] = [undefined, [], []];
+  }
+
+  /**
+   * Returns whether the map has something new to draw.
+   * @param {v1.WorldUpdate} update
+   */
+  apply(update) {
+    const isNew = update.episodeId !== this.last?.episodeId;
+    if (isNew) this.clear();
+    this.last = update;
+    const hasOthers = update.added.length + update.removed.length > 0;
+    if (!hasOthers && update.changed.length === 0) return isNew;
+
+    const now = performance.now();
+    this.at(Number.POSITIVE_INFINITY);
+    [this.#glide, this.#updatedAt, this.#moving] = [Math.min(now - this.#updatedAt, LONGEST_GLIDE), now, []];
+    for (const id of update.removed) this.actors.delete(id);
+    for (const actor of update.added) this.#add(actor);
+    for (const state of update.changed) this.#move(this.actors.get(state.id), state);
+    if (hasOthers)
+      this.#bodies = [...this.actors.values()].flatMap(({ body, state }) => (body && state ? [body] : []));
+    return true;
+  }
+
+  /** @param {number} time */
+  at(time) {
+    const share = Math.min(1, Math.max(0, (time - this.#updatedAt) / this.#glide));
+    for (const { body, from, state } of this.#moving)
+      if (body && from && state) place(body, from, state, share);
+    return { bodies: this.#bodies, isMoving: share < 1 && this.#moving.length > 0 };
+  }
+
+  /** @param {v1.Actor} actor */
+  #add(actor) {
+    const { id, blueprint, attributes, boundingBox, pose, velocity, trafficLight } = actor;
+    const live = { actor, body: bodyOf(id, blueprint, attributes.role_name ?? "", boundingBox) };
+    this.actors.set(id, live);
+    if (!pose?.location) return;
+    const speed = velocity ? Math.hypot(velocity.x, velocity.y, velocity.z) : 0;
+    const light = trafficLight?.state ?? "STATE_UNSPECIFIED";
+    this.#move(live, { id, ...pose.location, yaw: pose.rotation?.yaw ?? 0, speed, light });
+  }
+
+  /**
+   * @param {LiveActor | undefined} live
+   * @param {v1.ActorState} state
+   */
+  #move(live, state) {
+    if (!live) return;
+    [live.from, live.state] = [live.state ?? state, state];
+    if (!live.body) return;
+    live.body.kind = LIGHTS[state.light] ?? live.body.kind;
+    this.#moving.push(live);
+  }
+}

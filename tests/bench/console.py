@@ -1,0 +1,208 @@
+"""What the console costs a job, and how smoothly it draws, in Debian's Chromium."""
+
+import os
+import signal
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import psutil
+from harness import READY_MADE_FRAMES, Daemon, daemon, row
+from loop import FULL_HD, read
+from playwright.sync_api import Page, expect
+
+import carlad
+from browser import VIEWPORT, Console, chromium, serving
+from support import COMMON_CAR, TIMEOUT
+
+ROUNDS = 9
+SECONDS = 2.0
+STALL_SECONDS = 15
+# The milliseconds between the browser's frames, while the map pans or the list scrolls.
+FRAME_TIMES = """async ([seconds, pans]) => {
+  const [times, map] = [[], document.querySelector(".map > canvas")];
+  while (times.length === 0 || times.at(-1) - times[0] < seconds * 1000) {
+    times.push(await new Promise(requestAnimationFrame));
+    const key = times.length % 20 < 10 ? "ArrowLeft" : "ArrowRight";
+    if (pans) map.dispatchEvent(new KeyboardEvent("keydown", { key }));
+    else document.querySelector(".page").scrollTop = (times.length * 10) % 1500;
+  }
+  return times.slice(1).map((time, index) => time - times[index]);
+}"""
+COUNT_PICTURES = """
+  const decode = createImageBitmap;
+  window.pictures = 0;
+  window.createImageBitmap = (file) => (window.pictures++, decode(file));
+"""
+
+expect.set_options(timeout=5 * TIMEOUT * 1000)
+
+
+def browser_processes() -> list[psutil.Process]:
+    return [it for it in psutil.Process().children(recursive=True) if "chrom" in it.name()]
+
+
+def schedule_browser(policy: int) -> None:
+    for thread in (it for process in browser_processes() for it in process.threads()):
+        os.sched_setscheduler(thread.id, policy, os.sched_param(0))
+
+
+@contextmanager
+def stalled_browser() -> Iterator[None]:
+    processes = browser_processes()
+    for process in processes:
+        process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for process in processes:
+            process.send_signal(signal.SIGCONT)
+
+
+@contextmanager
+def job(served: Daemon) -> Iterator[carlad.Lease]:
+    with carlad.Client(served.address) as client, client.lease_server("sim", exclusive=True) as sim:
+        yield sim
+
+
+def loop_rate(sim: carlad.Lease, car: int, seconds: float = SECONDS) -> float:
+    """The closed loop of loop.py, in a circle so that the map has something to draw."""
+    began, steps = time.perf_counter(), 0
+    while time.perf_counter() - began < seconds:
+        bundle = sim.step({car: carlad.VehicleControl(throttle=0.1, steer=0.2)})
+        for frame in bundle.frames.values():
+            read(frame.array)
+        steps += 1
+    return steps / (time.perf_counter() - began)
+
+
+def ratio_row(work: str, goal: float | None, ratios: list[float], note: str) -> None:
+    low, median, high = statistics.quantiles(ratios)
+    wanted = "none" if goal is None else f"at least {goal:g}x"
+    measured = f"{median:.2f}x, quartiles {low:.2f} to {high:.2f}{note}"
+    row(work, wanted, measured, None if goal is None else median >= goal)
+
+
+def camera_view(served: Daemon, console: Console, page: Page) -> None:
+    page.add_init_script(COUNT_PICTURES)
+    with job(served) as sim:
+        car = sim.spawn(COMMON_CAR, role_name="hero").id
+        sim.attach(carlad.sensor("sensor.camera.rgb", "eye", **FULL_HD.size), parent=car)
+        ratios: dict[str, list[float]] = {"apart": [], "beside": [], "stalled": []}
+        shown: dict[str, list[float]] = {"apart": [], "beside": []}
+        alone = []
+
+        def show(view: str) -> None:
+            page.goto(f"{console.address}#/{view}")
+            # The daemon lets go of a sensor a second after its last viewer.
+            loop_rate(sim, car, 1.2)
+
+        for _ in range(ROUNDS):
+            show("nothing")
+            alone.append(loop_rate(sim, car))
+            show("servers/sim")
+            for where, policy in (("apart", os.SCHED_IDLE), ("beside", os.SCHED_OTHER)):
+                schedule_browser(policy)
+                before = page.evaluate("pictures")
+                ratios[where].append(loop_rate(sim, car) / alone[-1])
+                shown[where].append((page.evaluate("pictures") - before) / SECONDS)
+            with stalled_browser():
+                ratios["stalled"].append(loop_rate(sim, car) / alone[-1])
+
+        work = f"A 1080p loop of {statistics.median(alone):.0f} steps a second"
+        for where, title, goal in (
+            ("apart", "an open view, whose browser takes only idle time", 0.9),
+            ("beside", "an open view, whose browser competes for the cores", None),
+        ):
+            note = f", showing {statistics.median(shown[where]):.1f} pictures a second"
+            ratio_row(f"{work}, with {title}", goal, ratios[where], note)
+        # The rounds themselves differ by about this much.
+        ratio_row(f"{work}, with a stalled browser", 0.98, ratios["stalled"], "")
+
+        memory = []
+        with stalled_browser():
+            for _ in range(3):
+                loop_rate(sim, car, STALL_SECONDS)
+                pids = (served.pid, console.process.pid)
+                memory.append(sum(psutil.Process(pid).memory_info().rss for pid in pids) / 1e6)
+        measured = f"{', '.join(f'{it:.0f}' for it in memory)} MB, each {STALL_SECONDS} s"
+        row(
+            "The daemon's and the console's memory meanwhile",
+            "flat",
+            measured,
+            memory[2] < 1.02 * memory[0],
+        )
+
+
+def small_steps(served: Daemon, console: Console, page: Page) -> None:
+    """The case in which the world's stream costs most: thousands of steps a second."""
+    with job(served) as sim:
+        car, ratios = sim.spawn(COMMON_CAR, role_name="hero").id, []
+        schedule_browser(os.SCHED_IDLE)
+        for _ in range(ROUNDS):
+            page.goto(f"{console.address}#/nothing")
+            alone = loop_rate(sim, car, 1)
+            page.goto(f"{console.address}#/servers/sim")
+            expect(page.locator(".facts")).to_contain_text("frame ")
+            ratios.append(loop_rate(sim, car, 1) / alone)
+        schedule_browser(os.SCHED_OTHER)
+    ratio_row("A loop without sensors, with an open view", None, ratios, "")
+
+
+def smoothness(work: str, page: Page, pans: bool) -> None:
+    times = sorted(page.evaluate(FRAME_TIMES, [8, pans]))
+    rate, slow = 1000 / statistics.mean(times), times[int(0.99 * len(times))]
+    measured = f"{rate:.0f} frames a second, 99% within {slow:.0f} ms"
+    row(work, "30 a second, 99% within 100 ms", measured, rate >= 30 and slow <= 100)
+
+
+def crowded_map(served: Daemon, console: Console, page: Page) -> None:
+    maps = os.getenv("CARLAD_REAL_MAPS")
+    served.cli("server", "delete", "sim")
+    served.start_standin(
+        "sim", "--standin-switch=fps=20", *(["--standin-maps", maps] if maps else [])
+    )
+    with job(served) as sim:
+        for index in range(1000):
+            car = sim.spawn(COMMON_CAR, carlad.pose(x=index % 40 * 9 - 180, y=index // 40 * 9 - 80))
+            sim.control(car, carlad.VehicleControl(throttle=0.2, steer=1))
+        page.goto(f"{console.address}#/servers/sim")
+        expect(page.get_by_text("1,000 vehicles")).to_be_visible()
+        town = sim.world().map if maps else "the stand-in's town"
+        smoothness(f"Panning over 1,000 moving cars in {town}", page, pans=True)
+    served.cli("server", "delete", "sim")
+
+
+def large_fleet(served: Daemon, console: Console, page: Page) -> None:
+    for index in range(64):
+        served.start_standin(f"sim-{index}", "--standin-switch=fps=20")
+    page.goto(f"{console.address}#/")
+    expect(page.get_by_role("cell", name="fps")).to_have_count(64)
+    process = psutil.Process(served.pid)
+    process.cpu_percent()
+    smoothness("Scrolling a fleet of 64 running servers", page, pans=False)
+    share = process.cpu_percent() / 100
+    row(
+        "The daemon's CPU meanwhile, at 20 frames a second each",
+        "none",
+        f"{share:.0%} of a core",
+        None,
+    )
+
+
+def main() -> None:
+    maps = os.getenv("CARLAD_REAL_MAPS")
+    config = (f'standin_maps = ["{maps}"]' if maps else "") + READY_MADE_FRAMES
+    with ExitStack() as stack:
+        served, browser = stack.enter_context(daemon(config)), stack.enter_context(chromium())
+        console = stack.enter_context(serving("--addr", served.address, "console"))
+        served.start_standin("sim")
+        for measure in (camera_view, small_steps, crowded_map, large_fleet):
+            page = browser.new_page(viewport=VIEWPORT)
+            measure(served, console, page)
+            page.close()
+
+
+if __name__ == "__main__":
+    main()
