@@ -16,9 +16,11 @@ mod status;
 mod step_loop;
 mod substitution;
 mod upload;
-// Public for the daemon, and no part of the API.
+// Public for carlad's own programs, and no part of the API.
 #[doc(hidden)]
 pub mod deadline;
+#[doc(hidden)]
+pub mod text;
 #[doc(hidden)]
 pub mod watchdog;
 

@@ -16,8 +16,8 @@ import carlad
 from browser import VIEWPORT, Console, chromium, serving
 from support import COMMON_CAR, TIMEOUT
 
-ROUNDS = 9
-SECONDS = 2.0
+ROUNDS = 24
+SECONDS = 0.6
 STALL_SECONDS = 15
 # The milliseconds between the browser's frames, while the map pans or the list scrolls.
 FRAME_TIMES = """async ([seconds, pans]) => {
@@ -91,31 +91,40 @@ def camera_view(served: Daemon, console: Console, page: Page) -> None:
         sim.attach(carlad.sensor("sensor.camera.rgb", "eye", **FULL_HD.size), parent=car)
         ratios: dict[str, list[float]] = {"apart": [], "beside": [], "stalled": []}
         shown: dict[str, list[float]] = {"apart": [], "beside": []}
-        alone = []
 
         def show(view: str) -> None:
             page.goto(f"{console.address}#/{view}")
-            # The daemon lets go of a sensor a second after its last viewer.
-            loop_rate(sim, car, 1.2)
+            loop_rate(sim, car, SECONDS)
 
+        def with_view(where: str, policy: int) -> float:
+            schedule_browser(policy)
+            before = page.evaluate("pictures")
+            rate = loop_rate(sim, car)
+            shown[where].append((page.evaluate("pictures") - before) / SECONDS)
+            return rate
+
+        show("nothing")
+        alone = [loop_rate(sim, car)]
+        # The machine's speed drifts, so a round is compared with the loop just before and after.
         for _ in range(ROUNDS):
+            show("servers/sim")
+            rates = {
+                "apart": with_view("apart", os.SCHED_IDLE),
+                "beside": with_view("beside", os.SCHED_OTHER),
+            }
+            with stalled_browser():
+                rates["stalled"] = loop_rate(sim, car)
             show("nothing")
             alone.append(loop_rate(sim, car))
-            show("servers/sim")
-            for where, policy in (("apart", os.SCHED_IDLE), ("beside", os.SCHED_OTHER)):
-                schedule_browser(policy)
-                before = page.evaluate("pictures")
-                ratios[where].append(loop_rate(sim, car) / alone[-1])
-                shown[where].append((page.evaluate("pictures") - before) / SECONDS)
-            with stalled_browser():
-                ratios["stalled"].append(loop_rate(sim, car) / alone[-1])
+            for where, rate in rates.items():
+                ratios[where].append(rate / statistics.mean(alone[-2:]))
 
         work = f"A 1080p loop of {statistics.median(alone):.0f} steps a second"
         for where, title, goal in (
             ("apart", "an open view, whose browser takes only idle time", 0.9),
             ("beside", "an open view, whose browser competes for the cores", None),
         ):
-            note = f", showing {statistics.median(shown[where]):.1f} pictures a second"
+            note = f", showing {statistics.mean(shown[where]):.1f} pictures a second"
             ratio_row(f"{work}, with {title}", goal, ratios[where], note)
         # The rounds themselves differ by about this much.
         ratio_row(f"{work}, with a stalled browser", 0.98, ratios["stalled"], "")
@@ -142,10 +151,10 @@ def small_steps(served: Daemon, console: Console, page: Page) -> None:
         schedule_browser(os.SCHED_IDLE)
         for _ in range(ROUNDS):
             page.goto(f"{console.address}#/nothing")
-            alone = loop_rate(sim, car, 1)
+            alone = loop_rate(sim, car)
             page.goto(f"{console.address}#/servers/sim")
             expect(page.locator(".facts")).to_contain_text("frame ")
-            ratios.append(loop_rate(sim, car, 1) / alone)
+            ratios.append(loop_rate(sim, car) / alone)
         schedule_browser(os.SCHED_OTHER)
     ratio_row("A loop without sensors, with an open view", None, ratios, "")
 

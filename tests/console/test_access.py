@@ -80,7 +80,7 @@ def test_a_viewers_console_changes_nothing(page, visit, guarded, screenshot):
     assert reply["failure"]["reason"] == "NOT_ALLOWED"
 
     visit(guarded, CARLAD_TOKEN="wrong")
-    expect(page.locator("#connection")).to_contain_text("The token is wrong; set CARLAD_TOKEN")
+    expect(page.locator("#connection")).to_contain_text("with the right CARLAD_TOKEN")
     screenshot("refused")
 
 

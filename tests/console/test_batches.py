@@ -46,7 +46,7 @@ def test_a_running_batch_shows_its_progress_and_failures(page, visit, daemon, sc
             screenshot("batches")
             page.get_by_role("link", name="night #1").click()
             groups = page.locator(".group")
-            expect(groups).to_have_count(3)
+            expect(groups).to_have_count(4)
             expect(groups.first.get_by_role("button")).to_have_count(2)
             log = page.get_by_role("region", name="Log")
             expect(log).to_contain_text("route 2 <b>begins</b>")
@@ -55,7 +55,7 @@ def test_a_running_batch_shows_its_progress_and_failures(page, visit, daemon, sc
             page.get_by_label("Whose log").select_option("simulator")
             expect(log).to_contain_text("stand-in")
 
-            groups.last.get_by_role("button").click()
+            groups.filter(has_text="Running").get_by_role("button").click()
             page.reload()
             expect(log).to_contain_text("route 6")
             (folder / "gate").write_text("go\n")

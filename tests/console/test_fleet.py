@@ -66,6 +66,17 @@ def test_a_confirmation_covers_only_the_generation_that_it_showed(page, visit, d
     daemon.cli("server", "restart", "sim")
     confirm(page, "Stop")
     expect(page.get_by_role("alert")).to_contain_text("eneration")
+    page.keyboard.press("Escape")
+
+    daemon.cli("server", "delete", "sim")
+    daemon.start_standin("sim", "--map", "Town01")
+    expect(row(page, "sim")).to_contain_text("Town01")
+    page.get_by_role("button", name="Stop sim").click()
+    daemon.cli("server", "delete", "sim")
+    daemon.start_standin("sim", "--map", "Town02")
+    expect(row(page, "sim")).to_contain_text("Town02")
+    confirm(page, "Stop")
+    expect(page.get_by_role("alert")).to_contain_text("new generation")
     assert daemon.cli("server", "get", "sim")[0]["state"] == "READY"
 
 

@@ -80,6 +80,8 @@ def test_a_dropped_file_is_scrubbed_and_then_played(
         replay = replays.GetReplay(GetReplayRequest(name="sim"))
         return (replay.state, replay.time_factor, replay.start_seconds) == (state, factor, 7)
 
+    moving = re.compile(r"hero.*°(?!0\.0 )\d+\.\d m/s")
+    expect(page.get_by_role("region", name="Actors")).to_contain_text(moving)
     controls.get_by_role("button", name="Pause").click()
     until("it is paused", lambda: replay_has(Replay.PAUSED, 0))
     on_map(page, HERO)
@@ -91,7 +93,7 @@ def test_a_dropped_file_is_scrubbed_and_then_played(
     until("it is faster", lambda: replay_has(Replay.PLAYING, 0.5))
     controls.get_by_role("button", name="Stop replay").click()
     expect(controls).to_be_hidden()
-    expect(page.get_by_text(re.compile(": 0 vehicles"))).to_be_visible()
+    expect(page.get_by_text(re.compile("^0 vehicles"))).to_be_visible()
 
     page.keyboard.press("2")
     page.get_by_role("button", name="Delete My_drive").click()

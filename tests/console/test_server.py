@@ -10,6 +10,7 @@ import support
 from browser import serving
 from support import COMMON_CAR, until
 
+FRAME = re.compile(r"frame \d+")
 SMALL = {"image_size_x": 320, "image_size_y": 180}
 OUT_OF_MEMORY = "Fatal error: Out of memory on Vulkan; MemoryTypeIndex=1 <script>"
 
@@ -95,6 +96,12 @@ def test_the_log_grows_and_is_searched(page, visit, daemon, screenshot):
     page.get_by_role("button", name="Go to the end").click()
     expect(log.get_by_text("line 100")).to_be_in_viewport()
 
+    daemon.cli("server", "delete", "sim")
+    port = daemon.start_standin("sim")["endpoint"]["rpcPort"]
+    simulator.call(port, "standin_print", simulator.text("another life"))
+    expect(log).to_contain_text("another life")
+    expect(log).not_to_contain_text("line 100")
+
     page.get_by_role("tab", name="Log").press("ArrowRight")
     expect(page.get_by_role("tabpanel")).to_contain_text(f"127.0.0.1:{port}")
     screenshot("server-details")
@@ -140,7 +147,7 @@ def test_the_page_reconnects_to_a_daemon_and_to_a_console(page, visit, stack, sc
 
     def expect_live():
         expect(banner).to_be_empty()
-        expect(facts).to_contain_text("frame")
+        expect(facts).to_contain_text(FRAME)
         expect(facts).not_to_have_text(facts.inner_text())
         on_map(page, ROAD)
 
@@ -173,7 +180,7 @@ def test_a_world_that_nobody_ticks_says_so(page, visit, daemon, standin):
     visit(daemon, "servers/theirs")
     expect(page.get_by_text("No frame has come yet")).to_be_visible()
     expect(page.get_by_role("region", name="Actors")).to_contain_text(COMMON_CAR)
-    until("a frame is shown", lambda: world.tick() and "frame " in page.inner_text(".facts")[-60:])
+    until("a frame is shown", lambda: world.tick() and FRAME.search(page.inner_text(".facts")))
     on_map(page, HERO)
     frame = world.tick()
     expect(page.locator(".facts")).to_contain_text(f"frame {frame} ")
@@ -187,17 +194,19 @@ def test_the_demo_shows_a_moving_scene_and_leaves_nothing(page, tmp_path, screen
         on_map(page, HERO, is_centred)
         hero = page.get_by_role("button", name=re.compile("vehicle.* ?hero"))
         expect(hero).to_contain_text(re.compile(r"[3-9]\.\d m/s"))
-        expect(page.get_by_role("figure", name="lidar")).to_contain_text("frame")
-        expect(page.get_by_role("figure", name="camera")).to_contain_text("frame")
+        expect(page.get_by_role("figure", name="lidar")).to_contain_text(FRAME)
+        expect(page.get_by_role("figure", name="camera")).to_contain_text(FRAME)
         screenshot("demo")
 
         page.get_by_role("link", name="Recordings").click()
         page.get_by_role("link", name="drive.log").click()
         page.get_by_role("button", name="Play on a server").click()
         expect(page.get_by_role("dialog")).to_contain_text("carlad demo")
-        page.get_by_role("dialog").get_by_label("Speed").select_option("4")
+        page.get_by_role("dialog").get_by_label("Speed").select_option("0.25")
         page.get_by_role("dialog").get_by_role("button", name="Play").click()
-        expect(page.get_by_role("figure", name="camera")).to_contain_text("frame")
+        expect(page.get_by_text("No sensors")).to_be_visible()
+        page.get_by_role("button", name="Stop replay").click()
+        expect(page.get_by_role("figure", name="camera")).to_contain_text(FRAME)
 
         demo.process.send_signal(signal.SIGINT)
         assert demo.process.wait() == 0

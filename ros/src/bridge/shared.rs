@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
+use carlad_api::text::printable;
 use carlad_api::{Client, ConnectOptions, v1::ErrorReason};
 use tokio::sync::watch;
 use tonic::Status;
@@ -99,9 +100,4 @@ impl Bridge {
     pub fn error(&self, text: impl AsRef<str>) {
         r2r::log_error!(&self.logger, "{}", printable(text.as_ref()));
     }
-}
-
-/// Keeps a role or a line of a simulator's log from steering the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }

@@ -2,22 +2,15 @@
 
 use std::io::{self, Write};
 
+use carlad_api::text::is_control;
+pub use carlad_api::text::printable;
+
 /// Such as "1 item" or "2 items".
 pub fn counted(count: usize, thing: &str) -> String {
     format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
-/// Control characters, and the Unicode ones that reorder or break the rest of a line.
-fn is_control(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Replaces each control character but line feed and tab.
-pub fn printable(text: &str) -> String {
-    text.replace(|c| is_control(c) && !matches!(c, '\n' | '\t'), "\u{fffd}")
-}
-
-/// Also replaces those two, so that a value cannot pass for another row or column.
+/// Also replaces line feed and tab, so that a value cannot pass for another row or column.
 pub fn one_line(text: &str) -> String {
     printable(text).replace(['\n', '\t'], " ")
 }

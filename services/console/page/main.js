@@ -65,6 +65,11 @@ function explain({ reason, message }) {
         `No daemon answers at ${daemonAddress || "its address"}.`,
         "Start 'carlad serve' there, or give the console another --addr.",
       ];
+    case "BAD_CREDENTIALS":
+      return [
+        "The daemon refuses the console's credentials.",
+        "Start 'carlad console' with the right CARLAD_TOKEN, or with the certificates that the daemon wants.",
+      ];
     default:
       return ["The daemon refuses the console.", sentence(message)];
   }

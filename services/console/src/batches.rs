@@ -12,7 +12,7 @@ use tonic::Status;
 
 use crate::Error;
 
-/// For each cause of failure, and for the items that run.
+/// For each cause of failure, and for the items that run or are done.
 const MOST_ITEMS: usize = 100;
 const LOG_BYTES: u64 = 1 << 20;
 
@@ -34,7 +34,7 @@ pub(crate) struct BatchRequest {
 #[derive(Debug, Serialize)]
 pub(crate) struct Progress {
     status: carlad_batch::Status,
-    /// The first of those that run, and of those with each cause of failure.
+    /// The first of those that run, of those that are done, and of those with each cause of failure.
     items: Vec<ItemStatus>,
 }
 
@@ -102,9 +102,11 @@ impl Batches {
                 .failures
                 .iter()
                 .find(|it| (it.state, &it.cause) == (item.state, &item.cause));
-            let count = alike
-                .map(|it| it.count)
-                .or((item.state == State::Running).then_some(status.running));
+            let count = alike.map(|it| it.count).or(match item.state {
+                State::Running => Some(status.running),
+                State::Done => Some(status.done),
+                _ => None,
+            });
             items.extend(count.is_some_and(|count| count <= MOST_ITEMS).then_some(item));
         }
         Ok(Progress { status, items })

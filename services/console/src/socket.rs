@@ -95,7 +95,7 @@ pub(crate) async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, backend: 
 impl Call {
     async fn run(self, backend: Backend, credit: Arc<Semaphore>, replies: mpsc::Sender<String>) {
         let Self { id, method, request } = self;
-        let patience = if method.starts_with("Watch") { STALL_TIMEOUT } else { Duration::MAX };
+        let max_wait = if method.starts_with("Watch") { STALL_TIMEOUT } else { Duration::MAX };
         let passing = async {
             let mut messages = backend.call(&method, request).await?;
             while let Some(message) = messages.next().await.transpose()? {
@@ -104,7 +104,7 @@ impl Call {
                     replies.send(format!(r#"{{"id":{id},"message":{message}}}"#)).await.ok()
                 };
                 let stalled = |_| Status::aborted("the page fell behind");
-                timeout(patience, sending).await.map_err(stalled)?;
+                timeout(max_wait, sending).await.map_err(stalled)?;
             }
             Ok::<_, Status>(())
         };

@@ -1,6 +1,6 @@
 //! Resource names, pages and the checks that many requests share.
 
-use std::time::Duration;
+use std::{net::IpAddr, time::Duration};
 
 use crate::{Error, Result};
 
@@ -56,6 +56,12 @@ pub(crate) fn check_id(what: &str, id: &str) -> Result<()> {
         "{id:?} is no {what} name: use 1 to {MAX_ID_BYTES} letters, digits, '-' and '_', \
          starting with a letter or digit"
     )))
+}
+
+/// Whether a host's name or address is that of loopback.
+pub(crate) fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    address.map_or(host == "localhost", |address| address.is_loopback())
 }
 
 /// An ID that no earlier daemon has given out.

@@ -59,7 +59,7 @@ pub struct Parameters {
 pub struct Launch {
     /// The path of an install on the daemon's host; empty is the daemon's first
     install: String,
-    /// Runs the stand-in, which is not CARLA, in this dialect: 0.9.16, 0.10.0, dev, ue5-dev or 1.0
+    /// Runs the stand-in, which is not CARLA, in this dialect: 0.9.15, 0.9.16, 0.10.0, dev, ue5-dev or 1.0
     standin: String,
     /// package or editor; empty prefers a cooked build
     mode: String,

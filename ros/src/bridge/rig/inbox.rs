@@ -17,7 +17,7 @@ pub enum Command {
 pub type Velocities = (v1::Vector3, v1::Vector3);
 
 #[derive(Default)]
-pub struct Orders {
+pub struct Inputs {
     pub command: Option<Command>,
     /// The latest stamp among the commands since the last frame was published. One without a
     /// stamp counts as the latest of all.
@@ -31,7 +31,7 @@ pub struct Orders {
 #[derive(Default)]
 pub struct Pending {
     /// By the vehicle's index.
-    pub orders: Vec<Orders>,
+    pub inputs: Vec<Inputs>,
     /// With only the fields that the message has.
     pub weather: Option<v1::Weather>,
     pub is_paused: bool,
@@ -44,8 +44,8 @@ pub struct Inbox(watch::Sender<Pending>);
 
 impl Inbox {
     pub fn new(objects: &Objects) -> Self {
-        let orders = objects.vehicles.iter().map(|_| Orders::default()).collect();
-        Self(watch::Sender::new(Pending { orders, ..Pending::default() }))
+        let inputs = objects.vehicles.iter().map(|_| Inputs::default()).collect();
+        Self(watch::Sender::new(Pending { inputs, ..Pending::default() }))
     }
 
     /// Changes it, and wakes the session.
@@ -68,11 +68,11 @@ impl Inbox {
     }
 
     pub fn take_command(&self, vehicle: usize) -> Option<Command> {
-        self.with(|pending| pending.orders[vehicle].command.take())
+        self.with(|pending| pending.inputs[vehicle].command.take())
     }
 }
 
-impl Orders {
+impl Inputs {
     pub fn command(&mut self, command: Command, stamp: u64, is_manual: bool) {
         if is_manual == self.is_manual {
             self.command = Some(command);

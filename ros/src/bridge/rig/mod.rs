@@ -98,7 +98,7 @@ impl Rig {
             let (explanation, reason) =
                 (bridge.explain_any(&error), error.downcast_ref().and_then(error_reason));
             if is_final(&error) && !reporter.read(|status| status.has_run) {
-                return anyhow!("{}", super::shared::printable(&explanation));
+                return anyhow!("{}", carlad_api::text::printable(&explanation));
             }
             let has_no_server = reason == Some(ErrorReason::ServerNotFound);
             let advice = if has_no_server { ", or call ~/start_server" } else { "" };

@@ -39,16 +39,16 @@ impl<'a> Pace<'a> {
         Self { settings, next: now, last: (now, 0), unanswered }
     }
 
-    /// `patience` is the lockstep timeout in seconds. A scene that is not whole lacks a vehicle,
+    /// `max_wait` is the lockstep timeout in seconds. A scene that is not whole lacks a vehicle,
     /// and runs in real time until that has come.
-    pub fn due(&self, pending: &Pending, patience: f64, is_whole: bool) -> Due {
+    pub fn due(&self, pending: &Pending, max_wait: f64, is_whole: bool) -> Due {
         match self.settings.clock {
             _ if pending.steps > 0 => Due::Now,
             _ if pending.is_paused => Due::Never,
             Clock::Fast => Due::Now,
             Clock::Lockstep if is_whole && self.silent(pending).next().is_none() => Due::Now,
             Clock::Lockstep if is_whole => {
-                let limit = Duration::try_from_secs_f64(patience).ok().filter(|it| !it.is_zero());
+                let limit = Duration::try_from_secs_f64(max_wait).ok().filter(|it| !it.is_zero());
                 limit.and_then(|it| self.last.0.checked_add(it)).map_or(Due::Never, Due::Timeout)
             }
             _ => Due::At(self.next),
@@ -58,7 +58,7 @@ impl<'a> Pace<'a> {
     /// The awaited vehicles that have not answered the last frame.
     fn silent(&self, pending: &Pending) -> impl Iterator<Item = usize> {
         let is_silent =
-            |index: &usize| pending.orders[*index].answer <= Some(self.unanswered[*index]);
+            |index: &usize| pending.inputs[*index].answer <= Some(self.unanswered[*index]);
         self.settings.awaited.iter().copied().filter(is_silent)
     }
 
@@ -67,7 +67,7 @@ impl<'a> Pace<'a> {
         let silent = Vec::from_iter(self.silent(pending));
         for &index in &silent {
             // A stack whose stamps always lag would otherwise time out for ever.
-            let has_spoken = pending.orders[index].answer.is_some();
+            let has_spoken = pending.inputs[index].answer.is_some();
             self.unanswered[index] = if has_spoken { 0 } else { self.last.1 };
         }
         silent
@@ -85,6 +85,6 @@ impl<'a> Pace<'a> {
         // Single steps may have run ahead of real time.
         self.next = (self.next + step).clamp(earliest, now + step);
         self.last = (now, stamp);
-        pending.orders.iter_mut().for_each(|orders| orders.answer = None);
+        pending.inputs.iter_mut().for_each(|inputs| inputs.answer = None);
     }
 }

@@ -18,7 +18,7 @@ use super::{
 
 /// Where the rig's vehicles come from.
 #[derive(Clone, Default)]
-pub enum Cast {
+pub enum VehicleSource {
     #[default]
     Own,
     /// A replay has the vehicles, except for the first ego if it leaves out its hero.
@@ -81,11 +81,11 @@ impl<'a> Scene<'a> {
 
     /// Spawns the vehicles that nobody else provides, each ego with its brake on. Returns whether
     /// there were any.
-    pub async fn spawn(&mut self, cast: &Cast) -> Result<bool> {
+    pub async fn spawn(&mut self, vehicle_source: &VehicleSource) -> Result<bool> {
         let Settings { objects, spawn, .. } = &self.context.settings;
-        let is_ours = |index| match cast {
-            Cast::Own => *spawn,
-            Cast::Replay { options, .. } => {
+        let is_ours = |index| match vehicle_source {
+            VehicleSource::Own => *spawn,
+            VehicleSource::Replay { options, .. } => {
                 *spawn && options.ignore_hero && Some(index) == Settings::first_ego(objects)
             }
         };
@@ -137,20 +137,20 @@ impl<'a> Scene<'a> {
     }
 
     /// Looks in a frame for the egos that others provide.
-    pub async fn find(&mut self, cast: &Cast, frame: &v1::Bundle) -> Result<()> {
+    pub async fn find(&mut self, vehicle_source: &VehicleSource, frame: &v1::Bundle) -> Result<()> {
         let missing = Vec::from_iter(self.missing());
-        let replayed = match cast {
-            Cast::Replay { name, .. } if !missing.is_empty() => {
+        let replayed = match vehicle_source {
+            VehicleSource::Replay { name, .. } if !missing.is_empty() => {
                 self.lease.replay(name).await?.actors
             }
             _ => Vec::new(),
         };
         for (index, vehicle) in missing {
-            let id = match cast {
-                Cast::Own => {
+            let id = match vehicle_source {
+                VehicleSource::Own => {
                     frame.actors.iter().find(|it| fits(&vehicle.selector, it)).map(|it| it.id)
                 }
-                Cast::Replay { options, .. } => {
+                VehicleSource::Replay { options, .. } => {
                     let is_first =
                         Some(index) == Settings::first_ego(&self.context.settings.objects);
                     replayed_id(&replayed, vehicle, is_first.then_some(&**options))

@@ -1,13 +1,11 @@
 //! The parameters that a rig starts with, checked, and the objects of its file.
 
 use anyhow::{Context, Result, bail, ensure};
+use carlad_api::text::printable;
 use carlad_api::v1;
 use carlad_dataset::rig::{self, Axes, Objects};
 
-use crate::bridge::{
-    parameters::{Parameters, choose},
-    shared::printable,
-};
+use crate::bridge::parameters::{Parameters, choose};
 
 /// The flags that the rig reader's sentences name. One with its value comes before the same without.
 const PARAMETER_OF_FLAG: [(&str, &str); 5] = [

@@ -155,12 +155,12 @@ fn pedals(message: &Value, to: &mut Pending, vehicle: usize, is_manual: bool) ->
         manual_gear_shift,
         gear: if manual_gear_shift { number(message, "gear", 32.0)? as i32 } else { 0 },
     };
-    to.orders[vehicle].command(Command::Pedals(control), stamp(message), is_manual);
+    to.inputs[vehicle].command(Command::Pedals(control), stamp(message), is_manual);
     Ok(())
 }
 
 fn manual_override(message: &Value, to: &mut Pending, vehicle: usize) -> Result<()> {
-    to.orders[vehicle].is_manual = flag(message, "data");
+    to.inputs[vehicle].is_manual = flag(message, "data");
     Ok(())
 }
 
@@ -174,7 +174,7 @@ fn ackermann(drive: &Value, stamp: u64, to: &mut Pending, vehicle: usize) -> Res
         max_acceleration: limit("acceleration")?,
         max_steering_rate: limit("steering_angle_velocity")?,
     };
-    to.orders[vehicle].command(Command::Goal(goal), stamp, false);
+    to.inputs[vehicle].command(Command::Goal(goal), stamp, false);
     Ok(())
 }
 
@@ -183,7 +183,7 @@ fn twist(message: &Value, to: &mut Pending, vehicle: usize) -> Result<()> {
     let [.., rate] = vector(message, "angular", MAX_TURN_RATE)?;
     let steering = Steering::TurnRate(rate);
     let goal = Goal { speed, steering, max_acceleration: None, max_steering_rate: None };
-    to.orders[vehicle].command(Command::Goal(goal), 0, false);
+    to.inputs[vehicle].command(Command::Goal(goal), 0, false);
     Ok(())
 }
 
@@ -193,28 +193,28 @@ fn walk(message: &Value, to: &mut Pending, walker: usize) -> Result<()> {
         speed: number(message, "speed", MAX_SPEED)? as f32,
         jump: flag(message, "jump"),
     };
-    to.orders[walker].command(Command::Walk(control), 0, false);
+    to.inputs[walker].command(Command::Walk(control), 0, false);
     Ok(())
 }
 
 fn set_transform(message: &Value, to: &mut Pending, vehicle: usize) -> Result<()> {
-    to.orders[vehicle].pose = Some(pose(message, 0.0)?);
+    to.inputs[vehicle].pose = Some(pose(message, 0.0)?);
     Ok(())
 }
 
 fn set_velocity(message: &Value, to: &mut Pending, vehicle: usize) -> Result<()> {
     let velocity = axes::carla_vector(vector(message, "linear", MAX_SPEED)?);
     let turn = axes::carla_turn_rate(vector(message, "angular", MAX_TURN_RATE)?);
-    to.orders[vehicle].velocities = Some((velocity, turn));
+    to.inputs[vehicle].velocities = Some((velocity, turn));
     Ok(())
 }
 
 fn initial_pose(message: &Value, to: &mut Pending, vehicle: usize) -> Result<()> {
     let (frame, world) = (&message["header"]["frame_id"], names::WORLD);
     ensure!(frame == world || frame == "", "it is in the frame {frame}; give it in {world}");
-    let orders = &mut to.orders[vehicle];
-    orders.pose = Some(pose(&message["pose"]["pose"], INITIAL_LIFT_METRES)?);
-    orders.velocities = Some(Default::default());
+    let inputs = &mut to.inputs[vehicle];
+    inputs.pose = Some(pose(&message["pose"]["pose"], INITIAL_LIFT_METRES)?);
+    inputs.velocities = Some(Default::default());
     Ok(())
 }
 

@@ -158,8 +158,8 @@ impl AttemptFolder {
             .filter(|attempt| matches!(attempt.state, State::Running | State::Done))
     }
 
-    /// Whether this disk takes no more, or the command's last words say so of any. Those words have
-    /// other causes too, such as a limit on inotify, so they do not count twice in a row.
+    /// Whether this disk is full, or the end of the command's output reports a full disk. That message
+    /// has other causes too, such as a limit on inotify, so it does not count twice in a row.
     pub fn met_full_disk(&self) -> bool {
         let probe = self.0.join("probe.partial");
         let bytes = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(PROBE_BYTES));

@@ -10,7 +10,7 @@ use crate::error::cannot;
 use crate::{Error, Result};
 
 /// For the processes of a driver that has just been killed.
-const PATIENCE: Duration = Duration::from_secs(2);
+const MAX_WAIT: Duration = Duration::from_secs(2);
 const INTERVAL: Duration = Duration::from_millis(20);
 
 /// Held for as long as any process has its file open.
@@ -28,7 +28,7 @@ impl Folder {
             match file.try_lock() {
                 Ok(()) => return Ok(Lock(file)),
                 Err(TryLockError::Error(error)) => return Err(cannot("lock", &path)(error)),
-                Err(TryLockError::WouldBlock) if began.elapsed() < PATIENCE => {
+                Err(TryLockError::WouldBlock) if began.elapsed() < MAX_WAIT => {
                     thread::sleep(INTERVAL)
                 }
                 Err(TryLockError::WouldBlock) => {

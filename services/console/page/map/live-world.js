@@ -11,6 +11,8 @@ import { bodyOf, place } from "./bodies.js";
 
 /** In milliseconds. After a longer gap, actors jump. */
 const LONGEST_GLIDE = 400;
+/** In pixels. A smaller move is not worth the frames in between. */
+const SHORTEST_GLIDE = 3;
 /** @type {Record<string, import("./bodies.js").Kind | undefined>} */
 const LIGHTS = { RED: "red", YELLOW: "yellow", GREEN: "green" };
 
@@ -25,6 +27,8 @@ export class LiveWorld {
   #moving = [];
   #updatedAt = 0;
   #glide = 1;
+  /** In metres: the longest move of the last update. */
+  #longest = 0;
 
   clear() {
     this.actors.clear();
@@ -43,8 +47,9 @@ export class LiveWorld {
     if (!hasOthers && update.changed.length === 0) return isNew;
 
     const now = performance.now();
-    this.at(Number.POSITIVE_INFINITY);
+    this.at(now, 0);
     [this.#glide, this.#updatedAt, this.#moving] = [Math.min(now - this.#updatedAt, LONGEST_GLIDE), now, []];
+    this.#longest = 0;
     for (const id of update.removed) this.actors.delete(id);
     for (const actor of update.added) this.#add(actor);
     for (const state of update.changed) this.#move(this.actors.get(state.id), state);
@@ -53,9 +58,13 @@ export class LiveWorld {
     return true;
   }
 
-  /** @param {number} time */
-  at(time) {
-    const share = Math.min(1, Math.max(0, (time - this.#updatedAt) / this.#glide));
+  /**
+   * @param {number} time
+   * @param {number} scale In pixels a metre.
+   */
+  at(time, scale) {
+    const glides = this.#longest * scale > SHORTEST_GLIDE;
+    const share = glides ? Math.min(1, Math.max(0, (time - this.#updatedAt) / this.#glide)) : 1;
     for (const { body, from, state } of this.#moving)
       if (body && from && state) place(body, from, state, share);
     return { bodies: this.#bodies, isMoving: share < 1 && this.#moving.length > 0 };
@@ -81,6 +90,7 @@ export class LiveWorld {
     [live.from, live.state] = [live.state ?? state, state];
     if (!live.body) return;
     live.body.kind = LIGHTS[state.light] ?? live.body.kind;
+    this.#longest = Math.max(this.#longest, Math.hypot(state.x - live.from.x, state.y - live.from.y));
     this.#moving.push(live);
   }
 }

@@ -12,7 +12,7 @@ import { around, Camera } from "./camera.js";
  */
 /**
  * `at` gives the bodies at a time of the page's clock, and whether they are still moving.
- * @typedef {{at: (time: number) => {bodies: Body[], isMoving: boolean},
+ * @typedef {{at: (time: number, scale: number) => {bodies: Body[], isMoving: boolean},
  *   drawUnder?: (frame: Frame) => void, drawOver?: (frame: Frame) => void}} Scene
  */
 
@@ -68,7 +68,12 @@ export class WorldMap {
       button("−", () => this.#zoom(1 / 1.5), { ariaLabel: "Zoom out" }),
       button("+", () => this.#zoom(1.5), { ariaLabel: "Zoom in" }),
     );
-    this.root = element("div", "map", this.#canvas, tools, this.#scaleBar, this.#note);
+    const legend = element(
+      "div",
+      "map-legend",
+      ...["hero", "vehicle", "walker"].map((it) => element("span", `state ${it}`, it)),
+    );
+    this.root = element("div", "map", this.#canvas, tools, this.#scaleBar, legend, this.#note);
     this.#listen();
     const followed = parameter("follow");
     if (followed === "hero") this.#awaitsHero = true;
@@ -95,6 +100,14 @@ export class WorldMap {
     this.#followButton.ariaPressed = `${id !== 0}`;
     setParameter("follow", id ? `${id}` : "");
     this.redraw();
+  }
+
+  /** A new episode gives the ids to other actors. It goes on following a hero. */
+  forgetActors() {
+    const wasOnHero =
+      this.#awaitsHero || this.#bodies.some((it) => it.id === this.followed && it.kind === "hero");
+    this.follow(0);
+    this.#awaitsHero = wasOnHero;
   }
 
   /**
@@ -127,7 +140,7 @@ export class WorldMap {
   #draw(time) {
     const [camera, context] = [this.#camera, this.#canvas.getContext("2d", { alpha: false })];
     if (!context || camera.width === 0) return false;
-    const { bodies, isMoving } = this.#scene.at(time);
+    const { bodies, isMoving } = this.#scene.at(time, camera.scale);
     this.#bodies = bodies;
     const hero = bodies.find((body) => body.kind === "hero");
     if (hero && this.#awaitsHero) this.follow(hero.id);

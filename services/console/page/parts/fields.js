@@ -66,6 +66,8 @@ export function diagnosisPanel(diagnosis, linksHistory) {
   const { cause, summary, remedy, evidence, warnings, exitStatus, historyEntry, generation, time } =
     diagnosis;
   const facts = [
+    cause,
+    diagnosis.retryable ? "a retry can help" : "a retry will not help",
     moment(time),
     `generation ${generation}`,
     exitStatus === undefined ? "" : `exit status ${exitStatus}`,

@@ -32,7 +32,7 @@ export class Log {
    */
   constructor(signal, ...controls) {
     /** @param {Line} line */
-    const keyOf = (line) => `${line.number} ${this.#wanted}`;
+    const keyOf = (line) => `${line.number} ${this.#wanted} ${line.text}`;
     this.#list = new LongList("Log", keyOf, (line) => ({ root: this.#row(line) }), signal);
     this.#list.sticksToEnd = true;
     this.#list.root.addEventListener("scroll", () => this.#stick(this.#list.isAtEnd));
@@ -62,6 +62,15 @@ export class Log {
   explain(text) {
     this.#emptyText = text;
     this.#draw();
+  }
+
+  /**
+   * For a log that is read whole each time. The view keeps its place.
+   * @param {v1.StreamServerLogsResponse} whole
+   */
+  replace(whole) {
+    [this.#lines, this.#matches, this.#count] = [[], [], 0];
+    this.add(whole);
   }
 
   /** @param {v1.StreamServerLogsResponse} more */

@@ -1,6 +1,6 @@
 // Starts, restarts and stops servers. Each asks first, and names whom it affects.
 
-import { call } from "../connection.js";
+import { call, Failure } from "../connection.js";
 import { button, element, option, refill } from "../dom.js";
 import { fleet, hasEnded, holderOf, onFleet, whyReadOnly } from "../fleet.js";
 import { counted, idOf, moment } from "../format.js";
@@ -30,47 +30,67 @@ export function showAffected(parent, name) {
     element(
       "p",
       "muted",
-      "Programs that use it through a plain carla.Client are affected too. carlad cannot see them.",
+      "Programs that use it through a plain carla.Client are affected too. carlad cannot tell whether any is connected.",
     ),
   ]);
 }
 
 /**
- * The generation is that which the user saw, so a server that has been started anew is left alone.
+ * Leaves a server alone that was started anew after the question. The daemon checks the generation,
+ * but one that is deleted and started again has the same.
+ * @param {v1.Server} asked
+ * @param {() => Promise<unknown>} run
+ */
+function ifSame({ name, startTime }, run) {
+  return async () => {
+    if (fleet.servers.get(name)?.server.startTime === startTime) return run();
+    const message = `${idOf(name)} has a new generation, or is gone; close this, and decide anew`;
+    throw new Failure({ reason: "", message });
+  };
+}
+
+/**
  * @param {"Stop" | "Restart"} verb
  * @param {v1.Server} server
  */
-function confirmEnd(verb, { name, generation, attached }) {
+function confirmEnd(verb, server) {
+  const { name, generation, attached } = server;
   const affected = element("div");
   const run = () =>
     verb === "Stop"
       ? call("StopServer", { name, generation })
       : call("RestartServer", { name, generation, noWait: true });
   const note = attached && element("p", {}, "carlad did not start this simulator, so it goes on running.");
-  const signal = showDialog(`${verb} ${idOf(name)}?`, [affected, note], { label: verb, run, isDanger: true });
+  const signal = showDialog(`${verb} ${idOf(name)}?`, [affected, note], {
+    label: verb,
+    run: ifSame(server, run),
+    isDanger: true,
+  });
   onFleet(signal, () => showAffected(affected, name));
 }
 
 /** @param {v1.Server} server */
-function confirmStart({ name, generation }) {
+function confirmStart(server) {
+  const { name, generation } = server;
   const text = element(
     "p",
     {},
     "It starts with the options that it had. It has ended, so nobody is affected.",
   );
   const run = () => call("RestartServer", { name, generation, noWait: true });
-  showDialog(`Start ${idOf(name)}?`, [text], { label: "Start", run });
+  showDialog(`Start ${idOf(name)}?`, [text], { label: "Start", run: ifSame(server, run) });
 }
 
 /** @param {v1.Server} server */
-function confirmDelete({ name, generation }) {
+function confirmDelete(server) {
+  const { name, generation } = server;
   const text = element("p", {}, "carlad forgets it and its logs. Its entries in the history stay.");
   const run = async () => {
     // This fails if someone has started it meanwhile.
     await call("StopServer", { name, generation });
     await call("DeleteServer", { name });
   };
-  showDialog(`Delete ${idOf(name)}?`, [text], { label: "Delete", run, isDanger: true });
+  showDialog(`Delete ${idOf(name)}?`, [text], { label: "Delete", run: ifSame(server, run), isDanger: true });
 }
 
 /**
@@ -86,11 +106,11 @@ export function showActions(parent, server) {
     const properties = { title, disabled: title !== "", ariaLabel: `${label} ${idOf(server.name)}` };
     return button(label, () => act(fleet.servers.get(server.name)?.server ?? server), properties);
   };
-  refill(parent, [title, isOver], () =>
+  refill(parent, [title, isOver, server.attached], () =>
     isOver
-      ? [action("Start", confirmStart), action("Delete", confirmDelete)]
+      ? [!server.attached && action("Start", confirmStart), action("Delete", confirmDelete)]
       : [
-          action("Restart", (it) => confirmEnd("Restart", it)),
+          !server.attached && action("Restart", (it) => confirmEnd("Restart", it)),
           action("Stop", (it) => confirmEnd("Stop", it)),
         ],
   );
@@ -111,6 +131,9 @@ export function askForNewServer() {
   source.onchange = () => {
     install.disabled = gpu.disabled = source.value !== "";
   };
+  const shapes = [...fleet.servers.values()].flatMap((entry) => entry.server.install?.shape ?? []);
+  source.value = shapes.length > 0 && shapes.every((shape) => shape === "STANDIN") ? "standin" : "";
+  source.dispatchEvent(new Event("change"));
   const run = () => {
     const carla = {
       install: install.value.trim() || undefined,

@@ -12,8 +12,16 @@ export function tabs(panels, usual, onShow) {
   const labels = Object.keys(panels);
   const buttons = labels.map((label) => button(label, () => choose(label), { role: "tab" }));
   const list = element("div", { role: "tablist" }, ...buttons);
+  const fold = button("Hide", () => setFolded(fold.ariaExpanded === "true"), { className: "quiet fold" });
+  const root = element("section", "tabs", list, fold, ...Object.values(panels));
+  /** @param {boolean} isFolded */
+  const setFolded = (isFolded) => {
+    root.classList.toggle("folded", isFolded);
+    Object.assign(fold, { ariaExpanded: `${!isFolded}`, textContent: isFolded ? "Show" : "Hide" });
+  };
   /** @param {string} chosen */
   const show = (chosen) => {
+    setFolded(false);
     labels.forEach((label, index) => {
       Object.assign(panels[label], { hidden: label !== chosen, role: "tabpanel", ariaLabel: label });
       Object.assign(buttons[index], {
@@ -38,5 +46,5 @@ export function tabs(panels, usual, onShow) {
   const suggest = (/** @type {string} */ fallback) =>
     show(labels.find((label) => label.toLowerCase() === parameter("tab")) ?? fallback);
   suggest(usual);
-  return { root: element("section", "tabs", list, ...Object.values(panels)), suggest };
+  return { root, suggest };
 }

@@ -31,7 +31,8 @@ export function batchView({ id: batch, signal }) {
     const chosen = items.find((item) => item.name === parameter("item")) ?? all[0]?.items[0];
     refill(progress, status, () => [batchProgress(status), notes(status)]);
     refill(rest, all.length === 0, () => [
-      all.length === 0 && notice("Nothing has failed", "Failures show here by cause, with their logs."),
+      all.length === 0 &&
+        notice("No item has begun", "Items show here with their logs, and failures by cause."),
     ]);
     showGroups(all.map((group) => ({ ...group, chosen: chosen?.name })));
     onChoice(`${chosen?.name} ${chosen?.state} ${chosen?.attempts}`, (reading) =>
@@ -79,22 +80,24 @@ function notes({ failed_attempts, done_on_standin }) {
 }
 
 /**
- * The most frequent failure comes first, and the items that run come last.
+ * The most frequent failure comes first, and the items that run or are done come last.
  * @param {BatchStatus} status
  * @param {BatchItem[]} items
  * @returns {Group[]}
  */
-function grouped({ failures, running }, items) {
+function grouped({ failures, running, done }, items) {
   const groups = failures.map(({ state, cause, count }) => ({
     title: `${words(state)}: ${/^[A-Z]+(_[A-Z]+)+$|^CRASH$/.test(cause) ? words(cause) : cause}`,
     tone: ["waiting", "running"].includes(state) ? "warn" : "bad",
     count,
     items: items.filter((item) => item.state === state && item.cause === cause),
   }));
-  const under = items.filter((item) => item.state === "running" && !item.cause);
-  return running && under.length
-    ? [...groups, { title: "Running", tone: "busy", count: running, items: under }]
-    : groups;
+  /** @type {(title: string, tone: string, count: number) => Group[]} */
+  const without = (title, tone, count) => {
+    const found = items.filter((item) => item.state === title.toLowerCase() && !item.cause);
+    return found.length ? [{ title, tone, count, items: found }] : [];
+  };
+  return [...groups, ...without("Running", "busy", running), ...without("Done", "good", done)];
 }
 
 /** @param {(name: string) => void} choose */
@@ -155,15 +158,9 @@ function itemDetail(batch, item, signal) {
       attempt: Number(attempt.value),
       simulator: source.value !== "",
     };
-    let shown = "";
-    const read = async (/** @type {AbortSignal} */ reading) => {
-      const reply = await call("GetBatchLog", request, reading);
-      const state = `${reply.skippedBytes} ${reply.lines.length} ${reply.lines.at(-1)}`;
-      if (state === shown) return;
-      shown = state;
-      log.clear("This attempt has no such log.");
-      log.add(reply);
-    };
+    const read = async (/** @type {AbortSignal} */ reading) =>
+      log.replace(await call("GetBatchLog", request, reading));
+    log.clear("This attempt has no such log.");
     const report = (/** @type {Error} */ failure) => log.explain(sentence(failure.message));
     onChange(JSON.stringify(request), (it) =>
       item.state === "running" ? poll(it, 2000, read, report) : untilDone(it, read, report),

@@ -27,7 +27,10 @@ export function fleetView({ signal }) {
     const all = sortedServers();
     const wanted = all.filter((entry) => searchText(entry).includes(filter.value.trim().toLowerCase()));
     setText(summary, fleet.isLoaded ? summarise(all) : "");
-    Object.assign(start, { title: whyReadOnly(), disabled: fleet.readOnly || !fleet.isLoaded });
+    Object.assign(start, {
+      title: whyReadOnly(),
+      disabled: fleet.readOnly || !fleet.isLoaded || fleet.failure !== undefined,
+    });
     refill(pools, fleet.pools, () => fleet.pools.map(poolCard));
     showRows(wanted.slice(0, MOST_ROWS));
     list.hidden = wanted.length === 0;

@@ -2,7 +2,7 @@
 
 import { addressOf, parameter, setParameter } from "../address.js";
 import { call, stream } from "../connection.js";
-import { button, element, fill, keyedList, refill } from "../dom.js";
+import { button, element, fill, keyedList, option, refill } from "../dom.js";
 import { duration, idOf, moment, sentence, words } from "../format.js";
 import { labelled } from "../parts/dialog.js";
 import { diagnosisPanel, fields, state, viewHeader } from "../parts/fields.js";
@@ -20,6 +20,9 @@ export function historyView({ id, signal }) {
     ariaLabel: "Server or pool",
     value: parameter("server"),
   });
+  const kinds = { "": "Everything", GENERATION: "Servers", LEASE: "Leases", RUN: "Runs" };
+  const kind = element("select", { ariaLabel: "Kind" }, ...Object.entries(kinds).map((it) => option(...it)));
+  kind.value = parameter("kind") in kinds ? parameter("kind") : "";
   const onlyFailed = element("input", { type: "checkbox", checked: !parameter("all") });
   const [rows, rest, detail] = [element("div"), element("div"), element("section", "detail")];
   const [onQuery, onChoice] = [restarter(signal), restarter(signal)];
@@ -46,6 +49,7 @@ export function historyView({ id, signal }) {
     const update = () => {
       root.href = addressOf("history", idOf(entry.name), {
         ...(server.value && { server: server.value }),
+        ...(kind.value && { kind: kind.value }),
         ...(!onlyFailed.checked && { all: "1" }),
       });
       root.ariaCurrent = `${idOf(entry.name) === chosen}`;
@@ -58,7 +62,11 @@ export function historyView({ id, signal }) {
   const read = async (attempt) => {
     const [found, query] = [
       /** @type {v1.HistoryEntry[]} */ ([]),
-      { server: server.value.trim(), failed: onlyFailed.checked },
+      {
+        server: server.value.trim(),
+        failed: onlyFailed.checked,
+        kind: /** @type {v1.HistoryEntry_Kind} */ (kind.value || "KIND_UNSPECIFIED"),
+      },
     ];
     let pageToken = "";
     do {
@@ -76,14 +84,15 @@ export function historyView({ id, signal }) {
   const ask = (wanted = PAGE) => {
     size = wanted;
     setParameter("server", server.value.trim());
+    setParameter("kind", kind.value);
     setParameter("all", onlyFailed.checked ? "" : "1");
-    onQuery(`${server.value} ${onlyFailed.checked} ${size}`, (asking) =>
+    onQuery(`${server.value} ${kind.value} ${onlyFailed.checked} ${size}`, (asking) =>
       poll(asking, 3000, read, (failure) =>
         refill(rest, failure.message, () => [failed("the history", failure)]),
       ),
     );
   };
-  server.oninput = onlyFailed.onchange = () => ask();
+  server.oninput = kind.onchange = onlyFailed.onchange = () => ask();
   fill(rest, loading("the history"));
   choose(id);
   ask();
@@ -92,6 +101,7 @@ export function historyView({ id, signal }) {
     "History",
     element("span", "gap"),
     labelled("Only failures", onlyFailed),
+    kind,
     server,
   );
   return element("div", "view", header, element("div", "split", element("div", "list", rows, rest), detail));
@@ -174,6 +184,7 @@ function describe(entry) {
         "Where",
         [idOf(entry.server), entry.map, entry.pool && `pool ${entry.pool}`].filter(Boolean).join(" · "),
       ],
+      ["Entry", idOf(entry.name)],
       ["Exit status", exitStatus?.toString()],
       ["Attempts", attempts.length > 1 && element("div", {}, ...attempts.map(line))],
     ]),

@@ -104,13 +104,15 @@ function worldStage(name, signal) {
   const replay = replayBar();
   const facts = element("span", "facts");
   const [onGeneration, onEpisode] = [restarter(signal), restarter(signal)];
-  let roadsNote = "";
+  let [roadsNote, hasShownWorld] = ["", false];
 
   /** @param {AbortSignal} episode */
   const readRoads = (episode) => {
     map.setRoads(undefined);
-    roadsNote = "";
+    roadsNote = "Loading the roads…";
+    if (hasShownWorld) map.forgetActors();
     if (!world.last) return;
+    hasShownWorld = true;
     const read = async (/** @type {AbortSignal} */ attempt) => {
       map.setRoads(await Roads.read({ server: name }, attempt));
       roadsNote = "";
@@ -143,7 +145,7 @@ function worldStage(name, signal) {
   /** @param {v1.Server | undefined} server */
   const show = (server) => {
     const runs = server && (answers(server) || server.state === "UNRESPONSIVE");
-    onGeneration(runs ? server.generation : server?.state, (generation) => {
+    onGeneration(runs ? server.startTime : server?.state, (generation) => {
       world.clear();
       render();
       map.redraw();
@@ -166,6 +168,6 @@ function describe({ map, frame, timeSeconds, frameRateHz, settings }) {
     ? `, ${Number(settings.fixedDeltaSeconds.toFixed(4))} s a frame`
     : "";
   const mode = `${settings?.synchronous ? "synchronous" : "asynchronous"}${step}`;
-  const time = frame === "0" ? [] : [`frame ${frame}`, clock(timeSeconds)];
+  const time = frame === "0" ? [] : [`frame ${frame}`, `${clock(timeSeconds)} simulated`];
   return [map, mode, ...time, frameRate(frameRateHz)].filter(Boolean).join(" · ");
 }

@@ -9,7 +9,7 @@ use super::{Lease, Leases};
 use crate::Error;
 
 /// The longest that an error waits for its diagnosis.
-const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_WAIT: Duration = Duration::from_secs(10);
 const PING_INTERVAL: Duration = Duration::from_millis(20);
 
 impl Leases {
@@ -20,7 +20,7 @@ impl Leases {
             return error;
         }
         if let Some(lease) = self.find(lease) {
-            let _ = timeout(PATIENCE, retired_if_crashed(&lease)).await;
+            let _ = timeout(MAX_WAIT, retired_if_crashed(&lease)).await;
         }
         let Some(diagnosis) = self.view(lease).ok().and_then(|view| view.diagnosis) else {
             return error;

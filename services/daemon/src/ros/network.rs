@@ -1,10 +1,11 @@
 //! A server's middleware and domain, and the variables that a subscriber needs for them.
 
-use std::{collections::BTreeMap, net::IpAddr};
+use std::collections::BTreeMap;
 
 use carlad_api::v1::ros_spec::Rmw;
 
 use crate::config::{DEFAULT_ZENOH_ROUTER, RosConfig};
+use crate::names::is_loopback;
 
 const FAST_DDS: &str = "rmw_fastrtps_cpp";
 const CYCLONE_DDS: &str = "rmw_cyclonedds_cpp";
@@ -99,11 +100,6 @@ fn router_from_outside(router: &str, daemon_host: &str) -> Option<String> {
         (true, false) if daemon_host.contains(':') => Some(format!("[{daemon_host}]:{port}")),
         (true, false) => Some(format!("{daemon_host}:{port}")),
     }
-}
-
-fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    address.map_or(host == "localhost", |address| address.is_loopback())
 }
 
 #[cfg(test)]

@@ -26,7 +26,7 @@ use crate::{Error, Result};
 const PERIOD: Duration = Duration::from_millis(100);
 /// How long a call waits for a preview.
 const WAIT: Duration = Duration::from_secs(2);
-/// How long frames are still taken after the last call.
+/// How long a lidar's frames are still taken after the last call.
 const LINGER: Duration = Duration::from_secs(1);
 /// The most frames that make one turn of a lidar's picture.
 const TURN_FRAMES: usize = 16;
@@ -86,9 +86,7 @@ impl Sensors {
 
 async fn draw_while_asked(sensor: Arc<Sensor>, drawing: Arc<tokio::sync::Mutex<()>>) {
     let (previews, arrived, turn) = (&sensor.previews, Arc::default(), turn_seconds(&sensor));
-    let queue = FrameQueue::of_newest(&arrived, if turn > 0.0 { TURN_FRAMES } else { 1 });
-    sensor.feed_from_newest(&queue);
-    let mut samples = VecDeque::new();
+    let (mut queue, mut samples) = (None, VecDeque::new());
     loop {
         if previews.latest.is_closed() {
             if timeout(LINGER, previews.asked.notified()).await.is_err() && previews.try_stop() {
@@ -96,19 +94,33 @@ async fn draw_while_asked(sensor: Arc<Sensor>, drawing: Arc<tokio::sync::Mutex<(
             }
             continue;
         }
-        let outcome = match take(&queue, &mut samples, turn) {
-            Ok(true) => {
-                let _one = drawing.lock().await;
-                let (sensor, shown) = (sensor.clone(), samples.clone());
-                spawn_blocking(move || draw(&sensor, shown))
+        let frames = queue.take().unwrap_or_else(|| {
+            let frames = FrameQueue::of_newest(&arrived, if turn > 0.0 { TURN_FRAMES } else { 1 });
+            sensor.feed_from_newest(&frames);
+            frames
+        });
+        let shown = previews.latest.borrow().frame();
+        let taken = loop {
+            let taken = take(&frames, &mut samples, turn);
+            if taken.is_err() || samples.back().is_some_and(|it| Some(it.header.frame) != shown) {
+                break Some(taken);
+            }
+            tokio::select! {
+                () = arrived.notified() => {}
+                () = previews.latest.closed() => break None,
+            }
+        };
+        // Only a lidar needs the frames in between. A camera's would keep its buffer from being used
+        // again, which slows a loop.
+        queue = Some(frames).filter(|_| turn > 0.0);
+        let to_draw = if turn > 0.0 { samples.clone() } else { std::mem::take(&mut samples) };
+        let Some(taken) = taken else { continue };
+        let outcome = match taken {
+            Ok(()) => {
+                let (_one, sensor) = (drawing.lock().await, sensor.clone());
+                spawn_blocking(move || draw(&sensor, to_draw))
                     .await
                     .unwrap_or_else(|it| Err(it.into()))
-            }
-            Ok(false) => {
-                tokio::select! {
-                    () = arrived.notified() => continue,
-                    () = previews.latest.closed() => continue,
-                }
             }
             Err(End::Failed(error)) => Err(error),
             Err(End::Asked(why)) => {
@@ -116,8 +128,6 @@ async fn draw_while_asked(sensor: Arc<Sensor>, drawing: Arc<tokio::sync::Mutex<(
                 Err(Error::new(ErrorReason::SensorDestroyed, message))
             }
         };
-        // Only a lidar needs earlier frames, and a camera's would keep its buffer from being used again.
-        samples.retain(|_| turn > 0.0);
         let now = Instant::now();
         match outcome {
             Ok(preview) => {
@@ -148,9 +158,8 @@ fn turn_seconds(sensor: &Sensor) -> f64 {
     frequency.filter(|hertz| *hertz > 0.0).map_or(0.0, f64::recip)
 }
 
-/// Adds what has arrived, keeps the last `turn` seconds, and returns whether any is new.
-fn take(queue: &FrameQueue, samples: &mut VecDeque<Sample>, turn: f64) -> Result<bool, End> {
-    let before = samples.len();
+/// Adds what has arrived, and keeps the last `turn` seconds.
+fn take(queue: &FrameQueue, samples: &mut VecDeque<Sample>, turn: f64) -> Result<(), End> {
     // Bounded, as a fast sensor may refill the queue all the time.
     for next in std::iter::from_fn(|| queue.pop()).take(TURN_FRAMES) {
         match next {
@@ -158,14 +167,13 @@ fn take(queue: &FrameQueue, samples: &mut VecDeque<Sample>, turn: f64) -> Result
             Next::End(end, _) => return Err(end),
         }
     }
-    let has_new = samples.len() > before;
     let newest = samples.back().map_or(0.0, |sample| sample.header.timestamp);
     let is_old =
         |sample: &Sample| !(0.0..turn - TOLERANCE).contains(&(newest - sample.header.timestamp));
     while samples.len() > TURN_FRAMES || samples.len() > 1 && is_old(&samples[0]) {
         samples.pop_front();
     }
-    Ok(has_new)
+    Ok(())
 }
 
 /// Blocks.

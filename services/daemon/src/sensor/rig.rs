@@ -129,16 +129,16 @@ impl Rig {
     pub(super) async fn lock_step_state(
         &self,
         guard: &Guard,
-        patience: Duration,
+        max_wait: Duration,
     ) -> Result<OwnedMutexGuard<StepState>> {
         let lease = guard.require_lease()?;
-        guard.run(timeout(patience, self.step_state().lock_owned())).await?.map_err(|_| {
+        guard.run(timeout(max_wait, self.step_state().lock_owned())).await?.map_err(|_| {
             let message = format!("another call is stepping {}; end it first", lease.name());
             Error::new(ErrorReason::ClockOwned, message)
         })
     }
 
-    /// Why a sensor whose stream the simulator closed is no longer in the world, unless it is.
+    /// Why a sensor whose stream was closed has left the world, if it has.
     pub(super) async fn why_gone(
         &self,
         simulator: &Simulator,

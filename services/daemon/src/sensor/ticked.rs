@@ -36,10 +36,10 @@ pub(crate) async fn expect_ticks(guard: &Guard) -> Result<()> {
 }
 
 pub(super) async fn bundle(guard: &Guard, frame: u64, options: StepOptions) -> Result<Bundle> {
-    let (rig, patience) = (Rig::under(guard)?, options.sensor_timeout);
-    let mut state = rig.lock_step_state(guard, patience).await?;
+    let (rig, max_wait) = (Rig::under(guard)?, options.sensor_timeout);
+    let mut state = rig.lock_step_state(guard, max_wait).await?;
     let _turn = guard.run(rig.turn.clone().lock_owned()).await?;
-    let world = guard.run(world_at(guard, &rig, frame, patience)).await??;
+    let world = guard.run(world_at(guard, &rig, frame, max_wait)).await??;
     let place = Some((world.state.episode_id(), frame));
     if [state.resting_at, state.ticked].contains(&place) {
         return Err(Error::invalid(format!("frame {frame} was asked for already; tick again")));
@@ -58,9 +58,9 @@ pub(super) async fn bundle(guard: &Guard, frame: u64, options: StepOptions) -> R
     let is_new = |sensor: &Sensor| matches!(sensor.last_frame_time(), Some(LastFrame::Never(asked)) if Some(asked) > earlier);
     let may_come = |sensor: &Sensor| is_new(sensor) && !sensor.has_withheld(frame);
     let first_messages = state.collector.wait_while(may_come);
-    let _ = guard.run(timeout(patience.min(FIRST_MESSAGE_WAIT), first_messages)).await?;
+    let _ = guard.run(timeout(max_wait.min(FIRST_MESSAGE_WAIT), first_messages)).await?;
     let is_excused = |sensor: &Sensor| is_new(sensor) || sensor.has_withheld(frame);
-    let samples = state.collector.periodic_except(guard.simulator(), frame, patience, is_excused);
+    let samples = state.collector.periodic_except(guard.simulator(), frame, max_wait, is_excused);
     let samples = match guard.run(samples).await? {
         Ok(samples) => samples,
         Err(error) => {
@@ -79,10 +79,10 @@ pub(super) async fn bundle(guard: &Guard, frame: u64, options: StepOptions) -> R
     Ok(Bundle { warnings, missed_frames, ..Bundle::new(world, readings) })
 }
 
-async fn world_at(guard: &Guard, rig: &Rig, frame: u64, patience: Duration) -> Result<WorldFrame> {
+async fn world_at(guard: &Guard, rig: &Rig, frame: u64, max_wait: Duration) -> Result<WorldFrame> {
     let feed = guard.simulator().feed().await?;
     let is_new = rig.feed.lock().replace(feed.clone()).is_none() && feed.latest()?.is_none();
-    let patience = if is_new { SUBSCRIBE_TIME } else { patience };
+    let max_wait = if is_new { SUBSCRIBE_TIME } else { max_wait };
     let arrival = async {
         let world = feed.wait(|world| world.frame >= frame).await?;
         if world.frame == frame {
@@ -92,7 +92,7 @@ async fn world_at(guard: &Guard, rig: &Rig, frame: u64, patience: Duration) -> R
         let episode = guard.simulator().current_episode().await?.id;
         feed.wait(|world| world.state.episode_id() == episode && world.frame >= frame).await
     };
-    let message = match timeout(patience, arrival).await {
+    let message = match timeout(max_wait, arrival).await {
         Ok(Ok(world)) if world.frame > frame => return Err(past(frame, world.frame)),
         Ok(outcome) => return outcome,
         Err(_) if is_new => format!(
@@ -105,7 +105,7 @@ async fn world_at(guard: &Guard, rig: &Rig, frame: u64, patience: Duration) -> R
             format!(
                 "frame {frame} did not come within {:.1} s, and the last was {last}; give the \
                  number that the last tick returned",
-                patience.as_secs_f64()
+                max_wait.as_secs_f64()
             )
         }
     };

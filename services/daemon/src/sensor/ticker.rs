@@ -86,8 +86,8 @@ impl Ticker {
         let skipped = self.last.is_some_and(|last| first != last + 1);
         let (mut frames, mut next) = (Vec::new(), first);
         while next < first + count {
-            let patience = if needs == Needs::Time { Duration::ZERO } else { self.sensor_timeout };
-            let (reached, arrived) = match self.reach(next, patience).await? {
+            let max_wait = if needs == Needs::Time { Duration::ZERO } else { self.sensor_timeout };
+            let (reached, arrived) = match self.reach(next, max_wait).await? {
                 Reached::Frame(frame) => (frame.frame, Some(frame)),
                 Reached::Lost(number) => (number, None),
             };
@@ -117,8 +117,8 @@ impl Ticker {
     }
 
     /// Waits for this frame or a later one. Once it is known to have run, its world state gets
-    /// `patience` to arrive. A teardown gives a frame that was cued a moment to run.
-    pub(super) async fn reach(&mut self, number: u64, patience: Duration) -> Result<Reached> {
+    /// `max_wait` to arrive. A teardown gives a frame that was cued a moment to run.
+    pub(super) async fn reach(&mut self, number: u64, max_wait: Duration) -> Result<Reached> {
         let (began, guard) = (Instant::now(), self.guard.clone());
         let deadline = began + self.sensor_timeout.max(MIN_FRAME_TIMEOUT);
         let ran = loop {
@@ -137,7 +137,7 @@ impl Ticker {
                 break ran;
             }
         };
-        match guard.run(timeout(patience.max(IN_FLIGHT), self.arrival(number))).await? {
+        match guard.run(timeout(max_wait.max(IN_FLIGHT), self.arrival(number))).await? {
             Ok(frame) => frame.map(Reached::Frame),
             Err(_) => Ok(Reached::Lost(ran)),
         }

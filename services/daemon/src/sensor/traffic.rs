@@ -54,15 +54,15 @@ impl Traffic {
         guard: &Guard,
         found: Option<u16>,
         world: &WorldFrame,
-        patience: Duration,
+        max_wait: Duration,
     ) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
         if let Some(port) = found {
             let was_linked = self.link.is_some();
-            let mut warning = guard.run(self.tick(guard, port, world, patience)).await??;
+            let mut warning = guard.run(self.tick(guard, port, world, max_wait)).await??;
             if was_linked && self.link.is_none() {
                 // It had just gone, and another may have taken its place.
-                warning = guard.run(self.tick(guard, port, world, patience)).await??;
+                warning = guard.run(self.tick(guard, port, world, max_wait)).await??;
             }
             warnings.extend(warning);
         }
@@ -80,7 +80,7 @@ impl Traffic {
         guard: &Guard,
         port: u16,
         world: &WorldFrame,
-        patience: Duration,
+        max_wait: Duration,
     ) -> Result<Option<String>> {
         let link = match self.link.take() {
             Some(link) => link,
@@ -98,7 +98,7 @@ impl Traffic {
         let (receipts, world) = (link.receipts.clone(), world.clone());
         let wait = move || receipts.lock().wait(world.frame, world.state.encode().len());
         let receipt = spawn_blocking(wait).await?;
-        if timeout(patience, link.manager.tick()).await.map_err(|_| hung(port, patience))?.is_err()
+        if timeout(max_wait, link.manager.tick()).await.map_err(|_| hung(port, max_wait))?.is_err()
         {
             return Ok(TrafficManagerPort::is_taken(port).then(|| stranger(port)));
         }

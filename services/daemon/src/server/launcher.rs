@@ -13,8 +13,9 @@ use super::{
     attach::second_name,
     restarts::Restarts,
     standin,
-    trust::{Author, Roots, check_host, is_loopback},
+    trust::{Author, Roots, check_host},
 };
+use crate::names::is_loopback;
 use crate::{Config, Error, Result, config::without_tokens, names::seconds_or, ros::Ros};
 
 const DEFAULT_ATTACH_TIMEOUT: Duration = Duration::from_secs(10);

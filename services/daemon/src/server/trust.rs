@@ -1,13 +1,11 @@
 //! Which installs a request may start, which maps it may have read, and which hosts it may attach to.
 
-use std::{
-    net::IpAddr,
-    path::{Component, Path, PathBuf},
-};
+use std::path::{Component, Path, PathBuf};
 
 use carlad_api::v1::ErrorReason;
 use carlad_launch::{Environment, Install};
 
+use crate::names::is_loopback;
 use crate::{Error, Result};
 
 const ENGINE_VARIABLES: [&str; 2] = ["UE4_ROOT", "CARLA_UNREAL_ENGINE_PATH"];
@@ -107,10 +105,6 @@ fn outside_maps(path: &Path, fault: &str) -> Error {
             path.display()
         ),
     )
-}
-
-pub(super) fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
 pub(super) fn check_host(host: &str, listed: &[String]) -> Result<()> {

@@ -21,7 +21,7 @@ const ARRIVAL_TIME: Duration = Duration::from_millis(100);
 /// The time that a frame gets for any stage that cannot be seen.
 const BLIND_TIME: Duration = Duration::from_millis(2);
 /// The longest wait for a stage that can be seen.
-const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_WAIT: Duration = Duration::from_secs(5);
 const POLL_INTERVAL: Duration = Duration::from_micros(20);
 /// What a stream message adds to its payload: the length, and a header whose size depends on the build.
 const OVERHEAD: RangeInclusive<u64> = 4..=128;
@@ -53,7 +53,7 @@ pub enum Unconfirmed {
     ConnectionHidden,
     #[error("its process belongs to another user or container")]
     ProcessHidden,
-    #[error("a client on this host did not read a frame within {} s", PATIENCE.as_secs())]
+    #[error("a client on this host did not read a frame within {} s", MAX_WAIT.as_secs())]
     Overdue,
 }
 
@@ -155,7 +155,7 @@ fn have_grown_alike(before: &[Socket], now: &[Socket]) -> bool {
 fn poll(mut holds: impl FnMut() -> io::Result<bool>) -> io::Result<bool> {
     let began = Instant::now();
     while !holds()? {
-        if began.elapsed() > PATIENCE {
+        if began.elapsed() > MAX_WAIT {
             return Ok(false);
         }
         sleep(POLL_INTERVAL.max(began.elapsed() / 8));

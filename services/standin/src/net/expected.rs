@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::life::lock;
 
 /// A client that asks for a token and never subscribes delays one frame by this much.
-const PATIENCE: Duration = Duration::from_secs(1);
+const MAX_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub(crate) struct Expected {
@@ -27,7 +27,7 @@ impl Expected {
 
     pub fn wait(&self) {
         let waited =
-            self.changed.wait_timeout_while(lock(&self.streams), PATIENCE, |it| !it.is_empty());
+            self.changed.wait_timeout_while(lock(&self.streams), MAX_WAIT, |it| !it.is_empty());
         waited.unwrap_or_else(PoisonError::into_inner).0.clear();
     }
 }

@@ -55,8 +55,8 @@ impl Client {
     }
 }
 
-/// An answer that we cannot read is an observation. A refusal or a silence is not, and must not be
-/// remembered as one.
+/// An unreadable answer gives the default. A refusal or a timeout stays an error, so that it is not
+/// cached.
 fn or_default_if_unknown<T: Default>(outcome: Result<T>) -> Result<T> {
     match outcome {
         Err(

@@ -16,7 +16,7 @@ use crate::bridge::rig::status::{ClockSource, Reporter, STRANGE_CLOCK};
 
 /// How long to look for the clock of a simulator that has one on this domain, and of an attached one
 /// that may. Discovery can stall for seconds.
-const PATIENCE: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(3));
+const MAX_WAIT: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(3));
 /// How often the graph is read, as r2r has no event for a change in it.
 const GRAPH_POLL: Duration = Duration::from_millis(100);
 /// CARLA's node name through DDS, where it is no node, and through Zenoh.
@@ -44,17 +44,17 @@ impl ClockOutlet {
     /// Has the bridge publish this server's clock, unless the server does.
     pub fn offer(&self, server: &v1::Server) {
         let own_domain = env::var("ROS_DOMAIN_ID").ok().and_then(|it| it.trim().parse().ok());
-        let patience = match &server.ros {
+        let max_wait = match &server.ros {
             Some(ros) if ros.condition() == Condition::Disabled => Duration::ZERO,
             Some(ros)
                 if ros.observed_domain_id.unwrap_or(ros.domain_id) == own_domain.unwrap_or(0) =>
             {
-                PATIENCE.0
+                MAX_WAIT.0
             }
-            None if server.attached => PATIENCE.1,
+            None if server.attached => MAX_WAIT.1,
             _ => Duration::ZERO,
         };
-        let offer = Offer { from: Instant::now() + patience, may_have_own: !patience.is_zero() };
+        let offer = Offer { from: Instant::now() + max_wait, may_have_own: !max_wait.is_zero() };
         *self.offer.lock() = Some(offer);
     }
 

@@ -46,7 +46,7 @@ pub const WORLD_STATE: &str = "a frame";
 /// The frames whose state may wait to be published.
 const STATE_BACKLOG: usize = 32;
 /// How long a world that does not run in real time waits for a publisher before it goes on.
-const PATIENCE: Duration = Duration::from_millis(250);
+const MAX_WAIT: Duration = Duration::from_millis(250);
 
 pub struct Output {
     pub outlets: Arc<Outlets>,
@@ -112,7 +112,7 @@ impl Output {
 
     /// Lets the publishers catch up, but waits only briefly for a slow one.
     pub async fn wait_for_room(&self) {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + MAX_WAIT;
         self.state.wait_for_room(deadline).await;
         for sensor in self.sensors.values() {
             sensor.queue.wait_for_room(deadline).await;

@@ -1,7 +1,7 @@
 //! The rig's life under one lease: set up, run, and set up again after a reset, a replay or a loss.
 
 mod following;
-mod orders;
+mod inputs;
 mod replay;
 mod stepping;
 
@@ -17,7 +17,7 @@ use super::{
     Context, RETRY_PAUSE, is_final,
     lease::Lease,
     output::{Snapshot, Stamps, WORLD_STATE},
-    scene::{Cast, Scene},
+    scene::{Scene, VehicleSource},
     settings::Clock,
     status::{Reply, Request},
 };
@@ -29,7 +29,7 @@ pub struct Session<'a> {
     context: &'a Context,
     lease: &'a Lease,
     scene: Scene<'a>,
-    cast: Cast,
+    vehicle_source: VehicleSource,
     requests: mpsc::Receiver<(Request, Reply)>,
     /// The answers that are given once the next frame is published.
     replies: Vec<(Reply, String)>,
@@ -55,7 +55,7 @@ impl<'a> Session<'a> {
             context,
             lease,
             scene: Scene::new(context, lease).await?,
-            cast: Cast::Own,
+            vehicle_source: VehicleSource::Own,
             requests,
             replies: Vec::new(),
             last: None,
@@ -117,7 +117,7 @@ impl<'a> Session<'a> {
             self.episode = Some(world.episode_id);
         }
         (self.stamps, self.motion) = Default::default();
-        self.scene.spawn(&self.cast).await
+        self.scene.spawn(&self.vehicle_source).await
     }
 
     /// The scene is set, and its frames follow.
@@ -126,7 +126,7 @@ impl<'a> Session<'a> {
         self.scene.attach().await?;
         self.start_replay().await?;
         // These were meant for the vehicles before.
-        inbox.with(|pending| pending.orders.iter_mut().for_each(|orders| orders.command = None));
+        inbox.with(|pending| pending.inputs.iter_mut().for_each(|inputs| inputs.command = None));
 
         let objects = &settings.objects;
         let egos = self.scene.unseen().map(|it| it.name.clone());
@@ -136,8 +136,8 @@ impl<'a> Session<'a> {
         let awaited = egos.chain(periodic.map(|it| it.name.clone())).chain([WORLD_STATE.into()]);
         reporter.started(awaited.collect());
 
-        let done = match self.cast {
-            Cast::Replay { .. } => "the rig is in a replay",
+        let done = match self.vehicle_source {
+            VehicleSource::Replay { .. } => "the rig is in a replay",
             _ if reporter.read(|status| status.spawn_count > 1) => "spawned the rig again",
             _ => "spawned the rig",
         };
@@ -157,12 +157,12 @@ impl<'a> Session<'a> {
     /// Brings the scene up to date with a frame, and gives what to publish of it.
     async fn accept(&mut self, mut frame: v1::Bundle, has_all_actors: bool) -> Result<Snapshot> {
         frame.warnings.iter().for_each(|warning| self.context.bridge.warn(warning));
-        if matches!(self.cast, Cast::Replay { .. }) {
+        if matches!(self.vehicle_source, VehicleSource::Replay { .. }) {
             self.motion.derive(&mut frame);
         }
         // A vehicle that is found now has neither sensors nor a velocity until the next frame.
         let vehicles = self.scene.ids();
-        self.scene.find(&self.cast, &frame).await?;
+        self.scene.find(&self.vehicle_source, &frame).await?;
         self.scene.check(&frame).await?;
         let is_paused = self.context.inbox.with(|pending| pending.is_paused);
         let stamp = self.stamps.add(&frame);
@@ -199,7 +199,7 @@ impl<'a> Session<'a> {
                 self.replies.push((reply, "paused after one frame".into()));
                 return Then::GoOn;
             }
-            Request::Reset if matches!(self.cast, Cast::Own) => {
+            Request::Reset if matches!(self.vehicle_source, VehicleSource::Own) => {
                 Ok((Then::SpawnAgain, RESET.into()))
             }
             Request::Reset => self.stop_replay(false).await.map(|(then, _)| (then, RESET.into())),

@@ -8,7 +8,7 @@ use carlad_dataset::geometry::{transform, vector_view};
 use carlad_wire::{Transform, Vec3};
 
 use super::{Session, Then};
-use crate::bridge::{diagnostics::describe_replay, rig::scene::Cast};
+use crate::bridge::{diagnostics::describe_replay, rig::scene::VehicleSource};
 
 impl Session<'_> {
     /// Holds the replay at its start, until the scene is set.
@@ -30,12 +30,12 @@ impl Session<'_> {
         let replay = self.lease.client.replays().play_replay(request).await?.into_inner();
         replay.warnings.iter().for_each(|warning| self.context.bridge.warn(warning));
         let name = format!("{}/{}", replay.name, replay.uid);
-        self.cast = Cast::Replay { name, options: options.into() };
+        self.vehicle_source = VehicleSource::Replay { name, options: options.into() };
         Ok((Then::SpawnAgain, format!("{} plays on {}", replay.recording, replay.map)))
     }
 
     pub(super) async fn start_replay(&self) -> Result<()> {
-        let Cast::Replay { name, .. } = &self.cast else { return Ok(()) };
+        let VehicleSource::Replay { name, .. } = &self.vehicle_source else { return Ok(()) };
         if self.lease.replay(name).await?.state() == State::Paused {
             let time_factor = self.context.bridge.parameters().replay.speed.0;
             let (name, lease) = (name.clone(), self.lease.name());
@@ -47,23 +47,25 @@ impl Session<'_> {
 
     /// With its actors kept, the stack drives on from there.
     pub(super) async fn stop_replay(&mut self, keep_actors: bool) -> Result<(Then, String)> {
-        let Cast::Replay { name, .. } = &self.cast else { bail!("the bridge plays no replay") };
+        let VehicleSource::Replay { name, .. } = &self.vehicle_source else {
+            bail!("the bridge plays no replay")
+        };
         let request =
             v1::StopReplayRequest { name: name.clone(), lease: self.lease.name(), keep_actors };
         if !keep_actors {
             self.scene.detach().await?;
         }
         let replay = self.lease.client.replays().stop_replay(request).await?.into_inner();
-        self.cast = Cast::Own;
+        self.vehicle_source = VehicleSource::Own;
         Ok((if keep_actors { Then::GoOn } else { Then::SpawnAgain }, describe_replay(&replay)))
     }
 
     /// Goes back to the rig's own vehicles if someone else has stopped the replay.
     pub(super) async fn drop_ended_replay(&mut self) {
-        let Cast::Replay { name, .. } = &self.cast else { return };
+        let VehicleSource::Replay { name, .. } = &self.vehicle_source else { return };
         let state = self.lease.replay(name).await.map(|replay| replay.state());
         if matches!(state, Err(_) | Ok(State::Stopped | State::Failed)) {
-            self.cast = Cast::Own;
+            self.vehicle_source = VehicleSource::Own;
         }
     }
 }

@@ -99,9 +99,9 @@ impl Session<'_> {
             if self.note_pause() {
                 pace.restart_wait();
             }
-            let patience = bridge.parameters().lockstep_timeout.0;
+            let max_wait = bridge.parameters().lockstep_timeout.0;
             let is_whole = self.scene.missing().next().is_none();
-            let due = inbox.with(|pending| pace.due(pending, patience, is_whole));
+            let due = inbox.with(|pending| pace.due(pending, max_wait, is_whole));
             let time_has_come = async {
                 match due {
                     Due::Now => {}
@@ -122,7 +122,7 @@ impl Session<'_> {
                 () = time_has_come => {
                     let silent = inbox.with(|pending| pace.go_on(pending));
                     if matches!(due, Due::Timeout(_)) {
-                        self.report_timeout(silent, patience);
+                        self.report_timeout(silent, max_wait);
                     }
                     inbox.with(|pending| pending.steps = pending.steps.saturating_sub(1));
                     return Ok(Then::GoOn);

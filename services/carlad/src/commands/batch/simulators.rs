@@ -28,7 +28,7 @@ const OWN_POOL: &str = "batch";
 /// Each attempt copies its log from the history as it ends, so few entries are needed.
 const HISTORY_ENTRIES: u64 = 1000;
 /// For a daemon that restarts, or a Service whose only pod replaces its simulator.
-const DAEMON_PATIENCE: Duration = Duration::from_secs(300);
+const DAEMON_TIMEOUT: Duration = Duration::from_secs(300);
 const DAEMON_INTERVAL: Duration = Duration::from_millis(500);
 const CREDENTIALS: [&str; 6] = [
     "CARLAD_TOKEN",
@@ -202,7 +202,7 @@ async fn is_standin(pool: &str, common: &Common) -> Option<bool> {
 
 /// Returns when the daemon answers, or has had its time.
 pub async fn wait_for_daemon(daemon: &ConnectOptions) {
-    let deadline = Instant::now() + DAEMON_PATIENCE;
+    let deadline = Instant::now() + DAEMON_TIMEOUT;
     // A new connection each time, which a Service sends to a pod that is ready.
     while let Ok(client) = Client::new(daemon)
         && let Err(status) = client.leases().list_pools(v1::ListPoolsRequest {}).await

@@ -15,7 +15,7 @@ const CRUISE: f64 = 8.0;
 /// In metres, from a route to the middle of a car that is in its way.
 const CLEARANCE: f64 = 2.2;
 /// In seconds. Cars that wait for each other in a junction go on after this.
-const PATIENCE: f64 = 4.0;
+const MAX_WAIT: f64 = 4.0;
 
 pub(super) struct Traffic {
     /// The middle of each driving lane, in the direction of traffic.
@@ -101,7 +101,7 @@ impl Driver {
             return true;
         }
         self.waited = if in_the_way.next().is_some() { self.waited + seconds } else { 0.0 };
-        self.waited > 0.0 && self.waited < PATIENCE
+        self.waited > 0.0 && self.waited < MAX_WAIT
     }
 
     fn control(&self, car: &Car, stops: bool) -> v1::VehicleControl {

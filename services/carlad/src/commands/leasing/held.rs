@@ -97,13 +97,13 @@ impl HeldLease {
         loss
     }
 
-    /// Waits until the game thread answers, or the server has been UNRESPONSIVE for `patience`.
-    pub async fn game_thread(&self, patience: Duration) -> GameThread {
+    /// Waits until the game thread answers, or the server has been UNRESPONSIVE for `max_wait`.
+    pub async fn game_thread(&self, max_wait: Duration) -> GameThread {
         let silent = async {
             while !self.is_unresponsive().await {
                 sleep(STATE_INTERVAL).await;
             }
-            sleep(patience).await;
+            sleep(max_wait).await;
         };
         tokio::select! {
             answer = self.ask_game_thread() => answer,

@@ -52,7 +52,7 @@ impl<J: Job> Attempt<'_, J> {
         let mut simulators = Simulators::new(self.provider, self.record, held, root).await;
 
         let outcome = self.run_command(invocation, &mut simulators).await;
-        let patience = match &outcome {
+        let max_wait = match &outcome {
             Ok(Outcome::Exited(status)) if !status.success() => Some(Duration::ZERO),
             Ok(Outcome::Exited(_) | Outcome::TimedOut(_)) => Some(BUSY_TIMEOUT),
             _ => None,
@@ -60,7 +60,7 @@ impl<J: Job> Attempt<'_, J> {
         let has_exited = matches!(outcome, Ok(Outcome::Exited(_) | Outcome::AskedToEnd(_)));
         let succeeded = matches!(&outcome, Ok(Outcome::Exited(status)) if status.success());
         let is_gone = self.reaper.end_all(has_exited).await;
-        let end = CommandEnd { patience, is_gone, failed: !succeeded };
+        let end = CommandEnd { max_wait, is_gone, failed: !succeeded };
         self.job.command_ended();
         let (all_answered, job) = (simulators.all_answered(), self.job);
         let report_done = async {

@@ -32,7 +32,7 @@ pub const BUSY_TIMEOUT: Duration = Duration::from_secs(15);
 pub struct CommandEnd {
     /// How long an unresponsive simulator may still only be busy. `None` if the outcome does not
     /// depend on the simulator.
-    pub patience: Option<Duration>,
+    pub max_wait: Option<Duration>,
     /// None of them is left for sure.
     pub is_gone: bool,
     /// The command has ended, in any other way than with status 0.
@@ -153,7 +153,7 @@ impl Shared<'_> {
         }
         let _releasing = self.releasing.read().await;
         let wait = if held.lease.pool.is_empty() { Duration::ZERO } else { EXIT_TIMEOUT };
-        let goes_on = CommandEnd { patience: Some(BUSY_TIMEOUT), ..Default::default() };
+        let goes_on = CommandEnd { max_wait: Some(BUSY_TIMEOUT), ..Default::default() };
         self.release(held, timeout(wait, self.command_end()).await.unwrap_or(goes_on)).await
     }
 
@@ -211,7 +211,7 @@ impl Shared<'_> {
     /// Returns the simulator's failure, unless it still answered after the command's end: the
     /// reset of its world is no longer the command's concern.
     async fn release(&self, held: HeldLease, end: CommandEnd) -> Option<Loss> {
-        let game_thread = OptionFuture::from(end.patience.map(|it| held.game_thread(it)));
+        let game_thread = OptionFuture::from(end.max_wait.map(|it| held.game_thread(it)));
         let (game_thread, ()) =
             tokio::join!(game_thread, self.missing_calls.finish(&held, end.failed));
         if game_thread == Some(GameThread::Answers) {

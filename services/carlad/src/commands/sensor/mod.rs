@@ -1,5 +1,6 @@
 //! `carlad sensor`.
 
+mod printer;
 pub mod rig_file;
 mod stream;
 

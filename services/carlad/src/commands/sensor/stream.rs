@@ -6,23 +6,19 @@ use anyhow::{Result, ensure};
 use carlad_api::{
     Client,
     v1::{
-        self, acquire_lease_request::Target, frame::Measurement, step_request, step_response,
-        stream_sensors_request, stream_sensors_response,
+        self, acquire_lease_request::Target, step_request, step_response, stream_sensors_request,
+        stream_sensors_response,
     },
 };
 use carlad_dataset::rig::note_on_fixed_sensors;
 use clap::{ArgGroup, Args, value_parser};
-use futures::future::{FusedFuture, FutureExt};
-use tonic::Streaming;
+use futures::future::{Fuse, FusedFuture, FutureExt};
 
-use super::rig_file::RigFileArgs;
-use crate::{
-    common::Common,
-    failure::Usage,
-    output::{Output, notify},
-    signals::termination,
-    text::one_line,
+use super::{
+    printer::{Printer, id_of},
+    rig_file::RigFileArgs,
 };
+use crate::{common::Common, failure::Usage, output::notify, signals::termination};
 
 #[derive(Debug, Args)]
 #[command(group = ArgGroup::new("sensors").required(true))]
@@ -34,6 +30,9 @@ pub struct StreamArgs {
     /// An attribute of that sensor; may be repeated
     #[arg(long = "attr", value_name = "KEY=VALUE", value_parser = attribute, conflicts_with = "rig")]
     attributes: Vec<(String, String)>,
+    /// Where that sensor is on its parent, in metres forward, right and up [default: 0,0,0]
+    #[arg(long, value_name = "X,Y,Z", value_parser = location, allow_hyphen_values = true, conflicts_with = "rig")]
+    at: Option<v1::Vector3>,
     /// Several sensors: carlad's TOML or JSON, or the Leaderboard's, ros-bridge's or Autoware's JSON
     #[arg(long, value_name = "FILE", group = "sensors")]
     rig: Option<PathBuf>,
@@ -61,24 +60,34 @@ fn attribute(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.trim().into(), value.trim().into()))
 }
 
+fn location(text: &str) -> Result<v1::Vector3, &'static str> {
+    match Vec::from_iter(text.split(',').map(|number| number.trim().parse()))[..] {
+        [Ok(x), Ok(y), Ok(z)] => Ok(v1::Vector3 { x, y, z }),
+        _ => Err("write it as three numbers, such as -7,0,3"),
+    }
+}
+
 impl StreamArgs {
     pub async fn run(self, common: &Common) -> Result<()> {
         let (rig, client, interrupted) = (self.rig()?, common.client()?, termination()?);
         let mut printer =
             Printer { output: common.output(), sensors: Vec::new(), frames: 0, dropped: 0 };
-        let preparing = async {
-            let (lease, hold) = self.lease(&client).await?;
-            anyhow::Ok((self.settings_of_lease(&client, &lease).await?, lease, hold))
-        };
         let mut interrupted = pin!(interrupted);
-        // The hold outlives the work, so that the release below is what ends the lease.
-        let (found, lease, _hold) = tokio::select! {
-            prepared = preparing => prepared?,
+        let lease = tokio::select! {
+            lease = self.lease(&client) => lease?,
             () = &mut interrupted => return Ok(()),
         };
-        // Not cut short, since only its reply tells which sensors to remove.
-        let mut attaching = pin!(attach(&client, lease.name.clone(), rig).fuse());
+        // The hold outlives the work, so that the release below is what ends the lease.
+        let (mut _hold, mut found) = (None, None);
+        // Once begun it is not cut short, since only its reply tells which sensors to remove.
+        let mut attaching = pin!(Fuse::terminated());
         let work = async {
+            if self.lease.is_none() {
+                let holding = v1::HoldLeaseRequest { name: lease.name.clone() };
+                _hold = Some(client.leases().hold_lease(holding).await?);
+            }
+            found = self.settings_of_lease(&client, &lease).await?;
+            attaching.set(attach(&client, lease.name.clone(), rig).fuse());
             printer.sensors = attaching.as_mut().await?;
             if self.sync {
                 self.step(&client, lease.name.clone(), &mut printer).await
@@ -111,23 +120,26 @@ impl StreamArgs {
         Ok(())
     }
 
-    /// The user's lease, or a new one and the call that holds it.
-    async fn lease(&self, client: &Client) -> Result<(v1::Lease, Option<Streaming<v1::Lease>>)> {
+    /// The user's lease, or a new one.
+    async fn lease(&self, client: &Client) -> Result<v1::Lease> {
         let Some(name) = self.lease.clone() else {
             let request = v1::AcquireLeaseRequest {
                 target: Some(Target::Server(self.server.clone())),
                 holder: "carlad sensor stream".into(),
                 ..Default::default()
             };
-            let lease = client.leases().acquire_lease(request).await?.into_inner();
-            let holding = v1::HoldLeaseRequest { name: lease.name.clone() };
-            return Ok((lease, Some(client.leases().hold_lease(holding).await?.into_inner())));
+            return Ok(client.leases().acquire_lease(request).await?.into_inner());
         };
         let lease = client.leases().get_lease(v1::GetLeaseRequest { name }).await?.into_inner();
         let v1::Lease { name, server, .. } = &lease;
         let is_there = server.rsplit('/').next() == self.server.rsplit('/').next();
         ensure!(is_there, Usage(format!("{name} is on {server}; name that server")));
-        Ok((lease, None))
+        if lease.owns_clock {
+            notify(
+                "warning: if a job steps this lease, its next step first runs a few frames that it does not see",
+            );
+        }
+        Ok(lease)
     }
 
     /// The settings of a lease that has the clock already, which stepping is about to change.
@@ -174,6 +186,7 @@ impl StreamArgs {
         let one = v1::SensorSpec {
             blueprint: self.blueprint.clone().unwrap_or_default(),
             attributes: self.attributes.iter().cloned().collect(),
+            pose: self.at.map(|at| v1::Pose { location: Some(at), rotation: None }),
             ..Default::default()
         };
         let mut rig = match &self.rig {
@@ -248,64 +261,4 @@ async fn attach(client: &Client, lease: String, rig: v1::Rig) -> Result<Vec<v1::
         notify(format!("expect the ROS 2 topic {topic}"));
     }
     Ok(sensors)
-}
-
-fn id_of(sensor: &v1::Sensor) -> &str {
-    sensor.spec.as_ref().map_or("", |spec| &spec.id)
-}
-
-struct Printer {
-    output: Output,
-    /// Those that this command attached. The lease may have others.
-    sensors: Vec<v1::Sensor>,
-    frames: u64,
-    dropped: u64,
-}
-
-impl Printer {
-    fn frame(&mut self, mut frame: v1::Frame) -> Result<()> {
-        if !self.sensors.iter().any(|sensor| id_of(sensor) == frame.sensor_id) {
-            return Ok(());
-        }
-        self.frames += 1;
-        self.dropped += frame.dropped;
-        frame.data.clear();
-        self.output.show(&frame, |frame| {
-            let v1::Frame { sensor_id, number, time_seconds, dropped, .. } = frame;
-            let lost =
-                if *dropped > 0 { format!("  ({dropped} lost before)") } else { String::new() };
-            format!("frame {number}  {time_seconds:.3} s  {sensor_id}  {}{lost}", summary(frame))
-        })
-    }
-}
-
-fn summary(frame: &v1::Frame) -> String {
-    let name = |actor: &Option<v1::Actor>| {
-        actor
-            .as_ref()
-            .map(|actor| format!("{} {}", one_line(&actor.blueprint), actor.id))
-            .unwrap_or_default()
-    };
-    match &frame.measurement {
-        Some(Measurement::Image(image)) => {
-            let encoding = image.encoding().as_str_name();
-            format!("{}x{} {encoding}, {} bytes", image.width, image.height, frame.data_size)
-        }
-        Some(Measurement::PointCloud(cloud)) => {
-            format!("{} points", cloud.channel_point_counts.iter().sum::<u32>())
-        }
-        Some(Measurement::Radar(scan)) => format!("{} detections", scan.detection_count),
-        Some(Measurement::Imu(imu)) => {
-            let v1::Vector3 { x, y, z } = imu.acceleration.unwrap_or_default();
-            format!("{x:.2} {y:.2} {z:.2} m/s², heading {:.1}°", imu.compass)
-        }
-        Some(Measurement::Gnss(fix)) => {
-            format!("{:.7}° N {:.7}° E {:.2} m", fix.latitude, fix.longitude, fix.altitude)
-        }
-        Some(Measurement::Collision(hit)) => format!("hit {}", name(&hit.other)),
-        Some(Measurement::Obstacle(seen)) => {
-            format!("{} at {:.2} m", name(&seen.other), seen.distance)
-        }
-        None => format!("{} bytes", frame.data_size),
-    }
 }

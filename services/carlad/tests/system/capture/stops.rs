@@ -162,6 +162,14 @@ async fn a_capture_under_a_jobs_lease_leaves_the_jobs_props_and_settings() {
     let client = simulator.client().await;
     let before = client.settings().await.unwrap();
 
+    let car = daemon.spawn_car(&lease, "mine").await.id;
+    daemon
+        .cli(&capture("out", &["--lease", &lease]))
+        .await
+        .fails(1, "which a capture would remove");
+    let request = v1::DestroyActorRequest { lease: lease.clone(), actor_id: car };
+    assert!(daemon.world().destroy_actor(request).await.unwrap().into_inner().destroyed);
+
     daemon.cli(&capture("out", &["--lease", &lease])).await.ok();
     let live = ["static.", "sensor.", "vehicle."].map(|kind| simulator.live(kind).len());
     assert_eq!((live, client.settings().await.unwrap()), ([1, 0, 0], before));

@@ -12,6 +12,9 @@ async fn one_sensor_is_streamed_without_its_pixels() {
     assert_clean(&simulator).await;
     assert_eq!(frames.len(), 3);
     assert!(frames.iter().all(|frame| frame["dataSize"] == "512" && frame.get("data").is_none()));
+
+    let frames = daemon.cli(&[&stream[..], &["--at", "-7,0,3", "--json"]].concat()).await.json();
+    assert_eq!(frames[0]["pose"]["location"], serde_json::json!({"x": -7.0, "z": 3.0}));
 }
 
 #[tokio::test]

@@ -11,10 +11,12 @@ async fn actors_and_look_show_a_world_that_someone_holds() {
     let hero = daemon.spawn_car(&lease, "hero").await.id;
     daemon.spawn_car(&lease, "<b>\x1b[2J").await;
     step(&daemon, steps(&lease, 1)).await.unwrap();
+    let late = daemon.spawn_car(&lease, "late").await.id;
     let (live, earlier) = (simulator.live("").len(), simulator.calls().len());
 
     let actors = daemon.cli(&["--json", "server", "actors", "sim"]).await.json();
     assert_eq!(actors.len(), live);
+    assert!(actors.iter().all(|actor| actor.get("pose").is_none() == (actor["id"] == late)));
     let table = daemon.cli(&["server", "actors", "sim", "--blueprint", "vehicle."]).await.ok();
     let rows =
         Vec::from_iter(table.lines().skip(1).map(|row| Vec::from_iter(row.split_whitespace())));

@@ -6,7 +6,7 @@ import { LongList } from "../../parts/long-list.js";
 
 /** @typedef {import("../../map/live-world.js").LiveActor} LiveActor */
 
-const HEADINGS = ["ID", "Blueprint", "Role", "x", "y", "Heading", "Speed"];
+const HEADINGS = ["ID", "Blueprint", "Role", "x", "y", "Heading", "State"];
 const ORDER = ["hero", "vehicle", "walker", "sensor"];
 /** In milliseconds. Numbers that change faster cannot be read. */
 const INTERVAL = 250;
@@ -50,12 +50,10 @@ export function actorList(world, map, signal) {
         `${actor.id} ${actor.blueprint} ${actor.attributes.role_name}`.toLowerCase().includes(wanted),
     );
     list.show(shown.sort((a, b) => rank(a) - rank(b) || a.actor.id - b.actor.id));
-    const count = (/** @type {string} */ kind) =>
-      counted(all.filter(({ actor }) => actor.blueprint.startsWith(kind)).length, kind);
-    setText(
-      summary,
-      `${counted(all.length, "actor")}: ${["vehicle", "walker", "sensor"].map(count).join(", ")}`,
-    );
+    const kinds = ["vehicle", "walker", "sensor"];
+    const counts = kinds.map((kind) => all.filter(({ actor }) => actor.blueprint.startsWith(kind)).length);
+    const others = counted(all.length - counts.reduce((sum, count) => sum + count), "other");
+    setText(summary, [...kinds.map((kind, index) => counted(counts[index], kind)), others].join(", "));
     setText(
       empty,
       all.length

@@ -15,9 +15,14 @@ export function showDetails(parent, { server, leases }) {
   const [fixed, changing] = parent.children;
   const { endpoint, capabilities, install, usage, gpu, ros, warnings } = server;
   const href = addressOf("history", "", { server: idOf(server.name), all: "1" });
+  const ports = [
+    endpoint?.trafficManagerPort && `${endpoint.trafficManagerPort} for a Traffic Manager`,
+    endpoint?.streamingPort && `${endpoint.streamingPort} for streams`,
+  ];
   /** @type {[string, string | undefined][]} */
   const facts = [
     ["Address", endpoint && `${endpoint.host}:${endpoint.rpcPort}`],
+    ["Other ports", ports.filter(Boolean).join(", ")],
     ["Version", capabilities?.version],
     ["Install", install?.root],
     ["Pool", server.pool],

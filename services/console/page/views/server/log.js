@@ -39,7 +39,7 @@ export function serverLog(name, signal) {
       );
       log.explain("The simulator printed nothing.");
     };
-    onChange(`${server.generation} ${previous}`, (reading) => {
+    onChange(`${server.startTime} ${previous}`, (reading) => {
       log.clear("The simulator has printed nothing yet.");
       untilDone(reading, follow, (failure) => log.explain(sentence(failure.message)));
     });

@@ -18,7 +18,7 @@ export function sensorPanel(server, stage, signal) {
   const none = notice(
     "No sensors",
     "The sensors of any lease on this server show here, but not those of a plain carla.Client. To add one:",
-    command(`carlad sensor stream ${idOf(server)} --parent hero --blueprint sensor.camera.rgb`),
+    command(`carlad sensor stream ${idOf(server)} --parent hero --at -7,0,3 --blueprint sensor.camera.rgb`),
   );
   const root = element("aside", { className: "sensors", ariaLabel: "Sensors" }, cards, none);
   const showCards = keyedList(

@@ -21,10 +21,12 @@ const RATES: RangeInclusive<f64> = 0.1..=30.0;
 const DEFAULT_RATE: f64 = 10.0;
 const SETTINGS_INTERVAL: Duration = Duration::from_secs(1);
 /// How often all actors are asked for again. A replay can give a known id to another actor between
-/// two updates, and a world without frames tells of no new actor.
+/// two updates, and a world that stands still tells of no new actor.
 const ACTORS_INTERVAL: Duration = Duration::from_secs(10);
 /// A world that sends no frame in this time is first shown without poses.
 const FIRST_FRAME_WAIT: Duration = Duration::from_millis(300);
+/// In metres a second. A faster move is a leap, as in a reset.
+const TOP_SPEED: f32 = 100.0;
 
 struct Watcher {
     daemon: Arc<Daemon>,
@@ -46,6 +48,14 @@ struct Watcher {
 struct Known {
     actor: Actor,
     state: Option<v1::ActorState>,
+}
+
+/// What the simulator said of some actors.
+enum Described {
+    /// All that there are, also those that were spawned after the last frame.
+    Live(Vec<Actor>),
+    /// Some or all of the frame's.
+    OfFrame(Vec<Actor>),
 }
 
 impl Daemon {
@@ -98,13 +108,15 @@ impl Watcher {
     /// The messages of one update. None if nothing has changed, or the simulator is busy.
     async fn next(&mut self) -> Result<Vec<v1::WorldUpdate>> {
         self.pace.tick().await;
-        // A call would only wait for the game thread, and hold a thread of the simulator.
-        if self.server.simulator().is_err() {
-            return Ok(Vec::new());
-        }
-        let mut update = match self.update().await {
+        // Calls to a simulator that does not answer would only hold one of its threads.
+        let outcome = match self.server.simulator() {
+            Ok(_) => self.update().await,
+            Err(not_ready) => Err(not_ready),
+        };
+        let mut update = match outcome {
             Ok(Some(update)) => update,
-            Err(error) if !passes(&error) => return Err(error),
+            // A caller who has had nothing yet gets the cause in place of silence.
+            Err(error) if self.settings_read_at.is_none() || !passes(&error) => return Err(error),
             _ => return Ok(Vec::new()),
         };
         let mut added = parts(std::mem::take(&mut update.added));
@@ -136,11 +148,15 @@ impl Watcher {
             frame.as_ref().map_or((0, 0.0), |it| (it.frame, it.timestamp));
 
         let has_moved = update.frame != self.sent.frame;
-        let reads_all = is_new_episode
-            || (has_moved || frame.is_none()) && is_due(self.actors_read_at, ACTORS_INTERVAL);
+        let reads_all = is_new_episode || is_due(self.actors_read_at, ACTORS_INTERVAL);
+        let may_stand_still = frame.is_none() || update.settings.is_some_and(|it| it.synchronous());
         let described = match &frame {
-            Some(frame) if reads_all || has_moved => Some(self.describe(frame, reads_all).await?),
-            None if reads_all => Some(self.simulator.actors().await?.0),
+            _ if reads_all && may_stand_still => {
+                Some(Described::Live(self.simulator.actors().await?.0))
+            }
+            Some(frame) if reads_all || has_moved => {
+                Some(Described::OfFrame(self.describe(frame, reads_all).await?))
+            }
             _ => None,
         };
 
@@ -155,7 +171,7 @@ impl Watcher {
             self.known.clear();
         }
         if let Some(described) = described {
-            self.compare(described, frame.as_ref(), &mut update);
+            self.compare(described, frame.as_ref(), before.time_seconds, &mut update);
         }
         Ok((update != before).then_some(update))
     }
@@ -167,18 +183,26 @@ impl Watcher {
         Ok(if ids.is_empty() { Vec::new() } else { self.simulator.client()?.actors(&ids).await? })
     }
 
-    /// Fills in the update's actors. Without a frame, `described` are all that there are.
+    /// Fills in the update's actors. `since` is the time of the update before.
     fn compare(
         &mut self,
-        described: Vec<Actor>,
+        described: Described,
         frame: Option<&WorldFrame>,
+        since: f64,
         update: &mut v1::WorldUpdate,
     ) {
-        let live: Vec<(ActorId, Option<ActorState>)> = match frame {
-            Some(frame) => frame.state.actors().map(|state| (state.id, Some(state))).collect(),
-            None => described.iter().map(|actor| (actor.id, None)).collect(),
+        let in_frame = || frame.iter().flat_map(|frame| frame.state.actors());
+        let (live, described): (Vec<_>, _) = match described {
+            Described::OfFrame(actors) => {
+                (in_frame().map(|it| (it.id, Some(it))).collect(), actors)
+            }
+            Described::Live(actors) => {
+                let mut states: HashMap<_, _> = in_frame().map(|it| (it.id, it)).collect();
+                (actors.iter().map(|it| (it.id, states.remove(&it.id))).collect(), actors)
+            }
         };
         let mut described: HashMap<_, _> = described.into_iter().map(|it| (it.id, it)).collect();
+        let seconds = (update.time_seconds - since) as f32;
         let mut before = std::mem::take(&mut self.known);
         for (id, state) in live {
             let (actor, sent) = match (described.remove(&id), before.remove(&id)) {
@@ -190,7 +214,8 @@ impl Watcher {
                 // It was destroyed before it could be asked for.
                 (None, None) => continue,
             };
-            let now = state.as_ref().map(|state| state_view(&actor, state));
+            let now =
+                state.as_ref().map(|state| state_view(&actor, state, sent.flatten(), seconds));
             match sent.filter(|sent| sent.is_some() == now.is_some()) {
                 None => update.added.push(convert::actor_view(&actor, state.as_ref())),
                 Some(sent) if sent != now => update.changed.extend(now),
@@ -215,14 +240,31 @@ impl Watcher {
 
 /// Whether a later update may work, as after a map load or a lost connection.
 fn passes(error: &Error) -> bool {
-    use ErrorReason::{SimulatorRefused, SimulatorTimeout, SimulatorUnreachable};
-    matches!(error.reason(), SimulatorRefused | SimulatorTimeout | SimulatorUnreachable)
+    use ErrorReason::*;
+    matches!(
+        error.reason(),
+        ServerNotReady | SimulatorRefused | SimulatorTimeout | SimulatorUnreachable
+    )
 }
 
-fn state_view(actor: &Actor, state: &ActorState) -> v1::ActorState {
+/// `before` is what the client has, from so many `seconds` earlier.
+fn state_view(
+    actor: &Actor,
+    state: &ActorState,
+    before: Option<v1::ActorState>,
+    seconds: f32,
+) -> v1::ActorState {
+    let rounded = |number: f32| (number * 100.0).round() / 100.0;
     let (at, yaw) = (state.transform.location, state.transform.rotation.yaw);
-    let numbers = [at.x, at.y, at.z, yaw, state.velocity.length()];
-    let [x, y, z, yaw, speed] = numbers.map(|number| (number * 100.0).round() / 100.0);
+    let [x, y, z, yaw] = [at.x, at.y, at.z, yaw].map(rounded);
+    // CARLA gives no velocity for an actor without physics, such as a replayed one.
+    let speed = rounded(match before.filter(|_| state.velocity.length() == 0.0) {
+        Some(before) if seconds <= 0.0 => before.speed,
+        Some(before) => Some((x - before.x).hypot(y - before.y) / seconds)
+            .filter(|it| *it < TOP_SPEED)
+            .unwrap_or(0.0),
+        None => state.velocity.length(),
+    });
     let light = match convert::detail_view(actor.type_id(), state).0 {
         Some(Detail::TrafficLight(light)) => light.state,
         _ => 0,

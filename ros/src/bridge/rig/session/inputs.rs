@@ -49,8 +49,8 @@ impl Session<'_> {
         for (index, id) in self.scene.ids().into_iter().enumerate() {
             let Some(id) = id else { continue };
             let (pose, velocities) = inbox.with(|pending| {
-                let orders = &mut pending.orders[index];
-                (orders.pose.take(), orders.velocities.take())
+                let inputs = &mut pending.inputs[index];
+                (inputs.pose.take(), inputs.velocities.take())
             });
             if pose.is_some() || velocities.is_some() {
                 report("move a vehicle", self.move_actor(id, pose, velocities).await);
