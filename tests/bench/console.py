@@ -3,9 +3,12 @@
 import os
 import signal
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import psutil
 from harness import READY_MADE_FRAMES, Daemon, daemon, row
@@ -16,7 +19,8 @@ import carlad
 from browser import VIEWPORT, Console, chromium, serving
 from support import COMMON_CAR, TIMEOUT
 
-ROUNDS = 24
+PAGE_CALLS = Path(__file__).with_name("page_calls.py")
+ROUNDS = 30
 SECONDS = 0.6
 STALL_SECONDS = 15
 # The milliseconds between the browser's frames, while the map pans or the list scrolls.
@@ -41,11 +45,6 @@ expect.set_options(timeout=5 * TIMEOUT * 1000)
 
 def browser_processes() -> list[psutil.Process]:
     return [it for it in psutil.Process().children(recursive=True) if "chrom" in it.name()]
-
-
-def schedule_browser(policy: int) -> None:
-    for thread in (it for process in browser_processes() for it in process.threads()):
-        os.sched_setscheduler(thread.id, policy, os.sched_param(0))
 
 
 @contextmanager
@@ -78,10 +77,11 @@ def loop_rate(sim: carlad.Lease, car: int, seconds: float = SECONDS) -> float:
 
 
 def ratio_row(work: str, goal: float | None, ratios: list[float], note: str) -> None:
+    """A goal of 1 is met if it lies within the quartiles, as no two rounds are quite alike."""
     low, median, high = statistics.quantiles(ratios)
-    wanted = "none" if goal is None else f"at least {goal:g}x"
+    wanted = {None: "none", 1: "1x within the quartiles"}.get(goal) or f"at least {goal:g}x"
     measured = f"{median:.2f}x, quartiles {low:.2f} to {high:.2f}{note}"
-    row(work, wanted, measured, None if goal is None else median >= goal)
+    row(work, wanted, measured, goal and (high if goal == 1 else median) >= goal)
 
 
 def camera_view(served: Daemon, console: Console, page: Page) -> None:
@@ -94,24 +94,29 @@ def camera_view(served: Daemon, console: Console, page: Page) -> None:
 
         def show(view: str) -> None:
             page.goto(f"{console.address}#/{view}")
-            loop_rate(sim, car, SECONDS)
+            loop_rate(sim, car)
 
-        def with_view(where: str, policy: int) -> float:
-            schedule_browser(policy)
-            before = page.evaluate("pictures")
-            rate = loop_rate(sim, car)
-            shown[where].append((page.evaluate("pictures") - before) / SECONDS)
+        def apart() -> float:
+            command = [sys.executable, PAGE_CALLS, console.address, f"{sim.name}/sensors/eye"]
+            with subprocess.Popen(command, stdout=subprocess.PIPE) as viewer:
+                assert viewer.stdout is not None
+                assert viewer.stdout.readline()
+                rate = loop_rate(sim, car)
+                viewer.terminate()
+                shown["apart"].append(len(viewer.stdout.readlines()) / SECONDS)
+            return rate
+
+        def beside() -> float:
+            show("servers/sim")
+            before, rate = page.evaluate("pictures"), loop_rate(sim, car)
+            shown["beside"].append((page.evaluate("pictures") - before) / SECONDS)
             return rate
 
         show("nothing")
         alone = [loop_rate(sim, car)]
         # The machine's speed drifts, so a round is compared with the loop just before and after.
         for _ in range(ROUNDS):
-            show("servers/sim")
-            rates = {
-                "apart": with_view("apart", os.SCHED_IDLE),
-                "beside": with_view("beside", os.SCHED_OTHER),
-            }
+            rates = {"apart": apart(), "beside": beside()}
             with stalled_browser():
                 rates["stalled"] = loop_rate(sim, car)
             show("nothing")
@@ -120,14 +125,13 @@ def camera_view(served: Daemon, console: Console, page: Page) -> None:
                 ratios[where].append(rate / statistics.mean(alone[-2:]))
 
         work = f"A 1080p loop of {statistics.median(alone):.0f} steps a second"
-        for where, title, goal in (
-            ("apart", "an open view, whose browser takes only idle time", 0.9),
-            ("beside", "an open view, whose browser competes for the cores", None),
+        for where, title in (
+            ("apart", "an open view's calls, as from another machine"),
+            ("beside", "an open view in a browser on the same cores"),
         ):
             note = f", showing {statistics.mean(shown[where]):.1f} pictures a second"
-            ratio_row(f"{work}, with {title}", goal, ratios[where], note)
-        # The rounds themselves differ by about this much.
-        ratio_row(f"{work}, with a stalled browser", 0.98, ratios["stalled"], "")
+            ratio_row(f"{work}, with {title}", 0.9, ratios[where], note)
+        ratio_row(f"{work}, with a stalled browser", 1, ratios["stalled"], "")
 
         memory = []
         with stalled_browser():
@@ -148,15 +152,15 @@ def small_steps(served: Daemon, console: Console, page: Page) -> None:
     """The case in which the world's stream costs most: thousands of steps a second."""
     with job(served) as sim:
         car, ratios = sim.spawn(COMMON_CAR, role_name="hero").id, []
-        schedule_browser(os.SCHED_IDLE)
         for _ in range(ROUNDS):
             page.goto(f"{console.address}#/nothing")
             alone = loop_rate(sim, car)
             page.goto(f"{console.address}#/servers/sim")
             expect(page.locator(".facts")).to_contain_text("frame ")
             ratios.append(loop_rate(sim, car) / alone)
-        schedule_browser(os.SCHED_OTHER)
-    ratio_row("A loop without sensors, with an open view", None, ratios, "")
+    ratio_row(
+        "A loop without sensors, with a view in a browser on the same cores", None, ratios, ""
+    )
 
 
 def smoothness(work: str, page: Page, pans: bool) -> None:

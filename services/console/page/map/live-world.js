@@ -13,6 +13,8 @@ import { bodyOf, place } from "./bodies.js";
 const LONGEST_GLIDE = 400;
 /** In pixels. A smaller move is not worth the frames in between. */
 const SHORTEST_GLIDE = 3;
+/** Simulated time for real time. In a faster world, a straight glide would cut the corners. */
+const FASTEST_GLIDE = 5;
 /** @type {Record<string, import("./bodies.js").Kind | undefined>} */
 const LIGHTS = { RED: "red", YELLOW: "yellow", GREEN: "green" };
 
@@ -42,6 +44,7 @@ export class LiveWorld {
   apply(update) {
     const isNew = update.episodeId !== this.last?.episodeId;
     if (isNew) this.clear();
+    const simulated = 1000 * (update.timeSeconds - (this.last?.timeSeconds ?? 0));
     this.last = update;
     const hasOthers = update.added.length + update.removed.length > 0;
     if (!hasOthers && update.changed.length === 0) return isNew;
@@ -53,6 +56,7 @@ export class LiveWorld {
     for (const id of update.removed) this.actors.delete(id);
     for (const actor of update.added) this.#add(actor);
     for (const state of update.changed) this.#move(this.actors.get(state.id), state);
+    if (simulated > FASTEST_GLIDE * this.#glide) this.#longest = 0;
     if (hasOthers)
       this.#bodies = [...this.actors.values()].flatMap(({ body, state }) => (body && state ? [body] : []));
     return true;
