@@ -1,12 +1,15 @@
 """Addresses, credentials and errors."""
 
+import signal
 import subprocess
+import threading
 
 import pytest
 
 import carlad
 import support
 from carlad.v1.server_pb2 import ListServersRequest
+from carlad.v1.view_pb2 import WatchFleetRequest
 
 TOKEN = "a-token-of-more-than-enough-length"
 
@@ -94,3 +97,17 @@ def test_a_local_daemon_keeps_its_configuration_from_other_users(monkeypatch, tm
     with carlad.local_daemon():
         [config] = tmp_path.glob("carlad-*/carlad.toml")
         assert (config.parent.stat().st_mode & 0o777, config.stat().st_mode & 0o077) == (0o711, 0)
+
+
+def test_ctrl_c_at_the_start_of_a_stream_leaves_the_client_usable(client, monkeypatch):
+    start = threading.Thread.start
+
+    def interrupted_start(thread):
+        monkeypatch.setattr(threading.Thread, "start", start)
+        signal.raise_signal(signal.SIGINT)
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", interrupted_start)
+    with pytest.raises(KeyboardInterrupt):
+        client.api.views.WatchFleet(WatchFleetRequest())
+    assert next(client.api.views.WatchFleet(WatchFleetRequest())).daemon

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import grpc
 
-from carlad import _exit, _interruption
+from carlad import _exit, _interruption, _sigint
 from carlad._errors import typed_errors
 from carlad.v1.history_pb2_grpc import HistoryServiceStub
 from carlad.v1.lease_pb2_grpc import LeaseServiceStub
@@ -139,7 +139,12 @@ class _Channel:
 
     def _streaming(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         start = self._wrap(method, returns_reply=False)
-        return lambda request, **options: _Replies(_begun(name, start(request, **options)), self)
+
+        def call(request: Any, **options: Any) -> _Replies:
+            with _sigint.deferred():
+                return _Replies(_begun(name, start(request, **options)), self)
+
+        return call
 
     def _wrap(self, method: Callable[..., Any], returns_reply: bool = True) -> Callable[..., Any]:
         def call(request: Any, metadata: Any = None, **options: Any) -> Any:
