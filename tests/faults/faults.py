@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from random import Random
 
-import simulator
 from environment import Environment
 from work import Client
 
+import simulator
 from carlad.v1.server_pb2 import Server
 
 

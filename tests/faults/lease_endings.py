@@ -13,11 +13,11 @@ from pathlib import Path
 from random import Random
 from typing import Literal
 
-import simulator
 from environment import POOL_OF_ONE, SHARED_SERVERS, Environment
 from lease_client import CAR, Action, Kind, Script, another_map
 
 import carlad
+import simulator
 from carlad.v1.lease_pb2 import GetLeaseRequest, Lease, ReleaseLeaseRequest
 from carlad.v1.replay_pb2 import StopReplayRequest
 from carlad.v1.world_pb2 import GetWorldRequest, LoadMapRequest

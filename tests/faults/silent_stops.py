@@ -8,12 +8,12 @@ from random import Random
 from typing import Literal
 
 import psutil
-import simulator
 from checks import check_worlds
 from environment import RECORDING, Environment
 from lease_client import LONG_TTL, change_world, lease_request
 
 import carlad
+import simulator
 from carlad.v1.server_pb2 import DeleteServerRequest, Server, StopServerRequest
 from support import TIMEOUT, until
 
