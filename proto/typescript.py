@@ -42,7 +42,7 @@ def declarations(parent: Node, prefix: str) -> Iterator[str]:
     for enum in parent.get("enumType", ()):
         values = " | ".join(json.dumps(value["name"]) for value in enum["value"])
         yield f"type {prefix}{enum['name']} = {values};"
-    for message in parent.get("messageType", parent.get("nestedType", ())):
+    for message in parent.get("messageType") or parent.get("nestedType", ()):
         name = prefix + message["name"]
         maps = {
             f"{name}_{nested['name']}": nested
