@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use carlad_api::v1;
+
 use super::{RIG, capture, is_clean, set_up};
 
 #[tokio::test]
@@ -56,9 +58,11 @@ async fn sensors_whose_ros_frames_would_clash_are_refused() {
 async fn a_refusal_leaves_the_callers_lease_as_it_was() {
     let (daemon, simulator) = set_up("0.9.16", &[], 1).await;
     let lease = daemon.lease("sim").await;
-    daemon.spawn_car(&lease, "mine").await;
+    let blueprint = "static.prop.trafficcone01".into();
+    let request = v1::SpawnActorRequest { lease: lease.clone(), blueprint, ..Default::default() };
+    daemon.world().spawn_actor(request).await.unwrap();
     daemon.cli(&capture("out", &["--lease", &lease, "--start", "9"])).await.fails(2, "start");
-    assert_eq!(simulator.live("vehicle.").len(), 1);
+    assert_eq!(simulator.live("static.").len(), 1);
 }
 
 #[tokio::test]

@@ -26,7 +26,9 @@ async fn every_method_takes_a_compressed_request() {
         let code = async |mut grpc: Grpc<_>| {
             grpc.ready().await.unwrap();
             let codec = ProstCodec::<(), ()>::default();
-            let reply = soon(grpc.unary(Request::new(()), path.parse().unwrap(), codec)).await;
+            // Only the first reply, as a watch has no last.
+            let call = grpc.server_streaming(Request::new(()), path.parse().unwrap(), codec);
+            let reply = soon(async { call.await?.get_mut().message().await }).await;
             reply.map_or_else(|status| status.code(), |_| Code::Ok)
         };
         let plain = code(Grpc::new(daemon.transport())).await;
