@@ -4,6 +4,7 @@ use carlad_api::{
     Client,
     v1::{self, lane, road_mark},
 };
+use carlad_roads::polyline;
 use futures::{Stream, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use tonic::Status;
@@ -71,38 +72,18 @@ fn polygon(lane: &v1::Lane) -> Vec<i32> {
     let mut points = simplified(&lane.inner_edge);
     points.extend(simplified(&lane.outer_edge).iter().rev());
     let sides = points.iter().zip(points.iter().cycle().skip(1));
-    if sides.map(|(from, to)| from.x * to.y - to.x * from.y).sum::<f64>() < 0.0 {
+    if sides.map(|([x1, y1], [x2, y2])| x1 * y2 - x2 * y1).sum::<f64>() < 0.0 {
         points.reverse();
     }
     flat(&points)
 }
 
-fn simplified(points: &[v1::Vector3]) -> Vec<v1::Vector3> {
-    /// Bounds the work for each point.
-    const MAX_SKIPPED: usize = 32;
-
-    let (mut kept, mut anchor) = (Vec::from_iter(points.first().copied()), 0);
-    for (index, to) in points.iter().enumerate().skip(2) {
-        let (from, skipped) = (points[anchor], &points[anchor + 1..index]);
-        let (x, y) = (to.x - from.x, to.y - from.y);
-        let strays = |it: &v1::Vector3| {
-            ((it.x - from.x) * y - (it.y - from.y) * x).abs() >= TOLERANCE * x.hypot(y)
-        };
-        if skipped.len() > MAX_SKIPPED || skipped.iter().any(strays) {
-            anchor = index - 1;
-            kept.push(points[anchor]);
-        }
-    }
-    kept.extend(points.iter().skip(1).next_back());
-    kept
+fn simplified(points: &[v1::Vector3]) -> Vec<[f64; 2]> {
+    polyline::simplified(&Vec::from_iter(points.iter().map(|it| [it.x, it.y])), TOLERANCE)
 }
 
-fn flat(points: &[v1::Vector3]) -> Vec<i32> {
-    points
-        .iter()
-        .flat_map(|point| [point.x, point.y])
-        .map(|it| (it * 100.0).round() as i32)
-        .collect()
+fn flat(points: &[[f64; 2]]) -> Vec<i32> {
+    points.as_flattened().iter().map(|it| (it * 100.0).round() as i32).collect()
 }
 
 #[cfg(test)]

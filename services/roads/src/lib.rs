@@ -17,6 +17,7 @@ mod budget;
 mod error;
 mod file;
 mod network;
+pub mod polyline;
 mod profile;
 mod reference_line;
 mod road;

@@ -1,10 +1,7 @@
-//! Cuts shapes to the map's square, and drops the points that would not show. All is in pixels.
+//! Cuts shapes to the map's square. All is in pixels.
 
 use super::viewport::{CORNER, SIDE};
-use super::{Point, between, distance, distance_to_segment};
-
-/// How far a simplified line may lie from the true one.
-const TOLERANCE: f64 = 0.15;
+use super::{Point, between, distance};
 
 /// One side of the square.
 #[derive(Clone, Copy)]
@@ -64,25 +61,6 @@ pub(super) fn line(points: Vec<Point>) -> Vec<Vec<Point>> {
         }
         parts
     })
-}
-
-/// The line without the points that change it by less than `TOLERANCE`.
-pub(super) fn simplified(points: &[Point]) -> Vec<Point> {
-    /// Bounds the work for each point.
-    const MAX_SKIPPED: usize = 64;
-
-    let (mut kept, mut anchor) = (Vec::from_iter(points.first().copied()), 0);
-    for next in 2..points.len() {
-        let skipped = &points[anchor + 1..next];
-        let strays =
-            |point: &Point| distance_to_segment(*point, points[anchor], points[next]) > TOLERANCE;
-        if skipped.len() > MAX_SKIPPED || skipped.iter().any(strays) {
-            anchor = next - 1;
-            kept.push(points[anchor]);
-        }
-    }
-    kept.extend(points.iter().skip(1).next_back());
-    kept
 }
 
 /// Dashes of this length along a line, with gaps as long.

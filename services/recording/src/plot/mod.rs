@@ -111,12 +111,6 @@ fn between(from: Point, to: Point, share: f64) -> Point {
     [0, 1].map(|i| from[i] + (to[i] - from[i]) * share)
 }
 
-fn distance_to_segment(point: Point, from: Point, to: Point) -> f64 {
-    let dot = |end: Point| (0..2).map(|i| (end[i] - from[i]) * (to[i] - from[i])).sum::<f64>();
-    let share = dot(point) / dot(to).max(f64::EPSILON);
-    distance(point, between(from, to, share.clamp(0.0, 1.0)))
-}
-
 /// The least of 1, 2 or 5 times a power of ten that is not below `least`.
 fn round_step(least: f64) -> f64 {
     let decade = 10_f64.powf(least.log10().floor());

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster};
 
-use super::{Colour, HEIGHT, Point, Shape, WIDTH, between, distance_to_segment};
+use carlad_roads::polyline::distance_to_segment;
+
+use super::{Colour, HEIGHT, Point, Shape, WIDTH, between};
 
 /// A slanted line is drawn in pieces this many pixels across, so that little around it is visited.
 const PIECE: f64 = 8.0;

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use carlad_roads::{Lane, LaneKind, Mark, Network};
+use carlad_roads::{Lane, LaneKind, Mark, Network, polyline::simplified};
 
 use super::drawing::Drawing;
 use super::legend::Legend;
 use super::viewport::Viewport;
 use super::{Colour, Point, Shape, clip, distance};
 
+/// In pixels. How far a simplified line may lie from the true one.
+const TOLERANCE: f64 = 0.15;
 const ROAD: Colour = [205, 209, 214];
 const PAVEMENT: Colour = [236, 227, 211];
 const VERGE: Colour = [228, 231, 234];
@@ -94,7 +96,7 @@ fn pixels(points: impl Iterator<Item = carlad_roads::Point>, view: &Viewport) ->
 fn outline(lane: &Lane, view: &Viewport) -> Option<Vec<Point>> {
     let inner = lane.points.iter().map(|point| point.inner);
     let edges = inner.chain(lane.points.iter().rev().map(|point| point.outer));
-    let mut outline = clip::simplified(&clip::polygon(pixels(edges, view)));
+    let mut outline = simplified(&clip::polygon(pixels(edges, view)), TOLERANCE);
     let sides = outline.iter().zip(outline.iter().cycle().skip(1));
     let area: f64 = sides.map(|([x1, y1], [x2, y2])| (x1 * y2 - x2 * y1) / 2.0).sum();
     if area < 0.0 {
@@ -105,7 +107,7 @@ fn outline(lane: &Lane, view: &Viewport) -> Option<Vec<Point>> {
 
 /// The painted lines and dashes of a mark that are in view.
 fn lines(mark: &Mark, view: &Viewport) -> impl Iterator<Item = Vec<Point>> {
-    let middle = clip::simplified(&pixels(mark.points.iter().copied(), view));
+    let middle = simplified(&pixels(mark.points.iter().copied(), view), TOLERANCE);
     mark.kind.lines().iter().flat_map(move |&(side, is_broken)| {
         let parts = clip::line(shifted(&middle, side * view.pixels(MARK_WIDTH)));
         parts.into_iter().flat_map(move |part| {
