@@ -59,10 +59,10 @@ pub(crate) enum Access {
 impl Access {
     /// A path that is none of carlad's methods is health, reflection or unknown.
     pub(crate) fn check(self, path: &str) -> Result<()> {
-        let is_listed = VIEWER_METHODS.contains(&path.trim_start_matches("/carlad.v1."));
-        let Some(method) = methods::at(path).filter(|_| self == Self::Viewer && !is_listed) else {
+        if self == Self::Full || VIEWER_METHODS.contains(&path.trim_start_matches("/carlad.v1.")) {
             return Ok(());
-        };
+        }
+        let Some(method) = methods::at(path) else { return Ok(()) };
         let message =
             format!("this token may only look; {} needs the daemon's full token", method.name);
         Err(Error::new(ErrorReason::NotAllowed, message))

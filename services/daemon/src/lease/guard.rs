@@ -43,7 +43,7 @@ pub(crate) struct Guard {
     /// True if it is for undoing, and so is never cancelled.
     pub(super) undoes: bool,
     /// What its undoing leaves.
-    pub(super) kept: Arc<Kept>,
+    pub(super) kept: Option<Arc<Kept>>,
 }
 
 impl Cancellation {
@@ -79,13 +79,7 @@ impl Guard {
     ) -> Self {
         let (token, world, lease) = (permit.cancelled.clone(), world.clone(), lease.cloned());
         let cancellation = Cancellation { token, world, lease };
-        Self {
-            cancellation,
-            _permit: permit,
-            _unleased: unleased,
-            undoes: false,
-            kept: Arc::default(),
-        }
+        Self { cancellation, _permit: permit, _unleased: unleased, undoes: false, kept: None }
     }
 
     pub(crate) fn simulator(&self) -> &Arc<Simulator> {

@@ -261,7 +261,7 @@ impl Lease {
     pub(crate) async fn tear_down_to(self: &Arc<Self>, kept: &Arc<Kept>) -> Result<Undone> {
         let guard = |permit| {
             let mut guard = self.guard_with(permit).for_undo();
-            guard.kept = kept.clone();
+            guard.kept = Some(kept.clone());
             guard
         };
         let undone = self.teardown.run(|stage| stage != Stage::Output, guard).await;

@@ -246,7 +246,7 @@ impl Undo for DestroyActors {
 
     async fn undo(&self, guard: &Guard) -> Result<Undone> {
         let mut ids: Vec<_> = self.0.actors().iter().map(|owned| owned.id).collect();
-        ids.retain(|id| !guard.kept.actors.contains(id));
+        ids.retain(|id| guard.kept.as_ref().is_none_or(|kept| !kept.actors.contains(id)));
         if ids.is_empty() && self.0.spawning().is_empty() {
             return Ok(Undone::default());
         }

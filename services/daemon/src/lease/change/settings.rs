@@ -107,7 +107,7 @@ impl Undo for RestoreSettings {
             return Ok(Undone::default());
         }
         let mut change = guard.change().await?;
-        if let Some(kept) = &guard.kept.settings {
+        if let Some(kept) = guard.kept.as_ref().and_then(|kept| kept.settings.as_ref()) {
             change.update_settings(|settings| settings.clone_from(kept)).await?;
             return Ok(Undone::default());
         }
