@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -23,6 +24,10 @@ PAGE_CALLS = Path(__file__).with_name("page_calls.py")
 ROUNDS = 30
 SECONDS = 0.6
 STALL_SECONDS = 15
+# The page paints a world that runs faster than five times real time every 0.25 s.
+FAST, FAST_INTERVAL = 5, 0.25
+# The usual step, which makes this loop's world fast, and one that does not.
+DELTA, SHORT_DELTA = 0.05, 0.005
 # The milliseconds between the browser's frames, while the map pans or the list scrolls.
 FRAME_TIMES = """async ([seconds, pans]) => {
   const [times, map] = [[], document.querySelector(".map > canvas")];
@@ -65,11 +70,11 @@ def job(served: Daemon) -> Iterator[carlad.Lease]:
         yield sim
 
 
-def loop_rate(sim: carlad.Lease, car: int, seconds: float = SECONDS) -> float:
+def loop_rate(sim: carlad.Lease, car: int, seconds: float = SECONDS, delta: float = DELTA) -> float:
     """The closed loop of loop.py, in a circle so that the map has something to draw."""
     began, steps = time.perf_counter(), 0
     while time.perf_counter() - began < seconds:
-        bundle = sim.step({car: carlad.VehicleControl(throttle=0.1, steer=0.2)})
+        bundle = sim.step({car: carlad.VehicleControl(throttle=0.1, steer=0.2)}, delta=delta)
         for frame in bundle.frames.values():
             read(frame.array)
         steps += 1
@@ -84,7 +89,7 @@ def ratio_row(work: str, goal: float | None, ratios: list[float], note: str) -> 
     row(work, wanted, measured, goal and (high if goal == 1 else median) >= goal)
 
 
-def camera_view(served: Daemon, console: Console, page: Page) -> None:
+def camera_view(served: Daemon, console: Console, page: Page, delta: float = DELTA) -> None:
     page.add_init_script(COUNT_PICTURES)
     with job(served) as sim:
         car = sim.spawn(COMMON_CAR, role_name="hero").id
@@ -92,39 +97,45 @@ def camera_view(served: Daemon, console: Console, page: Page) -> None:
         ratios: dict[str, list[float]] = {"apart": [], "beside": [], "stalled": []}
         shown: dict[str, list[float]] = {"apart": [], "beside": []}
 
+        def measure(seconds: float = SECONDS) -> float:
+            return loop_rate(sim, car, seconds, delta)
+
         def show(view: str) -> None:
             page.goto(f"{console.address}#/{view}")
-            loop_rate(sim, car)
+            measure()
 
         def apart() -> float:
-            command = [sys.executable, PAGE_CALLS, console.address, f"{sim.name}/sensors/eye"]
+            wait = FAST_INTERVAL if alone[-1] * delta > FAST else 0
+            sensor = f"{sim.name}/sensors/eye"
+            command = [sys.executable, PAGE_CALLS, console.address, sensor, str(wait)]
             with subprocess.Popen(command, stdout=subprocess.PIPE) as viewer:
                 assert viewer.stdout is not None
                 assert viewer.stdout.readline()
-                rate = loop_rate(sim, car)
+                rate = measure()
                 viewer.terminate()
                 shown["apart"].append(len(viewer.stdout.readlines()) / SECONDS)
             return rate
 
         def beside() -> float:
             show("servers/sim")
-            before, rate = page.evaluate("pictures"), loop_rate(sim, car)
+            before, rate = page.evaluate("pictures"), measure()
             shown["beside"].append((page.evaluate("pictures") - before) / SECONDS)
             return rate
 
         show("nothing")
-        alone = [loop_rate(sim, car)]
+        alone = [measure()]
         # The machine's speed drifts, so a round is compared with the loop just before and after.
         for _ in range(ROUNDS):
             rates = {"apart": apart(), "beside": beside()}
             with stalled_browser():
-                rates["stalled"] = loop_rate(sim, car)
+                rates["stalled"] = measure()
             show("nothing")
-            alone.append(loop_rate(sim, car))
+            alone.append(measure())
             for where, rate in rates.items():
                 ratios[where].append(rate / statistics.mean(alone[-2:]))
 
-        work = f"A 1080p loop of {statistics.median(alone):.0f} steps a second"
+        usual = statistics.median(alone)
+        work = f"A 1080p loop of {usual:.0f} steps a second, {usual * delta:.1f}x real time"
         for where, title in (
             ("apart", "an open view's calls, as from another machine"),
             ("beside", "an open view in a browser on the same cores"),
@@ -136,7 +147,7 @@ def camera_view(served: Daemon, console: Console, page: Page) -> None:
         memory = []
         with stalled_browser():
             for _ in range(3):
-                loop_rate(sim, car, STALL_SECONDS)
+                measure(STALL_SECONDS)
                 pids = (served.pid, console.process.pid)
                 memory.append(sum(psutil.Process(pid).memory_info().rss for pid in pids) / 1e6)
         measured = f"{', '.join(f'{it:.0f}' for it in memory)} MB, each {STALL_SECONDS} s"
@@ -211,7 +222,8 @@ def main() -> None:
         served, browser = stack.enter_context(daemon(config)), stack.enter_context(chromium())
         console = stack.enter_context(serving("--addr", served.address, "console"))
         served.start_standin("sim")
-        for measure in (camera_view, small_steps, crowded_map, large_fleet):
+        short_steps = partial(camera_view, delta=SHORT_DELTA)
+        for measure in (camera_view, short_steps, small_steps, crowded_map, large_fleet):
             page = browser.new_page(viewport=VIEWPORT)
             measure(served, console, page)
             page.close()

@@ -1,14 +1,16 @@
-"""The calls of the console's view of `sim`, without a browser: page_calls.py ADDRESS SENSOR
+"""The calls of the console's view of `sim`, without a browser: page_calls.py ADDRESS SENSOR WAIT
 
-It stands for a browser on another machine, and prints a line for each picture.
+It stands for a browser on another machine, and prints a line for each picture. WAIT is the seconds
+that the page waits before it asks for the next.
 """
 
 import json
 import sys
+from threading import Timer
 
 from websockets.sync.client import connect
 
-address, sensor = sys.argv[1:]
+address, sensor, wait = sys.argv[1:]
 origin = "/".join(address.split("/")[:3])
 with connect(f"ws{address.removeprefix('http')}socket", origin=origin, proxy=None) as socket:
 
@@ -24,9 +26,5 @@ with connect(f"ws{address.removeprefix('http')}socket", origin=origin, proxy=Non
             socket.send(json.dumps({"ack": reply["id"]}))
             if reply["id"] == last:
                 print(len(message["jpeg"]), flush=True)
-                call(
-                    last := last + 1,
-                    "GetPreview",
-                    name=sensor,
-                    knownFrame=message["frame"]["number"],
-                )
+                request = {"name": sensor, "knownFrame": message["frame"]["number"]}
+                Timer(float(wait), call, (last := last + 1, "GetPreview"), request).start()

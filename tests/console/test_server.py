@@ -78,6 +78,24 @@ def test_a_job_that_holds_its_server_is_watched(page, visit, connect, daemon, sc
     expect(page.locator(".map > .picture")).to_have_count(0)
 
 
+def test_a_fast_world_is_shown_where_it_stops(page, visit, connect, daemon):
+    daemon.start_standin("sim")
+    with connect(daemon).lease_server("sim", exclusive=True) as sim:
+        car = sim.spawn(COMMON_CAR, role_name="hero").id
+        sim.attach(carlad.sensor("sensor.camera.rgb", "eye", image_size_x=16, image_size_y=9))
+        first = sim.step()
+        visit(daemon, "servers/sim")
+        eye = page.get_by_role("figure", name="eye")
+        expect(eye).to_contain_text(f"frame {first.number}")
+
+        *_, last = sim.steps(300, {car: carlad.VehicleControl(throttle=0.3)}, actors=[car])
+        expect(eye).to_contain_text(f"frame {last.number}")
+        expect(page.locator(".facts")).to_contain_text(f"frame {last.number}")
+        row = page.get_by_role("button", name=re.compile(f"{COMMON_CAR} ?hero"))
+        listed_x, x = row.locator("span").nth(3), last.actors[0].pose.location.x
+        until("the list has its place", lambda: abs(float(listed_x.inner_text()) - x) < 0.06)
+
+
 def test_the_log_grows_and_is_searched(page, visit, daemon, screenshot):
     port = daemon.start_standin("sim")["endpoint"]["rpcPort"]
     visit(daemon, "servers/sim?tab=log")

@@ -13,8 +13,8 @@ import { bodyOf, place } from "./bodies.js";
 const LONGEST_GLIDE = 400;
 /** In pixels. A smaller move is not worth the frames in between. */
 const SHORTEST_GLIDE = 3;
-/** Simulated time for real time. In a faster world, a straight glide would cut the corners. */
-const FASTEST_GLIDE = 5;
+/** Simulated time for real time, above which a world is fast. A straight glide would cut its corners. */
+const FAST = 5;
 /** @type {Record<string, import("./bodies.js").Kind | undefined>} */
 const LIGHTS = { RED: "red", YELLOW: "yellow", GREEN: "green" };
 
@@ -23,10 +23,12 @@ export class LiveWorld {
   actors = new Map();
   /** @type {v1.WorldUpdate | undefined} */
   last;
+  isFast = false;
   /** @type {Body[]} */
   #bodies = [];
   /** @type {LiveActor[]} */
   #moving = [];
+  #receivedAt = 0;
   #updatedAt = 0;
   #glide = 1;
   /** In metres: the longest move of the last update. */
@@ -44,19 +46,20 @@ export class LiveWorld {
   apply(update) {
     const isNew = update.episodeId !== this.last?.episodeId;
     if (isNew) this.clear();
-    const simulated = 1000 * (update.timeSeconds - (this.last?.timeSeconds ?? 0));
-    this.last = update;
+    const now = performance.now();
+    const simulated = 1000 * (update.timeSeconds - (this.last ?? update).timeSeconds);
+    this.isFast = simulated > FAST * Math.min(now - this.#receivedAt, LONGEST_GLIDE);
+    [this.last, this.#receivedAt] = [update, now];
     const hasOthers = update.added.length + update.removed.length > 0;
     if (!hasOthers && update.changed.length === 0) return isNew;
 
-    const now = performance.now();
     this.at(now, 0);
     [this.#glide, this.#updatedAt, this.#moving] = [Math.min(now - this.#updatedAt, LONGEST_GLIDE), now, []];
     this.#longest = 0;
     for (const id of update.removed) this.actors.delete(id);
     for (const actor of update.added) this.#add(actor);
     for (const state of update.changed) this.#move(this.actors.get(state.id), state);
-    if (simulated > FASTEST_GLIDE * this.#glide) this.#longest = 0;
+    if (this.isFast) this.#longest = 0;
     if (hasOthers)
       this.#bodies = [...this.actors.values()].flatMap(({ body, state }) => (body && state ? [body] : []));
     return true;

@@ -16,6 +16,7 @@ import { restarter, untilDone } from "../retry.js";
 import { actorList } from "./server/actors.js";
 import { showDetails } from "./server/details.js";
 import { serverLog } from "./server/log.js";
+import { paceOf } from "./server/pace.js";
 import { sensorPanel } from "./server/previews.js";
 import { replayBar } from "./server/replay.js";
 
@@ -100,7 +101,8 @@ function worldStage(name, signal) {
   const world = new LiveWorld();
   const map = new WorldMap(world, signal, false);
   const actors = actorList(world, map, signal);
-  const sensors = sensorPanel(name, map.root, signal);
+  const untilPaint = paceOf(world);
+  const sensors = sensorPanel(name, map.root, untilPaint, signal);
   const replay = replayBar();
   const facts = element("span", "facts");
   const [onGeneration, onEpisode] = [restarter(signal), restarter(signal)];
@@ -138,8 +140,12 @@ function worldStage(name, signal) {
     return stream("WatchWorld", { server: name }, attempt, (update) => {
       if (isFirst) world.clear();
       isFirst = false;
-      if (world.apply(update)) map.redraw(false);
-      if (!update.more) render();
+      const hasChanged = world.apply(update);
+      untilPaint().then(() => {
+        if (attempt.aborted) return;
+        if (hasChanged) map.redraw(false);
+        if (!update.more) render();
+      });
     });
   };
   /** @param {v1.Server | undefined} server */

@@ -9,7 +9,7 @@ import { LongList } from "../../parts/long-list.js";
 const HEADINGS = ["ID", "Blueprint", "Role", "x", "y", "Heading", "State"];
 const ORDER = ["hero", "vehicle", "walker", "sensor"];
 /** In milliseconds. Numbers that change faster cannot be read. */
-const INTERVAL = 250;
+const INTERVAL = 200;
 
 /**
  * @param {import("../../map/live-world.js").LiveWorld} world
@@ -40,9 +40,10 @@ export function actorList(world, map, signal) {
   };
   const list = new LongList("Actors", (live) => live.actor.id, row, signal);
 
-  let isDue = false;
+  let [timer, drawnAt] = [0, 0];
   const draw = () => {
-    isDue = false;
+    clearTimeout(timer);
+    drawnAt = performance.now();
     const [all, wanted] = [[...world.actors.values()], filter.value.trim().toLowerCase()];
     const shown = all.filter(
       ({ actor }) =>
@@ -67,8 +68,10 @@ export function actorList(world, map, signal) {
   return {
     root: element("section", "actors", element("div", "tools", filter, summary), heading, empty, list.root),
     update() {
-      if (!isDue) setTimeout(draw, INTERVAL);
-      isDue = true;
+      // With an update if it can, which saves a repaint. The timer is for the last one.
+      if (performance.now() - drawnAt >= INTERVAL) return draw();
+      clearTimeout(timer);
+      timer = setTimeout(draw, 2 * INTERVAL);
     },
   };
 }

@@ -11,9 +11,10 @@ import { restarter, untilDone } from "../../retry.js";
 /**
  * @param {string} server
  * @param {HTMLElement} stage What an enlarged picture covers.
+ * @param {() => Promise<void>} untilPaint
  * @param {AbortSignal} signal
  */
-export function sensorPanel(server, stage, signal) {
+export function sensorPanel(server, stage, untilPaint, signal) {
   const cards = element("div", "previews");
   const none = notice(
     "No sensors",
@@ -24,7 +25,7 @@ export function sensorPanel(server, stage, signal) {
   const showCards = keyedList(
     cards,
     (/** @type {v1.Sensor} */ it) => it.name,
-    (it) => sensorCard(it, stage, signal),
+    (it) => sensorCard(it, stage, untilPaint, signal),
   );
   return {
     root,
@@ -45,9 +46,10 @@ function hasPicture(sensor) {
 /**
  * @param {v1.Sensor} sensor
  * @param {HTMLElement} stage
+ * @param {() => Promise<void>} untilPaint
  * @param {AbortSignal} signal
  */
-function sensorCard(sensor, stage, signal) {
+function sensorCard(sensor, stage, untilPaint, signal) {
   const id = idOf(sensor.name);
   const canvas = element("canvas", {
     role: "img",
@@ -90,7 +92,9 @@ function sensorCard(sensor, stage, signal) {
       const preview = await call("GetPreview", { name: sensor.name, knownFrame }, attempt);
       if (!preview.frame) continue;
       knownFrame = preview.frame.number;
-      if (preview.jpeg) await paint(canvas, preview.jpeg);
+      const bitmap = preview.jpeg && (await decode(preview.jpeg));
+      await untilPaint();
+      if (bitmap) paint(canvas, bitmap);
       setText(caption, `${shape(preview)}frame ${knownFrame}`);
       setText(reading, measured(preview.frame));
       await new Promise(requestAnimationFrame);
@@ -122,15 +126,19 @@ function sensorCard(sensor, stage, signal) {
   return { root, remove };
 }
 
-/**
- * @param {HTMLCanvasElement} canvas
- * @param {string} base64
- */
-async function paint(canvas, base64) {
+/** @param {string} base64 */
+function decode(base64) {
   const text = atob(base64);
   const file = new Uint8Array(text.length);
   for (let index = 0; index < text.length; index++) file[index] = text.charCodeAt(index);
-  const bitmap = await createImageBitmap(new Blob([file], { type: "image/jpeg" }));
+  return createImageBitmap(new Blob([file], { type: "image/jpeg" }));
+}
+
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {ImageBitmap} bitmap
+ */
+function paint(canvas, bitmap) {
   if (canvas.width !== bitmap.width || canvas.height !== bitmap.height) {
     Object.assign(canvas, { width: bitmap.width, height: bitmap.height });
   }
