@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 from collections.abc import Callable
@@ -126,6 +127,12 @@ def check_store(env: Environment) -> None:
     env.uploads.clear()
 
 
+def check_disk(env: Environment) -> None:
+    """The journal, the logs and the history have limits, which together are under half the disk."""
+    disk = shutil.disk_usage(env.folder / "state")
+    assert disk.used < disk.total / 2, f"the state folder has grown to {disk.used} bytes"
+
+
 def check(env: Environment) -> None:
     servers = await_idle(env)
     check_processes_and_ports(env, servers)
@@ -133,3 +140,4 @@ def check(env: Environment) -> None:
     check_worlds(servers)
     check_journal(env, servers)
     check_store(env)
+    check_disk(env)

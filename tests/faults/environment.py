@@ -36,6 +36,10 @@ unresponsive_after_seconds = 1
 hang_grace_seconds = 5
 stop_grace_seconds = 0.5
 
+# The usual limit is more than the small disk holds.
+[history]
+bytes = 1048576
+
 [replay]
 holders = ["slow_holder.py"]
 holder_grace_seconds = 4
