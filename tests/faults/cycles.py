@@ -11,6 +11,14 @@ SERVERS = 4
 # The allocator's arenas and SQLite's cache take a while to reach their size.
 WARM_UP_SHARE = 0.2
 MAX_GROWTH_BYTES = 4 << 20
+# Each cycle adds an entry to the history, which must be full by the end of the warm-up.
+CONFIG = """
+[simulator]
+arguments = ["--standin-fps=200"]
+
+[history]
+entries = 100
+"""
 CAMERA = [
     "--blueprint",
     "sensor.camera.rgb",
@@ -22,7 +30,7 @@ CAMERA = [
 
 
 def run_cycles(count: int) -> None:
-    with daemon('[simulator]\narguments = ["--standin-fps=200"]') as carlad:
+    with daemon(CONFIG) as carlad:
         names = [f"sim-{number}" for number in range(SERVERS)]
         for name in names:
             carlad.start_standin(name)
